@@ -1,0 +1,60 @@
+"""The scalar types that configuration and requests share, each with its bounds."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta
+
+SECOND_MS = 1000
+MINUTE_MS = 60 * SECOND_MS
+HOUR_MS = 60 * MINUTE_MS
+DAY_MS = 24 * HOUR_MS
+NEVER = 2**62
+"""A time after every other, and an amount above every limit."""
+
+MAX_COUNT = 10**15
+
+
+def _matching(pattern: str, description: str, max_length: int) -> Meta:
+    # Python's `$` also matches before a final newline; JSON Schema's does not, and has no `\Z`.
+    return Meta(
+        pattern=rf"^{pattern}\Z",
+        max_length=max_length,
+        description=description,
+        extra_json_schema={"pattern": f"^{pattern}$"},
+    )
+
+
+ID = _matching(
+    "[A-Za-z0-9][A-Za-z0-9._:@-]*", "letters, digits and . _ : @ -, starting with a letter or digit", 100
+)
+ID_OR_EACH = _matching(r"(\*|[A-Za-z0-9][A-Za-z0-9._:@-]*)", 'an id, or "*" for each', 100)
+TEXT = _matching(r"[^\x00-\x1f\x7f]+", "text on one line, not empty", 255)
+MONEY = _matching(
+    r"[0-9]{1,15}(\.[0-9]{1,9})?", 'an amount such as "12.40": not negative, at most 9 decimal places', 25
+)
+CURRENCY = _matching("[A-Z]{3}", "a three-letter currency code such as USD", 3)
+CLOCK_TIME = _matching("(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)", 'a time of day such as "09:00"', 5)
+ZONE = _matching("[A-Za-z][A-Za-z0-9/_+-]*", "a time zone such as America/Sao_Paulo", 64)
+
+MEANINGS = {
+    meta.pattern: meta.description for meta in (ID, ID_OR_EACH, TEXT, MONEY, CURRENCY, CLOCK_TIME, ZONE)
+}
+"""What each pattern asks for, in words, for error messages."""
+
+Id = Annotated[str, ID]
+IdOrEach = Annotated[str, ID_OR_EACH]
+Text = Annotated[str, TEXT]
+Money = Annotated[str, MONEY]
+Currency = Annotated[str, CURRENCY]
+ClockTime = Annotated[str, CLOCK_TIME]
+Zone = Annotated[str, ZONE]
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
+PositiveCount = Annotated[int, Meta(ge=1, le=MAX_COUNT)]
+DurationMs = Annotated[int, Meta(ge=0, le=366 * DAY_MS)]
+PositiveMs = Annotated[int, Meta(ge=1, le=366 * DAY_MS)]
+LeaseMs = Annotated[int, Meta(ge=100, le=30 * DAY_MS)]
+WaitMs = Annotated[int, Meta(ge=0, le=MINUTE_MS)]
+
+Priority: TypeAlias = Literal["CRITICAL", "HIGH", "NORMAL", "LOW", "BACKGROUND"]
+RANK: dict[Priority, int] = {"CRITICAL": 0, "HIGH": 1, "NORMAL": 2, "LOW": 3, "BACKGROUND": 4}
+"""A lower rank goes first."""
