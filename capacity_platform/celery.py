@@ -1,0 +1,24 @@
+"""The Celery application: its queues and its timetable."""
+
+import os
+from typing import Any
+
+from celery import Celery
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
+
+TURNS_QUEUE = "turns"
+DEFAULT_QUEUE = "default"
+
+SCHEDULE: dict[str, dict[str, Any]] = {
+    "keep-time": {"task": "apps.admission.tasks.keep_time", "schedule": 1.0, "options": {"expires": 2}},
+}
+
+app = Celery("capacity")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.conf.update(
+    beat_schedule=SCHEDULE,
+    task_default_queue=DEFAULT_QUEUE,
+    task_routes={"apps.admission.tasks.keep_time": {"queue": TURNS_QUEUE}},
+)
+app.autodiscover_tasks()

@@ -1,0 +1,1 @@
+"""PostgreSQL and Redis as private children, reached only through sockets in a private folder."""

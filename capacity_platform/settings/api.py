@@ -1,0 +1,3 @@
+"""Settings of the governance API."""
+
+API_APPS: list[str] = ["apps.api"]

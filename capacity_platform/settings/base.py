@@ -1,0 +1,46 @@
+"""Pages, files, languages and logging."""
+
+from pathlib import Path
+
+_package = Path(__file__).resolve().parent.parent
+# A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+ASSETS_DIR = _package / "_data" if (_package / "_data").is_dir() else _package.parent
+
+ROOT_URLCONF = "capacity_platform.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+ANONYMOUS_USER_NAME = None  # guardian would otherwise create an account for visitors
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # a 4xx is the caller's business
+    },
+}

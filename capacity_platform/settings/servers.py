@@ -1,0 +1,57 @@
+"""PostgreSQL, Redis and Celery: DATABASE_URL and REDIS_URL, or the data folder's own servers."""
+
+import os
+from typing import Any
+
+import environ
+import psycopg
+from django.core.exceptions import ImproperlyConfigured
+
+from capacity_platform.data_folder import DataFolder
+
+_folder = DataFolder.from_environment()
+
+
+def _database(url: str) -> dict[str, Any]:
+    if not url.startswith(("postgres://", "postgresql://")):
+        raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host/database")
+    try:
+        given = psycopg.conninfo.conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        # psycopg's message may quote the password.
+        raise ImproperlyConfigured("DATABASE_URL is not a valid PostgreSQL URL") from None
+    if "dbname" not in given:
+        raise ImproperlyConfigured("DATABASE_URL names no database")
+    return {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": given.pop("dbname"),
+        **{name.upper(): given.pop(name, "") for name in ("user", "password", "host", "port")},
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {"connect_timeout": 5, **given},
+    }
+
+
+DATABASES = {"default": _database(os.environ.get("DATABASE_URL") or _folder.database_url())}
+
+# Under ASGI every request has a thread of its own, and without a pool a connection of its own too.
+if _pool_size := environ.Env().int("CAPACITY_DATABASE_POOL_SIZE", 8):
+    DATABASES["default"]["OPTIONS"]["pool"] = {
+        "min_size": 0,
+        "max_size": _pool_size,
+        "timeout": 10,
+        "reconnect_timeout": 2,  # the back-off doubles until then, and would outlast an outage
+    }
+
+REDIS_URL = os.environ.get("REDIS_URL") or _folder.redis_url()
+if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
+    raise ImproperlyConfigured("REDIS_URL must start with redis://, rediss:// or unix://")
+
+CELERY_BROKER_URL = REDIS_URL
+if REDIS_URL.startswith("unix://"):
+    CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
