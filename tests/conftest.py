@@ -16,6 +16,10 @@ FOLDER = pytest.StashKey()
 
 
 def pytest_configure(config):
+    if settings.configured:
+        raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE, or the tests would use your real database.")
+    if config.getoption("numprocesses", None):
+        return  # this process only hands tests to workers, which inherit its environment
     folder = config.stash[FOLDER] = temporary_folder()
     config.add_cleanup(lambda: shutil.rmtree(folder.path, ignore_errors=True))
     for name in list(os.environ):
