@@ -1,0 +1,186 @@
+"""The two clients. They differ only in how the caller waits for the same thread."""
+
+import asyncio
+import os
+import re
+import ssl
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, Generic, Self, TypeVar
+from urllib.parse import urlsplit
+
+from capacity_client import reads
+from capacity_client.answers import Admission, Answer, Balance, Snapshot
+from capacity_client.engine import Engine
+from capacity_client.errors import ClientClosed, LeaseLost, Unreachable
+from capacity_client.gate import AsyncGate, Gate
+from capacity_client.lease import Outcome
+from capacity_client.link import Settings
+from capacity_client.request import Options
+
+G = TypeVar("G", Gate, AsyncGate)
+
+_starting = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _starting
+    _starting = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+class _Client(Generic[G]):
+    _gate: type[G]
+
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        *,
+        tenant: str | None = None,
+        retry_for: float = 30,
+        verify: ssl.SSLContext | None = None,
+    ) -> None:
+        """`tenant` is for a key that spans several. `retry_for` is the seconds to bear with an outage."""
+        address = urlsplit(url.strip())
+        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+            raise ValueError("url must be the service's address, such as http://127.0.0.1:8000.")
+        headers = {"Authorization": f"Bearer {_header('key', key)}", "Content-Type": "application/json"}
+        if tenant is not None:
+            headers["Capacity-Tenant"] = _header("tenant", tenant)
+        self._settings = Settings(url.strip().rstrip("/"), headers, retry_for, verify)
+        self._started: Engine | None = None
+        self._closed = False
+
+    def admit(
+        self,
+        *,
+        timeout: float | None = None,
+        on_queued: Callable[[Admission], object] | None = None,
+        on_lost: Callable[[LeaseLost], object] | None = None,
+        **fields: Any,
+    ) -> G:
+        """Waits for ADMIT, keeps the lease while the block or decorated function runs, then reports.
+
+        `fields` are the request's, in snake_case, or `resource="id"` for a single requirement.
+        `timeout` bounds the wait, in seconds. `on_queued` gets the queued answer with its estimate.
+        `on_lost` is called as soon as the lease is lost; without it, the block's end raises `LeaseLost`.
+        """
+        return self._gate(self._engine, fields, Options(timeout, on_queued, on_lost))
+
+    def _engine(self) -> Engine:
+        """Started on first use, and again in a forked child."""
+        with _starting:
+            if self._closed:
+                raise ClientClosed("The client is closed.")
+            if self._started is None or not self._started.is_ours():
+                self._started = Engine(self._settings)
+                weakref.finalize(self, self._started.close).atexit = False
+            return self._started
+
+    def _begin_closing(self) -> Future[None] | None:
+        with _starting:
+            self._closed = True
+        return self._started.close() if self._started else None
+
+
+class Client(_Client[Gate]):
+    """For threads and plain code. Share one across the process."""
+
+    _gate = Gate
+
+    def dry_run(self, **fields: Any) -> Admission:
+        """What `admit` would be told now, with its estimate. Nothing is held or stored."""
+        return self._call(reads.dry_run(fields))
+
+    def snapshot(self, **query: Any) -> Snapshot:
+        return self._call(reads.snapshot(query))
+
+    def budget_balance(self, budget_id: str, **selectors: Any) -> Balance:
+        return self._call(reads.balance("budgets", budget_id, selectors))
+
+    def quota_balance(self, quota_id: str, **selectors: Any) -> Balance:
+        return self._call(reads.balance("quotas", quota_id, selectors))
+
+    def admission(self, admission_id: str) -> Admission:
+        return self._call(reads.admission(admission_id))
+
+    def explanation(self, admission_id: str) -> Answer:
+        return self._call(reads.explanation(admission_id))
+
+    def reconcile(self, admission_id: str, outcome: Outcome, **fields: Any) -> Admission:
+        """Says what became of an UNKNOWN or LEASE_EXPIRED admission, with its `usage` if known."""
+        return self._call(reads.reconcile(admission_id, outcome, fields))
+
+    def close(self) -> None:
+        """Turns waiters away and sends pending reports. Raises `Unreachable` if some could not be sent."""
+        if closing := self._begin_closing():
+            closing.result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        with _not_masking(error):
+            self.close()
+
+    def _call(self, call: reads.Call[reads.A]) -> reads.A:
+        return self._engine().call(call).result()
+
+
+class AsyncClient(_Client[AsyncGate]):
+    """For asyncio, with the calls of `Client`. It is tied to no event loop."""
+
+    _gate = AsyncGate
+
+    async def dry_run(self, **fields: Any) -> Admission:
+        return await self._call(reads.dry_run(fields))
+
+    async def snapshot(self, **query: Any) -> Snapshot:
+        return await self._call(reads.snapshot(query))
+
+    async def budget_balance(self, budget_id: str, **selectors: Any) -> Balance:
+        return await self._call(reads.balance("budgets", budget_id, selectors))
+
+    async def quota_balance(self, quota_id: str, **selectors: Any) -> Balance:
+        return await self._call(reads.balance("quotas", quota_id, selectors))
+
+    async def admission(self, admission_id: str) -> Admission:
+        return await self._call(reads.admission(admission_id))
+
+    async def explanation(self, admission_id: str) -> Answer:
+        return await self._call(reads.explanation(admission_id))
+
+    async def reconcile(self, admission_id: str, outcome: Outcome, **fields: Any) -> Admission:
+        return await self._call(reads.reconcile(admission_id, outcome, fields))
+
+    async def aclose(self) -> None:
+        if closing := self._begin_closing():
+            await asyncio.wrap_future(closing)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        with _not_masking(error):
+            await self.aclose()
+
+    async def _call(self, call: reads.Call[reads.A]) -> reads.A:
+        return await asyncio.wrap_future(self._engine().call(call))
+
+
+def _header(name: str, value: str) -> str:
+    """A key read from a file or a command ends in a newline. The value is never quoted back."""
+    if not isinstance(value, str) or not re.fullmatch(r"[!-~]+", value.strip()):
+        raise ValueError(f"{name} must be ASCII text with no spaces, and not empty.")
+    return value.strip()
+
+
+def _not_masking(error: BaseException | None) -> AbstractContextManager[None]:
+    return suppress(Unreachable) if error else nullcontext()

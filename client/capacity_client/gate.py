@@ -1,0 +1,158 @@
+"""What `admit` returns: a context manager, and a decorator that passes through it on every call."""
+
+import asyncio
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, TypeVar, cast
+
+from capacity_client.engine import Engine
+from capacity_client.errors import LeaseLost
+from capacity_client.hold import Hold, Notify, logger
+from capacity_client.lease import Lease
+from capacity_client.request import Options, Request
+from capacity_client.wire import Json
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_current: ContextVar[Lease] = ContextVar("capacity_client.lease")
+
+
+def current_lease() -> Lease:
+    """The lease of the decorated function that is running."""
+    if lease := _current.get(None):
+        return lease
+    raise LookupError("current_lease() works inside a function decorated with client.admit(...).")
+
+
+class _Gate:
+    def __init__(self, engine: Callable[[], Engine], fields: Json, options: Options) -> None:
+        self._engine = engine
+        self._fields = fields
+        self._options = options
+        self._unused = threading.Lock()
+
+    def __call__(self, function: F) -> F:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(
+                "A generator runs after its call returns. Put `with client.admit(...)` inside it."
+            )
+        if self._fields.get("idempotency_key"):
+            raise TypeError("Every call of a decorated function would share this idempotency_key.")
+        parts = (self._engine, self._fields, self._options)
+
+        def governed(*args: Any, **kwargs: Any) -> Any:
+            with _keeping_result() as results, Gate(*parts) as lease, _as_current(lease):
+                results.append(function(*args, **kwargs))
+                if inspect.iscoroutine(results[0]):
+                    results[0].close()
+                    lease.cancel()
+                    raise TypeError("This function returns a coroutine. Decorate an `async def` instead.")
+            return results[0]
+
+        async def governed_async(*args: Any, **kwargs: Any) -> Any:
+            with _keeping_result() as results:
+                async with AsyncGate(*parts) as lease:
+                    with _as_current(lease):
+                        results.append(await function(*args, **kwargs))
+            return results[0]
+
+        wrapper = governed_async if inspect.iscoroutinefunction(function) else governed
+        return cast(F, functools.wraps(function)(wrapper))
+
+    def _prepare(self, notify: Notify) -> Hold:
+        if not self._unused.acquire(blocking=False):
+            raise RuntimeError("Call client.admit(...) once for each block.")
+        self._hold = Hold(self._engine(), Request(self._fields, self._options), notify)
+        return self._hold
+
+    def _end(self, report: tuple[str, Json] | None) -> Future[None]:
+        hold = self._hold
+        if hold.accepted and hold.engine.tell(hold.end, report):
+            return hold.settled
+        # The client has closed, or this is a forked child and the lease is its parent's to end.
+        nothing_to_send: Future[None] = Future()
+        nothing_to_send.set_result(None)
+        return nothing_to_send
+
+    def _finish(self, error: BaseException | None) -> Future[None]:
+        return self._end(self._hold.granted.result()._end(error))
+
+    @contextmanager
+    def _verdict(self, error: BaseException | None) -> Iterator[None]:
+        """Raises a refused report or a lost lease, but never in place of the work's own error."""
+        try:
+            yield
+        except Exception as refusal:
+            if error is None:
+                raise
+            logger.error("The report of failed work was refused: %s", refusal)
+        if error is None and self._options.on_lost is None and self._hold.engine.is_ours():
+            self._hold.granted.result().check()
+
+
+class Gate(_Gate):
+    def __enter__(self) -> Lease:
+        hold = self._prepare(_in_a_thread)
+        try:
+            hold.submit()
+            return hold.granted.result()
+        except BaseException:
+            self._end(None).exception()
+            raise
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._verdict(error):
+            self._finish(error).result()
+
+
+class AsyncGate(_Gate):
+    async def __aenter__(self) -> Lease:
+        hold = self._prepare(functools.partial(_on_loop, asyncio.get_running_loop()))
+        try:
+            hold.submit()
+            return await asyncio.wrap_future(hold.granted)
+        except BaseException:
+            await asyncio.wrap_future(self._end(None))
+            raise
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._verdict(error):
+            await asyncio.wrap_future(self._finish(error))
+
+
+def _in_a_thread(callback: Callable[[Any], object], news: Any) -> None:
+    threading.Thread(target=callback, args=(news,), daemon=True).start()
+
+
+def _on_loop(loop: asyncio.AbstractEventLoop, callback: Callable[[Any], object], news: Any) -> None:
+    with suppress(RuntimeError):  # The caller's loop has closed, so nobody is left to tell.
+        loop.call_soon_threadsafe(callback, news)
+
+
+@contextmanager
+def _as_current(lease: Lease) -> Iterator[None]:
+    token = _current.set(lease)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def _keeping_result() -> Iterator[list[Any]]:
+    results: list[Any] = []
+    try:
+        yield results
+    except LeaseLost as loss:
+        loss.result = results[0] if results else None
+        raise

@@ -1,0 +1,112 @@
+"""What the work holds inside `admit`: its grant, and the report that is sent when it ends."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, Literal, get_args
+
+from capacity_client.answers import Admission, Grant
+from capacity_client.errors import CapacityError
+from capacity_client.renewal import Renewal
+from capacity_client.wire import Json, to_money, to_wire
+
+Outcome = Literal["SUCCESS", "DECLINED", "FAILURE", "RATE_LIMITED", "CALLER_ERROR", "TIMEOUT", "UNKNOWN"]
+
+
+class Lease:
+    def __init__(self, renewal: Renewal) -> None:
+        self._renewal = renewal
+        self._outcome: Json = {}
+        self._usage: dict[str, dict[str, Any]] = {}
+        self._cancelled = False
+        self._ended = False
+
+    @property
+    def admission(self) -> Admission:
+        """The service's latest answer; after the block, how it ended."""
+        return self._renewal.admission
+
+    @property
+    def admission_id(self) -> str:
+        return self.admission.admission_id
+
+    @property
+    def grants(self) -> list[Grant]:
+        return self.admission.grants
+
+    @property
+    def lost(self) -> bool:
+        return self._renewal.loss() is not None
+
+    def check(self) -> None:
+        """Raises `LeaseLost` if the lease is gone. It makes no call, so it suits a tight loop."""
+        if loss := self._renewal.loss():
+            raise loss
+
+    def add_usage(
+        self,
+        resource: str | None = None,
+        *,
+        quantity: int | None = None,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cached_tokens: int | None = None,
+        cost: Decimal | str | float | None = None,
+    ) -> None:
+        """Counts what was really used, in place of the estimate. Repeated calls add up."""
+        self._require_open()
+        amounts = {
+            "quantity": quantity,
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "cached_tokens": cached_tokens,
+            "cost": None if cost is None else to_money(cost),
+        }
+        used = self._usage.setdefault(resource or self._only_resource(), {})
+        for name, amount in amounts.items():
+            if amount is not None:
+                used[name] = used.get(name, 0) + amount
+
+    def set_outcome(
+        self, outcome: Outcome, *, resource: str | None = None, retry_after_ms: int | timedelta | None = None
+    ) -> None:
+        """Overrides the outcome that the block's ending implies. `resource` says which one failed."""
+        self._require_open()
+        if outcome not in get_args(Outcome):
+            raise ValueError(f"outcome must be one of {', '.join(get_args(Outcome))}, not {outcome!r}.")
+        self._outcome = {"outcome": outcome, "resource_id": resource, "retry_after_ms": retry_after_ms}
+
+    def cancel(self) -> None:
+        """Says that the work never began: leaving the block refunds everything but the rate."""
+        self._require_open()
+        self._cancelled = True
+
+    def _end(self, error: BaseException | None) -> tuple[str, Json]:
+        """The operation that ends the lease, and its fields. Recorded usage is never refunded."""
+        self._ended = True
+        if self._cancelled and not self._usage:
+            return "cancel", {}
+        usage = [{"resource_id": resource, **used} for resource, used in self._usage.items()]
+        return "complete", to_wire({"outcome": _outcome_of(error), **self._outcome, "usage": usage or None})
+
+    def _require_open(self) -> None:
+        if self._ended:
+            raise RuntimeError("This lease has ended and been reported. Report inside the block.")
+
+    def _only_resource(self) -> str:
+        names = sorted({grant.resource_id for grant in self.grants})
+        if len(names) != 1:
+            raise ValueError(f"Say which resource was used: {', '.join(names)}.")
+        return names[0]
+
+
+def _outcome_of(error: BaseException | None) -> Outcome:
+    if error is None:
+        return "SUCCESS"
+    if not isinstance(error, Exception):
+        return "UNKNOWN"
+    if isinstance(error, CapacityError):
+        # A nested admission or a lost lease stopped the work part-way, through no fault of the resource.
+        return "UNKNOWN"
+    # HTTP libraries and SDKs have timeout classes of their own, unrelated to TimeoutError.
+    timed_out = any("Timeout" in kind.__name__ for kind in type(error).__mro__)
+    return "TIMEOUT" if timed_out else "FAILURE"

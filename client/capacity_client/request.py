@@ -1,0 +1,94 @@
+"""One call's fields, made ready in the caller's thread so that a bad value fails there, alone."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from capacity_client.answers import Admission
+from capacity_client.errors import LeaseLost
+from capacity_client.wire import Json, encode, to_wire
+
+_DEFAULT_LEASE_MS = 60_000
+_DEFAULT_DEFERRAL_S = 300
+_DEADLINE_SLACK_S = 2
+"""The service ends a request at its deadline, with a reason. This is how long that answer may take."""
+
+_REQUIREMENT_KEYS = (
+    "quantity",
+    "concurrency",
+    "inputTokens",
+    "outputTokens",
+    "computeUnits",
+    "memoryMb",
+    "cost",
+    "estimatedDurationMs",
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What `admit` takes beside the request's own fields."""
+
+    timeout_s: float | None
+    on_queued: Callable[[Admission], object] | None
+    on_lost: Callable[[LeaseLost], object] | None
+
+
+def admit_operation(fields: Json) -> Json:
+    """`resource=` stands for one requirement, and takes along the fields that describe it."""
+    if isinstance(fields.get("deadline"), timedelta):
+        fields = fields | {"deadline": datetime.now(UTC) + fields["deadline"]}
+    operation = to_wire(fields)
+    operation.pop("waitMs", None)  # The client does the waiting; in a batch it would hold up the others.
+    if "resource" in operation:
+        if "requirements" in operation or "capability" in operation:
+            raise TypeError("Give only one of resource, requirements and capability.")
+        described = {key: operation.pop(key) for key in _REQUIREMENT_KEYS if key in operation}
+        operation["requirements"] = [{"resourceId": operation.pop("resource"), **described}]
+    return operation | {"op": "admit"}
+
+
+class Request:
+    def __init__(self, fields: Json, options: Options) -> None:
+        self.options = options
+        self._operation = admit_operation(fields)
+        if self._operation.get("dryRun"):
+            raise TypeError("A dry run grants nothing, so no work may run under it. Use client.dry_run().")
+        self.has_own_key = "idempotencyKey" not in self._operation
+        if self.has_own_key:
+            self._make_key()
+        self.body = encode(self._operation)
+        self.lease_ms: int = self._operation.get("leaseMs", _DEFAULT_LEASE_MS)
+        self.give_up_after_s, self.defer_within_s = self._time_limits()
+
+    def start_afresh(self) -> None:
+        self._make_key()
+        self.body = encode(self._operation)
+
+    def follow_up(self, op: str, admission: Admission, fields: Json | None = None) -> bytes:
+        operation = {"op": op, "admissionId": admission.raw["admissionId"], **(fields or {})}
+        if "tenant" in self._operation:
+            operation["tenant"] = self._operation["tenant"]
+        return encode(operation)
+
+    def _make_key(self) -> None:
+        self._operation["idempotencyKey"] = secrets.token_urlsafe(16)
+
+    def _time_limits(self) -> tuple[float | None, float]:
+        """When to stop waiting for anything, and how late a deferred request may still be repeated."""
+        timeout_s = self.options.timeout_s
+        stops = [] if timeout_s is None else [timeout_s]
+        deferrals = stops.copy()
+        if "deadline" in self._operation:
+            deadline = datetime.fromisoformat(self._operation["deadline"])
+            if deadline.tzinfo is None:
+                raise ValueError("deadline needs a time zone, as in datetime.now(UTC).")
+            left_s = max((deadline - datetime.now(UTC)).total_seconds(), 0)
+            stops.append(left_s + _DEADLINE_SLACK_S)
+            deferrals.append(left_s)
+        max_wait_ms: Any = self._operation.get("maxWaitMs")
+        if max_wait_ms is not None:
+            deferrals.append(max_wait_ms / 1000)
+        return min(stops, default=None), min(deferrals, default=_DEFAULT_DEFERRAL_S)

@@ -1,0 +1,53 @@
+"""Python values to the API's JSON: camelCase keys, RFC 3339 times, whole milliseconds, decimal money."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+Json = dict[str, Any]
+
+OPAQUE_KEY = "references"
+"""Holds the caller's own keys, which are never renamed."""
+
+_MONEY_KEYS = frozenset({"cost", "maxCost"})
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+@lru_cache(maxsize=1024)
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
+def to_wire(fields: Mapping[str, Any]) -> Json:
+    """Leaves out whatever is None, so that the service's default applies."""
+    named = ((camel(name), value) for name, value in fields.items() if value is not None)
+    return {key: _convert(key, value) for key, value in named}
+
+
+def encode(body: Json) -> bytes:
+    return _encoder.encode(body).encode()
+
+
+def to_money(amount: Decimal | str | float) -> Decimal:
+    """Exact, except that a float loses the binary noise beyond the nine places that money has."""
+    return Decimal(repr(round(amount, 9))) if isinstance(amount, float) else Decimal(amount)
+
+
+def _convert(key: str, value: Any) -> Any:
+    if isinstance(value, str) or key == OPAQUE_KEY:
+        return value
+    if key in _MONEY_KEYS:
+        return f"{to_money(value):f}"
+    if isinstance(value, list | tuple):
+        return [_convert(key, item) for item in value]
+    if isinstance(value, Mapping):
+        return to_wire(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return round(value.total_seconds() * 1000)
+    return value
