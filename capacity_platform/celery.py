@@ -1,17 +1,22 @@
 """The Celery application: its queues and its timetable."""
 
 import os
+import warnings
 from typing import Any
 
 from celery import Celery
+from celery.schedules import crontab
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
+# It advises an option that `capacity` does not have, about pickled messages that are never accepted.
+warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
 
 TURNS_QUEUE = "turns"
 DEFAULT_QUEUE = "default"
 
 SCHEDULE: dict[str, dict[str, Any]] = {
     "keep-time": {"task": "apps.admission.tasks.keep_time", "schedule": 1.0, "options": {"expires": 2}},
+    "prune-audit": {"task": "apps.audit.tasks.prune", "schedule": crontab(hour=3, minute=17)},
 }
 
 app = Celery("capacity")

@@ -1,12 +1,81 @@
+"""The `capacity` command."""
+
+import argparse
 import os
 import sys
-import warnings
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from django.core.exceptions import ImproperlyConfigured
+
+from capacity_platform import django_commands, roles
+from capacity_platform.errors import SetupError
+from capacity_platform.supervisor import exit_on_signals
+
+_OTHER_COMMANDS = """\
+also:
+    apply     validate a configuration file, show the difference and make it active
+    export    print the configuration
+    key       create an API key
+    verify    recompute every balance from the records
+
+Django's own commands work too; `capacity help` lists them all.
+Data is kept in CAPACITY_DATA_DIR, unless DATABASE_URL and REDIS_URL name other servers."""
 
 
-def main() -> None:
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if argv is None else argv)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
-    os.environ["CAPACITY_DATABASE_POOL_SIZE"] = "0"
-    warnings.filterwarnings("ignore", "Got an error checking a consistent migration history")
-    from django.core.management import execute_from_command_line
+    try:
+        _dispatch(arguments)
+    except (SetupError, ImproperlyConfigured) as error:
+        sys.exit(f"capacity: {error}")
 
-    execute_from_command_line(sys.argv)
+
+def _dispatch(arguments: list[str]) -> None:
+    if arguments[:1] == ["demo"]:
+        from capacity_platform import demo
+
+        sys.exit(demo.main(arguments[1:]))
+    exit_on_signals()
+    if arguments and arguments[0] not in ("up", "web", "worker", "beat", "-h", "--help", "--version"):
+        django_commands.run(arguments)
+        return
+    options = vars(_parser().parse_args(arguments or ["--help"]))
+    options.pop("role")(**options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="capacity",
+        description="Admission control and governance for AI-agent work.",
+        epilog=_OTHER_COMMANDS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=version("capacity-platform"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(role: Callable[..., None], summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(role.__name__, help=summary, description=summary)
+        command.set_defaults(role=role)
+        return command
+
+    up = add(roles.up, "run everything in the foreground")
+    commands.add_parser("demo", help="run the Work Permit batch in a data folder of its own")
+    web = add(roles.web, "run only the API and the admin")
+    for command in (up, web):
+        command.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+        command.add_argument("--port", type=_between(0, 65535), default=8000, help="default: %(default)s")
+        command.add_argument("--web-workers", type=_between(1, 16), default=1, help="default: %(default)s")
+    add(roles.worker, "run only the Celery workers")
+    add(roles.beat, "run only Celery's timetable")
+    return parser
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least} to {most}")
+        return int(text)
+
+    return number

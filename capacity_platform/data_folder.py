@@ -13,9 +13,12 @@ from urllib.parse import quote
 
 import platformdirs
 
+from capacity_platform.errors import SetupError
+
 # A socket's whole path ends at 103 bytes on macOS and 107 on Linux, and commas, spaces and the like
 # mean something in the servers' settings and in URLs.
 _FIT_FOR_SOCKETS = re.compile(r"[A-Za-z0-9_./-]{1,85}")
+_CHOOSE_ANOTHER = "CAPACITY_DATA_DIR chooses another folder."
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,16 @@ class DataFolder:
     def file(self, name: str) -> Path:
         """The path of a file such as `run/up.lock`, whose folders then exist and are private."""
         path = self.path / name
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot keep data in {self.path}: {error.strerror}. {_CHOOSE_ANOTHER}"
+            ) from None
+        # Even root must stay out: the owner could not open the files that root made.
+        if path.parent != self.path and path.parent.stat().st_uid != os.geteuid():
+            raise SetupError(f"{self.path} is another user's. Run this as that user. {_CHOOSE_ANOTHER}")
         return path
 
     def secret_key(self) -> str:

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -22,12 +23,12 @@ from capacity_platform.locks import locked
 _PR_SET_PDEATHSIG = 1
 
 
-def wait_until(condition: Callable[[], object], seconds: float) -> bool:
+def wait_until(condition: Callable[[], object], seconds: float, every: float = 0.02) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.02)
+        time.sleep(every)
     return True
 
 
@@ -39,7 +40,7 @@ def on_parent_death(signum: int) -> Callable[[], object] | None:
     return lambda: prctl(_PR_SET_PDEATHSIG, int(signum))
 
 
-class Process:
+class Process(ABC):
     stop_signal = signal.SIGTERM
     orphan_signal = signal.SIGKILL
     stop_seconds = 5.0
@@ -49,6 +50,10 @@ class Process:
         self.folder = folder
         self._pid_file = folder.file(f"run/{name}.pid")
         self._child: subprocess.Popen[bytes] | None = None
+
+    @abstractmethod
+    def start(self) -> None:
+        """Ends what is left of an earlier run, and starts it."""
 
     def spawn(self, command: Sequence[str], *, tied: bool, pass_fds: Sequence[int] = (), **how: Any) -> None:
         """Starts it in a session of its own. If `tied`, it does not outlive this process."""

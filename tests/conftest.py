@@ -1,7 +1,9 @@
 """Every pytest process has a data folder of its own, whose servers start when a test first needs them."""
 
+import asyncio
 import os
 import shutil
+from contextlib import ExitStack
 
 import django
 import pytest
@@ -11,8 +13,10 @@ from django.db import connections
 from django.test import TransactionTestCase
 
 from tests.support.servers import TEMPLATE, Servers, temporary_folder
+from tests.support.stack import Stack
 
 FOLDER = pytest.StashKey()
+BROWSER_LOOP = pytest.StashKey()
 
 
 def pytest_configure(config):
@@ -47,12 +51,15 @@ def servers(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def django_db_setup(servers, django_db_blocker):
+def migrated(servers, django_db_blocker):
     with django_db_blocker.unblock():
         call_command("migrate", verbosity=0)
         connections.close_all()
     servers.copy_database(TEMPLATE, template="capacity")
 
+
+@pytest.fixture(scope="session")
+def django_db_setup(servers, migrated):
     def restore(_case):
         connections.close_all()
         servers.copy_database("capacity")
@@ -63,3 +70,42 @@ def django_db_setup(servers, django_db_blocker):
         patch.setattr(TransactionTestCase, "_fixture_teardown", restore)
         yield
     connections.close_all()
+
+
+@pytest.fixture(scope="session")
+def stacks(servers, migrated, django_db_blocker):
+    """`with stacks(web=2, celery=True) as stack:`, for a fixture of any scope."""
+    return lambda **how: Stack(servers, django_db_blocker).running(**how)
+
+
+@pytest.fixture
+def new_stack(stacks):
+    """`new_stack(web=2)` gives a stack that ends with the test."""
+    with ExitStack() as cleanup:
+        yield lambda **how: cleanup.enter_context(stacks(**how))
+
+
+@pytest.fixture(scope="session")
+def browser(pytestconfig):
+    from playwright.sync_api import sync_playwright
+
+    # With none on PATH, Playwright uses its own, which `make test` has then installed.
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    with sync_playwright() as playwright:
+        loop = pytestconfig.stash[BROWSER_LOOP] = asyncio.get_running_loop()
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        asyncio._set_running_loop(loop)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Playwright leaves its loop marked as running, which would break `asyncio.run` in other tests."""
+    loop = item.config.stash.get(BROWSER_LOOP, None)
+    asyncio._set_running_loop(loop if "browser" in item.fixturenames else None)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1360, "height": 900}, locale="en-US") as context:
+        context.set_default_timeout(20_000)
+        yield context.new_page()

@@ -1,6 +1,6 @@
 """What the two embedded servers share: a private socket folder, a log, and waiting until they answer."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from capacity_platform.processes import Process, wait_until
 _START_SECONDS = 600  # recovery after a crash replays the write-ahead log first
 
 
-class Server(Process, ABC):
+class Server(Process):
     @abstractmethod
     def answers(self) -> bool: ...
 
@@ -28,7 +28,7 @@ class Server(Process, ABC):
         return as_account(owner_of=self.folder.path / "postgresql")
 
     def start(self, *, tied: bool = True) -> None:
-        """Ends what is left of an earlier run, and returns when the new one answers."""
+        """Returns when it answers."""
         self.stop()
         self._launch(tied=tied)
         wait_until(lambda: not self.is_running() or self.answers(), _START_SECONDS)

@@ -1,6 +1,8 @@
-"""Pages, files, languages and logging."""
+"""Pages, files, retention and logging."""
 
 from pathlib import Path
+
+from capacity_platform.settings.environment import whole_number
 
 _package = Path(__file__).resolve().parent.parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
@@ -9,6 +11,8 @@ ASSETS_DIR = _package / "_data" if (_package / "_data").is_dir() else _package.p
 ROOT_URLCONF = "capacity_platform.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ANONYMOUS_USER_NAME = None  # guardian would otherwise create an account for visitors
+
+AUDIT_RETENTION_MONTHS = whole_number("CAPACITY_AUDIT_RETENTION_MONTHS", 13, least=1, most=1200)
 
 USE_TZ = True
 TIME_ZONE = "UTC"

@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
-import environ
 import psycopg
 from django.core.exceptions import ImproperlyConfigured
 
 from capacity_platform.data_folder import DataFolder
+from capacity_platform.settings.environment import whole_number
 
 _folder = DataFolder.from_environment()
 
@@ -34,7 +34,7 @@ def _database(url: str) -> dict[str, Any]:
 DATABASES = {"default": _database(os.environ.get("DATABASE_URL") or _folder.database_url())}
 
 # Under ASGI every request has a thread of its own, and without a pool a connection of its own too.
-if _pool_size := environ.Env().int("CAPACITY_DATABASE_POOL_SIZE", 8):
+if _pool_size := whole_number("CAPACITY_DATABASE_POOL_SIZE", 8, least=0, most=1000):
     DATABASES["default"]["OPTIONS"]["pool"] = {
         "min_size": 0,
         "max_size": _pool_size,
@@ -49,6 +49,7 @@ if not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
 CELERY_BROKER_URL = REDIS_URL
 if REDIS_URL.startswith("unix://"):
     CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # keeps no file for a crash to corrupt
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True

@@ -1,0 +1,3 @@
+from capacity_platform.cli import main
+
+main()

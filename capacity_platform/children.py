@@ -1,0 +1,77 @@
+"""The Python processes of an installation, and how each is started."""
+
+import os
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from capacity_platform.celery import DEFAULT_QUEUE, TURNS_QUEUE
+from capacity_platform.data_folder import DataFolder
+from capacity_platform.processes import Process
+
+# Python and Celery both import from the working folder first, so it must be the one with this code.
+CODE_FOLDER = Path(__file__).resolve().parent.parent
+
+_CELERY = ("celery", "--quiet", "--app", "capacity_platform.celery")
+_CELERY_ENVIRONMENT = {
+    "CAPACITY_DATABASE_POOL_SIZE": "0",
+    "CELERY_SKIP_CHECKS": "1",
+    "CELERY_BROKER_URL": "",  # another project's value would win over REDIS_URL
+}
+
+
+class Child(Process):
+    def __init__(
+        self,
+        name: str,
+        folder: DataFolder,
+        arguments: Sequence[str],
+        environment: Mapping[str, str],
+        descriptors: Sequence[int] = (),
+    ) -> None:
+        super().__init__(name, folder)
+        self.arguments = list(arguments)
+        self.environment = dict(environment)
+        self.output: IO[bytes] | None = None
+        self._descriptors = descriptors
+
+    def start(self) -> None:
+        self.stop()
+        self.spawn(
+            [sys.executable, "-m", *self.arguments],
+            tied=True,
+            pass_fds=self._descriptors,
+            env=os.environ | self.environment,
+            cwd=CODE_FOLDER,
+            stdout=self.output,
+            stderr=self.output,
+        )
+
+
+def web(folder: DataFolder, listener: socket.socket, number: int) -> Child:
+    arguments = ["capacity_platform.web", str(listener.fileno())]
+    return Child(f"web-{number}", folder, arguments, {}, [listener.fileno()])
+
+
+def workers(folder: DataFolder) -> list[Child]:
+    # Turns stay in one process, so that there is one cache to keep up to date.
+    return [_worker(folder, TURNS_QUEUE, "--pool=solo"), _worker(folder, DEFAULT_QUEUE, "--concurrency=2")]
+
+
+def _worker(folder: DataFolder, queue: str, pool: str) -> Child:
+    arguments = [*_CELERY, "worker", f"--queues={queue}", f"--hostname={queue}@%h", pool]
+    arguments += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    return Child(f"worker-{queue}", folder, arguments, _CELERY_ENVIRONMENT)
+
+
+def beat(folder: DataFolder) -> Child:
+    return Child("beat", folder, [*_CELERY, "beat"], _CELERY_ENVIRONMENT)
+
+
+def end_leftovers(folder: DataFolder) -> None:
+    """Ends the children of an `up` that was killed. Only Linux has done so already."""
+    for pattern in ("web-*", "worker-*", "beat"):
+        for pid_file in folder.path.glob(f"run/{pattern}.pid"):
+            Child(pid_file.stem, folder, [], {}).await_stop(0)

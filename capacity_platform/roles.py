@@ -1,0 +1,91 @@
+"""`capacity up`, and the three roles that it combines."""
+
+import os
+import socket
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from django.conf import settings
+
+from capacity_platform import children, database, listener
+from capacity_platform.data_folder import DataFolder
+from capacity_platform.embedded.sharing import EmbeddedServers
+from capacity_platform.processes import Process
+from capacity_platform.supervisor import Stopped, keep_running, started
+
+_WAIT_FOR_DATABASE_SECONDS = 30
+
+
+def up(host: str, port: int, web_workers: int) -> None:
+    folder = DataFolder.from_environment()
+    embedded = EmbeddedServers(folder)
+    with suppress(Stopped), embedded.sole_up():
+        database.set_up_django()
+        children.end_leftovers(folder)
+        with listener.bind(host, port) as bound, embedded.owned() as servers:
+            with database.connected(_WAIT_FOR_DATABASE_SECONDS):
+                database.migrate()
+                database.create_first_admin()
+            processes = [
+                *_web_processes(folder, bound, host, web_workers),
+                *children.workers(folder),
+                children.beat(folder),
+            ]
+            with started(processes):
+                keep_running([*servers, *processes], _announcer(bound))
+
+
+def web(host: str, port: int, web_workers: int) -> None:
+    with listener.bind(host, port) as bound, _one_role() as folder:
+        _supervise(_web_processes(folder, bound, host, web_workers), _announcer(bound))
+
+
+def worker() -> None:
+    with _one_role() as folder:
+        _supervise(children.workers(folder))
+
+
+def beat() -> None:
+    with _one_role() as folder:
+        _supervise([children.beat(folder)])
+
+
+@contextmanager
+def _one_role() -> Iterator[DataFolder]:
+    """Gives a folder of its own for process ids, since any number of these may share a data folder."""
+    with suppress(Stopped):
+        database.set_up_django()
+        with EmbeddedServers(DataFolder.from_environment()).borrowed():
+            with database.connected(_WAIT_FOR_DATABASE_SECONDS):
+                database.require_current_tables()
+            with tempfile.TemporaryDirectory(prefix="capacity-") as path:
+                yield DataFolder(Path(path))
+
+
+def _supervise(processes: Sequence[Process], meanwhile: Callable[[], None] = lambda: None) -> None:
+    with started(processes):
+        keep_running(processes, meanwhile)
+
+
+def _web_processes(folder: DataFolder, bound: socket.socket, host: str, count: int) -> list[Process]:
+    names = [host, bound.getsockname()[0]]
+    if bound.getsockname()[0] in ("0.0.0.0", "::"):
+        names.append(socket.gethostname())
+    names = [f"[{name}]" if ":" in name else name for name in names]
+    os.environ["CAPACITY_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, *names])
+    return [children.web(folder, bound, number) for number in range(1, count + 1)]
+
+
+def _announcer(bound: socket.socket) -> Callable[[], None]:
+    announced = False
+
+    def announce() -> None:
+        nonlocal announced
+        if not announced and listener.is_listening(bound):
+            announced = True
+            address = listener.url(bound)
+            print(f"Ready at {address} (admin: {settings.PUBLIC_URL or address}/admin/)", flush=True)
+
+    return announce
