@@ -112,3 +112,10 @@ def _provide(find: Callable[[], Path | None], package: str, complaint: str) -> P
 def _remedy(*, debian: str, homebrew: str) -> str:
     command = f"brew install {homebrew}" if sys.platform == "darwin" else f"sudo apt-get install {debian}"
     return f"Install it with: {command}"
+
+
+if __name__ == "__main__":  # `make` asks whether it must install a system package
+    try:
+        postgresql() if sys.argv[1] == "postgresql" else redis()
+    except SetupError as error:
+        sys.exit(str(error))

@@ -1,0 +1,55 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: help demo up test lint format bench lock programs
+
+help:
+	@echo "make demo    run the Work Permit batch, and stay up for browsing"
+	@echo "make up      run the service on your own data"
+	@echo "make test    run every check and test (ARGS go to pytest)"
+	@echo "make bench   run the benchmarks"
+	@echo "make format  fix what ruff can"
+	@echo "make lock    pin the dependencies again, after editing pyproject.toml"
+
+demo up: programs
+	$(BIN)/capacity $@ $(ARGS)
+
+test: lint programs
+	sh scripts/install-chromium.sh $(BIN)/python
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadscope $(ARGS)
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	$(BIN)/capacity check --fail-level WARNING
+	$(BIN)/capacity makemigrations --check --dry-run
+
+format: $(VENV)/.tools
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.tools programs
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: $(VENV)/.tools
+	sh scripts/lock.sh $(BIN)/uv
+
+programs: $(VENV)/.product
+	@sh scripts/install-servers.sh $(BIN)/python
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh scripts/install-package.sh python3-venv python
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: requirements.lock pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --require-hashes --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+$(VENV)/.tools: requirements-dev.lock $(VENV)/.product
+	$(BIN)/pip install --quiet --require-hashes --requirement requirements-dev.lock
+	@touch $@
