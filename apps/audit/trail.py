@@ -1,0 +1,54 @@
+"""Writing and searching the audit trail."""
+
+from typing import Any, Protocol
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from apps.audit.models import AuditRecord
+from apps.kernel.problems import invalid
+
+MAX_REASON_CHARACTERS = 2000
+_SEARCHED = ("actor_id", "actor_name", "action", "kind", "object_id", "tenant", "reason")
+
+
+class Author(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+
+
+def checked_reason(reason: str) -> str:
+    if len(reason) > MAX_REASON_CHARACTERS or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in reason):
+        raise invalid("reason", _("Expected text of at most %d characters.") % MAX_REASON_CHARACTERS)
+    return reason.strip()
+
+
+def entry(
+    actor: Author, action: str, kind: str, object_id: str, *, reason: str, **columns: Any
+) -> AuditRecord:
+    """An unsaved record. `columns` are any of tenant, owner, before, after and change_id."""
+    return AuditRecord(
+        actor_id=actor.id,
+        actor_name=actor.name,
+        action=action,
+        kind=kind,
+        object_id=object_id,
+        reason=checked_reason(reason),
+        **columns,
+    )
+
+
+def record(actor: Author, action: str, kind: str, object_id: str, *, reason: str, **columns: Any) -> None:
+    """Call it inside the transaction that does the deed."""
+    entry(actor, action, kind, object_id, reason=reason, **columns).save()
+
+
+def search(records: QuerySet[AuditRecord], text: str) -> QuerySet[AuditRecord]:
+    """The records that hold every word, in any letter case."""
+    for word in text.replace("\0", " ").split()[:10]:
+        records = records.filter(
+            Q(*((f"{column}__icontains", word) for column in _SEARCHED), _connector=Q.OR)
+        )
+    return records

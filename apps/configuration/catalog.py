@@ -1,0 +1,44 @@
+"""A configuration, indexed: objects by id, who refers to them, and whose they are."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from apps.configuration import references
+from apps.configuration.kinds import LISTED, Kind
+from apps.kernel.schema import Configuration, Entity, Resource, Tenant
+
+Key = tuple[Kind, str]
+
+
+class Catalog:
+    def __init__(self, configuration: Configuration) -> None:
+        self.configuration = configuration
+        self._by_id: dict[Kind, dict[str, Entity]] = {}
+
+    def get(self, kind: Kind, id_: str) -> Any:
+        """The object, if it serves."""
+        if kind not in self._by_id:
+            self._by_id[kind] = {each.id: each for each in getattr(self.configuration, kind.key, ())}
+        return self._by_id[kind].get(id_)
+
+    def referrers(self, targets: set[Key]) -> Iterator[tuple[Kind, Entity]]:
+        target_kinds = {kind for kind, _ in targets}
+        for kind in LISTED:
+            links = tuple(link for link in references.links(kind.shape) if link.targets & target_kinds)
+            for entity in getattr(self.configuration, kind.key) if links else ():
+                named = [*references.follow(entity, links), *references.in_overrides(entity)]
+                if named and any((each.kind, each.id) in targets for each in named):
+                    yield kind, entity
+
+    def tenant_of(self, entity: Entity) -> str:
+        """The one tenant that an object concerns, or "" if it is shared.
+
+        A quota on a tenant's own resource concerns that tenant, and must not tell others of it.
+        """
+        if isinstance(entity, Tenant):
+            return entity.id
+        named = getattr(entity, "tenant", None)
+        if isinstance(entity, Resource) or named not in (None, "*"):
+            return named or ""
+        targets = (self.get(each.kind, each.id) for each in references.in_fields(entity))
+        return next(filter(None, (self.tenant_of(target) for target in targets if target)), "")

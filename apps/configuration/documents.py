@@ -1,0 +1,153 @@
+"""Parses YAML or JSON into plain data, remembering each field's line.
+
+It reads the parser's events itself, so that no scalar is given a type before its field is known, and
+so that size, depth and aliases are bounded while reading.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+from django.utils.translation import gettext as _
+
+from apps.configuration.shapes import Untyped, joined
+from apps.kernel.problems import Problem, invalid
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 20
+MAX_VALUES = 1_000_000
+"""Counting an alias as all that it stands for."""
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+_ESCAPES = re.compile(r"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Document:
+    data: Any
+    lines: dict[str, int]
+
+    def locate(self, problem: Problem) -> Problem:
+        """The same problem, with the line of its field or of the nearest thing that holds it."""
+        path = problem.field or ""
+        while path and path not in self.lines:
+            path = path[: max(path.rfind("."), path.rfind("["), 0)]
+        return _at(problem, self.lines[path]) if path else problem
+
+
+def check_size(content: bytes) -> None:
+    if len(content) > MAX_BYTES:
+        raise Problem(413, "TOO_LARGE", _("The file is larger than %d MiB.") % (MAX_BYTES // 2**20))
+
+
+def decode(content: bytes) -> str:
+    check_size(content)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        problem = invalid(None, _("The file is not UTF-8 text. Save it as UTF-8."))
+        raise _at(problem, content.count(b"\n", 0, error.start) + 1) from error
+
+
+def parse(text: str) -> Document:
+    if re.match(r'\s*\{\s*"', text):  # YAML reads JSON, but for the pairs of escapes that spell an emoji.
+        text = _ESCAPES.sub(_one_escape, text.strip(" \t"))
+    try:
+        reader = _Reader(yaml.parse(text, yaml.CSafeLoader))
+        return Document(reader.document(), reader.lines)
+    except yaml.MarkedYAMLError as error:
+        problem = invalid(None, _("This is not valid YAML or JSON: %s.") % error.problem)
+        raise _at(problem, error.problem_mark.line + 1 if error.problem_mark else 1) from error
+    except yaml.reader.ReaderError as error:
+        problem = invalid(None, _("The file holds a control character, such as NUL."))
+        raise _at(problem, text.encode().count(b"\n", 0, error.position) + 1) from error
+
+
+def _one_escape(match: re.Match[str]) -> str:
+    return f"\\U{ord(bytes.fromhex(match[1] + match[2]).decode('utf-16-be')):08x}" if match[1] else match[0]
+
+
+def _at(problem: Problem, line: int) -> Problem:
+    detail = _("%(detail)s (line %(line)d)") % {"detail": problem.detail, "line": line}
+    return Problem(problem.status, problem.code, detail, problem.field)
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _refusal(event: Any, path: str, detail: str) -> Problem:
+    return _at(invalid(path[:200] or None, detail), _line(event))
+
+
+@dataclass
+class _Reader:
+    events: Iterator[Any]
+    lines: dict[str, int] = field(default_factory=dict)
+    anchors: dict[str, tuple[Any, int]] = field(default_factory=dict)
+    values: int = 0
+
+    def document(self) -> Any:
+        found = None
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and (value := self._value(event, "", 0)) is not None:
+                if found is not None:
+                    raise _refusal(event, "", _("Expected one document, but `---` starts another."))
+                found = value
+        return found
+
+    def _value(self, event: Any, path: str, depth: int) -> Any:
+        counted = self.values
+        self.values += 1
+        value: Any
+        if depth > MAX_DEPTH:
+            raise _refusal(event, path, _("It is nested more than %d deep.") % MAX_DEPTH)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise _refusal(event, path, _("This alias has no anchor before it."))
+            value, size = self.anchors[str(event.anchor)]
+            self.values += size
+        elif event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise _refusal(event, path, _("YAML tags are not supported."))
+        elif isinstance(event, yaml.ScalarEvent):
+            quoted = event.style or event.tag
+            value = event.value if quoted else None if event.value in _NULLS else Untyped(event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._sequence(path, depth + 1)
+        else:
+            value = self._mapping(path, depth + 1)
+        if self.values > MAX_VALUES:
+            raise _refusal(
+                event, path, _("The file holds more than %d values, counting aliases.") % MAX_VALUES
+            )
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            self.anchors[event.anchor] = value, self.values - counted
+        return value
+
+    def _sequence(self, path: str, depth: int) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            place = f"{path}[{len(items)}]"
+            self.lines[place] = _line(event)
+            items.append(self._value(event, place, depth))
+        return items
+
+    def _mapping(self, path: str, depth: int) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise _refusal(event, path, _("Expected a key."))
+            place = joined(path, event.value[:100])
+            if event.value in fields:
+                raise _refusal(event, place, _("Duplicate key: it appears twice."))
+            self.lines[place] = _line(event)
+            fields[event.value] = self._value(next(self.events), place, depth)
+        inherited = fields.get("<<")
+        bases = inherited if isinstance(inherited, list) else [inherited]
+        if all(isinstance(base, dict) for base in bases):
+            del fields["<<"]
+            for base in bases:
+                fields = base | fields  # type: ignore[operator]
+        return fields

@@ -1,0 +1,78 @@
+import json
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from apps.configuration import applying, documents, files, previews
+from apps.configuration.kinds import LISTED
+from apps.configuration.steps import Step
+from apps.kernel.problems import Problem
+from apps.tenancy.actor import operator
+from apps.tenancy.commands import OperatorCommand
+
+
+class Command(OperatorCommand):
+    help = "Validate a configuration file or sheet, print the difference, and make it active: all or nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "file", type=Path, help="YAML, JSON, CSV or XLSX; - reads YAML or JSON from standard input"
+        )
+        parser.add_argument("--dry-run", action="store_true", help="print the difference and change nothing")
+        parser.add_argument("--prune", action="store_true", help="retire the objects that the file omits")
+        parser.add_argument(
+            "--force", action="store_true", help="undo edits made elsewhere since the last apply"
+        )
+        parser.add_argument("--reason", default="", help="why, for the audit trail")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        path: Path = options["file"]
+        document = documents.parse(documents.decode(_content(path)))
+        try:
+            edits = files.read(document.data, whole=options["prune"])
+            edits = applying.completed(edits, LISTED if options["prune"] else ())
+            preview = previews.preview(operator(), edits)
+            for step in preview.steps:
+                self.stdout.write(_described(step))
+            if not options["force"]:
+                applying.check_nothing_is_undone(preview)
+            if not options["dry_run"]:
+                applying.apply(
+                    operator(), edits, preview, reason=options["reason"] or f"Applied {path.name!r}"
+                )
+        except Problem as problem:
+            raise document.locate(problem) from problem
+        self.stdout.write(_summary(len(preview.steps), dry_run=options["dry_run"]))
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            return file.read(documents.MAX_BYTES + 1)
+    except OSError as error:
+        raise CommandError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _described(step: Step) -> str:
+    mark = {"create": "+", "retire": "-"}.get(step.action, "~")
+    lines = [f"{mark} {step.kind.name} {step.id}"]
+    for field, before, after in step.differences:
+        if step.before:
+            lines.append(f"    {field}: {_value(before)} -> {_value(after)}")
+        elif field != "state":
+            lines.append(f"    {field}: {_value(after)}")
+    return "\n".join(lines)
+
+
+def _value(value: Any) -> str:
+    return "none" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _summary(count: int, *, dry_run: bool) -> str:
+    if not count:
+        return "No changes."
+    objects = f"{count} object{'s' if count > 1 else ''}"
+    return f"Dry run: {objects} would change." if dry_run else f"Applied: {objects} changed."

@@ -1,0 +1,126 @@
+"""Whether an actor may take a step. No answer tells another tenant's object from an unknown one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.utils.translation import gettext as _
+
+from apps.configuration import limits, references, rules, shapes
+from apps.configuration.catalog import Catalog, Key
+from apps.configuration.kinds import KINDS, Kind
+from apps.configuration.models import RaiseRequest
+from apps.configuration.steps import Edit, Step
+from apps.kernel.problems import Problem, invalid, not_found
+from apps.kernel.schema import Entity, Resource
+from apps.tenancy import access
+from apps.tenancy.actor import ALL, Actor, Role
+from apps.tenancy.governed import SERVING, Governed, State
+
+
+def may_create(actor: Actor, kind: Kind, tenant: str | None = None) -> bool:
+    """In that tenant ("" for a shared object), or with None, anywhere."""
+    role = kind.model.edited_by
+    if not kind.model.tenants_edit:
+        return actor.holds(role)
+    return actor.tenants(role) != frozenset() if tenant is None else actor.holds(role, tenant or ALL)
+
+
+def states_seen(actor: Actor, keys: Iterable[Key], role: Role = "viewer") -> dict[Key, str]:
+    """The state of each of these objects on which the actor holds the role."""
+    ids = defaultdict(set)
+    for kind, id_ in keys:
+        ids[kind].add(id_)
+    return {
+        (kind, id_): state
+        for kind in ids
+        for id_, state in access.visible(
+            actor, kind.model.objects.filter(id__in=ids[kind]), role
+        ).values_list("id", "state")
+    }
+
+
+def check_existing(actor: Actor, edits: list[Edit], rows: dict[Key, Governed]) -> None:
+    """Comes before any other answer, even "no difference", which would confirm a guess at a hidden field."""
+    editable = states_seen(actor, rows, "owner")
+    for edit in edits:
+        if edit.key in editable:
+            continue
+        creates = edit.entity is not None and not edit.version
+        if edit.key in rows and states_seen(actor, [edit.key]):
+            raise _forbidden(edit.path, _("You may see %(id)s, but not change it.") % {"id": edit.id})
+        if not creates:
+            raise not_found(edit.kind.name, edit.id)
+        if not may_create(actor, edit.kind):
+            raise _forbidden(edit.path, _("You may not create this kind of object."))
+        if edit.key in rows:
+            raise taken(edit)
+
+
+def taken(edit: Edit) -> Problem:
+    return Problem(409, "ID_TAKEN", _("The id '%s' is taken.") % edit.id, shapes.joined(edit.path, "id"))
+
+
+def check_new_references(actor: Actor, steps: list[Step]) -> None:
+    """An object keeps what it already named, but names anew only what its author can see."""
+    added = [(step, reference) for step in steps for reference in _added_references(step)]
+    in_change = {step.key: step.after.state.value for step in steps}
+    states = states_seen(actor, {each[:2] for _step, each in added} - in_change.keys()) | in_change
+    for step, (kind, id_, field) in added:
+        state = states.get((kind, id_), State.RETIRED)
+        if state == State.RETIRED or (step.after.serves and state not in SERVING):
+            raise invalid(shapes.joined(step.path, field), rules.unknown(kind, id_))
+        if state == State.DEPRECATED:
+            raise invalid(
+                shapes.joined(step.path, field), _("'%s' is deprecated: nothing new may use it.") % id_
+            )
+
+
+def check_placement(actor: Actor, step: Step, before: Catalog) -> None:
+    """A grant lets its holder edit an object, but not aim it at others or hand it over."""
+    entity = step.after.entity
+    if step.before and step.row:
+        _check_dependencies_kept(actor, step, before)
+        if (step.row.tenant, _placement(step.before.entity)) == (step.tenant, _placement(entity)):
+            return
+        if not may_create(actor, step.kind, step.row.tenant):
+            raise _forbidden(
+                step.path, _("You may edit %s, but not its owner, tenant or selectors.") % step.id
+            )
+    if not may_create(actor, step.kind, step.tenant):
+        raise _forbidden(
+            step.path, _("%s would not be your tenant's alone, which needs a wider role.") % step.id
+        )
+    owner = getattr(entity, "owner", None)
+    in_team = actor.holds("owner") or owner in actor.granted("owner", "owner")
+    if owner and step.kind.model.owner_excludes_tenant and not in_team:
+        raise _forbidden(shapes.joined(step.path, "owner"), _("You are not in the team of '%s'.") % owner)
+
+
+def _check_dependencies_kept(actor: Actor, step: Step, before: Catalog) -> None:
+    """Dropping a dependency frees a resource from that one's limits, which is for its editors to decide."""
+    old, new = before.get(step.kind, step.id), step.after.entity
+    if isinstance(old, Resource) and isinstance(new, Resource) and not actor.holds("owner"):
+        dropped = {(KINDS["resource"], id_) for id_ in set(old.depends_on) - set(new.depends_on)}
+        for _kind, id_ in dropped - states_seen(actor, dropped, "owner").keys():
+            detail = _("Only someone who can edit '%s' may remove a dependency on it.") % id_
+            raise _forbidden(shapes.joined(step.path, "dependsOn"), detail)
+
+
+def _added_references(step: Step) -> list[references.Reference]:
+    if step.after.state == State.RETIRED:
+        return []
+    held = step.before and step.before.state != State.RETIRED and references.references(step.before.entity)
+    known = {each[:2] for each in held or ()}
+    if step.row and {each[:2] for each in references.in_overrides(step.after.entity)} - known:
+        # A team may govern a budget without seeing its tenants: it knows those that have asked for more.
+        asked = RaiseRequest.objects.filter(kind=step.kind.name, object_id=step.id)
+        known |= {(KINDS["tenant"], tenant) for tenant in asked.values_list("tenant", flat=True)}
+    return [each for each in references.references(step.after.entity) if each[:2] not in known]
+
+
+def _placement(entity: Entity) -> list[str | None]:
+    return [getattr(entity, field, None) for field in ("owner", *limits.SELECTORS)]
+
+
+def _forbidden(field: str, detail: str) -> Problem:
+    return Problem(403, "FORBIDDEN", detail, field or None)

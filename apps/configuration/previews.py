@@ -1,0 +1,141 @@
+"""What a list of edits would do, with every check made and nothing stored."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from apps.configuration import permissions, published, rules, shapes, validation
+from apps.configuration.catalog import Catalog, Key
+from apps.configuration.kinds import KINDS, SETTINGS
+from apps.configuration.models import SETTINGS_ID
+from apps.configuration.steps import Edit, Snapshot, Step
+from apps.kernel.problems import Problem, invalid
+from apps.kernel.schema import Configuration, Entity
+from apps.tenancy.actor import Actor
+from apps.tenancy.governed import SERVING, Governed, State
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`steps` leaves out what would not change, and `moved` gives the other objects whose tenant would.
+
+    `configuration` is the whole platform's, for working out effects. It is not for showing.
+    """
+
+    revision: int
+    steps: list[Step]
+    configuration: Configuration
+    needs_approval: bool
+    moved: dict[Key, str]
+
+
+def preview(actor: Actor, edits: Iterable[Edit], *, revision: int | None = None) -> Preview:
+    """With `revision`, an edit to an object that has changed since then is stale."""
+    edits = list(edits)
+    paths = _paths(edits)
+    current = published.current()
+    rows = stored_rows(paths)
+    permissions.check_existing(actor, edits, rows)
+    steps = [step for edit in edits if (step := _step(edit, rows.get(edit.key), revision))]
+    permissions.check_new_references(actor, steps)
+    before = Catalog(current.configuration)
+    after = _with(before, steps, SERVING)
+    for step in steps:
+        step.tenant = (
+            step.row.tenant if step.row and _only_retires(step) else after.tenant_of(step.after.entity)
+        )
+        permissions.check_placement(actor, step, before)
+    affected = validation.affected_by(steps, before, after)
+    validation.check(actor, steps, affected, after, paths)
+    if any(step.after.state == State.VALIDATED for step in steps):
+        validation.check(actor, steps, {}, _with(before, steps, (*SERVING, State.VALIDATED)), paths)
+    tenants = {key: (before.tenant_of(each), after.tenant_of(each)) for key, each in affected.items()}
+    return Preview(
+        revision=current.revision,
+        steps=steps,
+        configuration=after.configuration,
+        needs_approval=not actor.is_operator and any(_needs_approval(step, before, after) for step in steps),
+        moved={key: new for key, (old, new) in tenants.items() if old != new},
+    )
+
+
+def stored_rows(keys: Iterable[Key]) -> dict[Key, Governed]:
+    """Whoever's they are."""
+    ids = defaultdict(list)
+    for kind, id_ in keys:
+        ids[kind].append(id_)
+    return {(kind, row.id): row for kind in ids for row in kind.model.objects.filter(id__in=ids[kind])}
+
+
+def stale(id_: str, path: str = "") -> Problem:
+    detail = _("%s has changed since you read it. Look at it again, and repeat your edit.") % id_
+    return Problem(409, "STALE_EDIT", detail, path or None)
+
+
+def _paths(edits: list[Edit]) -> dict[Key, str]:
+    paths: dict[Key, str] = {}
+    for edit in edits:
+        if edit.key in paths:
+            raise invalid(shapes.joined(edit.path, "id"), _("Duplicate id: '%s' appears twice.") % edit.id)
+        if (edit.entity and edit.entity.id != edit.id) or (edit.kind is SETTINGS and edit.id != SETTINGS_ID):
+            raise invalid(shapes.joined(edit.path, "id"), _("An id cannot be changed."))
+        paths[edit.key] = edit.path
+    return paths
+
+
+def _step(edit: Edit, row: Governed | None, revision: int | None) -> Step | None:
+    before = Snapshot.of_row(row) if row else None
+    if row and edit.version == 0 and row.state != State.RETIRED:
+        raise permissions.taken(edit)
+    if row and (
+        edit.version not in (None, 0, row.version) or (revision is not None and row.revision > revision)
+    ):
+        raise stale(edit.id, edit.path)
+    after = _after(edit, before)
+    if after == before:
+        return None
+    for fault in rules.faults_alone(after.entity) if after.state != State.RETIRED else ():
+        raise invalid(shapes.joined(edit.path, fault.field), fault.detail)
+    return Step(edit.kind, before, after, row.version if row else 0, edit.path, row)
+
+
+def _after(edit: Edit, before: Snapshot | None) -> Snapshot:
+    if before is None:
+        assert edit.entity
+        return Snapshot(edit.entity, edit.state or State.ACTIVE)
+    revived = edit.entity is not None and before.state == State.RETIRED
+    state = edit.state or (State.ACTIVE if revived else before.state)
+    return Snapshot(
+        edit.entity or before.entity, state, before.raises if edit.raises is None else edit.raises
+    )
+
+
+def _only_retires(step: Step) -> bool:
+    """It stays its tenant's even if what made it so is retired with it."""
+    return step.after.state == State.RETIRED and bool(step.before and step.before.entity == step.after.entity)
+
+
+def _with(catalog: Catalog, steps: list[Step], states: tuple[State, ...]) -> Catalog:
+    changed: published.Changed = defaultdict(dict)
+    for step in steps:
+        changed[step.kind][step.id] = step.after.entity if step.after.state in states else None
+    return Catalog(published.overlaid(catalog.configuration, changed))
+
+
+def _needs_approval(step: Step, before: Catalog, after: Catalog) -> bool:
+    """Judged by the classification before and after, so that dropping it or its rule is no way round."""
+    old, new = step.before and _classification(step.before.entity), _classification(step.after.entity)
+    if step.kind is KINDS["classification"]:
+        return bool(getattr(before.get(*step.key), "requires_approval", False))
+    if not (step.after.serves or (step.before and (step.before.serves or old != new))):
+        return False
+    named = (
+        catalog.get(KINDS["classification"], id_) for catalog in (before, after) for id_ in (old, new) if id_
+    )
+    return any(each and each.requires_approval for each in named)
+
+
+def _classification(entity: Entity) -> str | None:
+    return getattr(entity, "classification", None)

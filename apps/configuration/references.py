@@ -1,0 +1,86 @@
+"""Which objects an object names. A field refers to a kind by being named after it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from msgspec import inspect
+
+from apps.configuration import limits
+from apps.configuration.kinds import KINDS, LISTED, Kind
+from apps.configuration.shapes import bare, joined, type_of
+from apps.kernel.schema import Budget, Entity, Quota
+
+_KIND_OF_FIELD = {
+    "depends_on": KINDS["resource"],
+    **{name: kind for kind in LISTED for name in (kind.name, f"{kind.name}_id", kind.key)},
+}
+
+
+class Reference(NamedTuple):
+    kind: Kind
+    id: str
+    field: str
+
+
+@dataclass(frozen=True)
+class Link:
+    """A field that holds ids of `kind`, or Structs whose own `inner` links do."""
+
+    attribute: str
+    key: str
+    kind: Kind | None
+    inner: tuple["Link", ...] = ()
+
+    @property
+    def targets(self) -> set[Kind]:
+        return {self.kind} if self.kind else {kind for link in self.inner for kind in link.targets}
+
+
+@cache
+def links(shape: type[Any]) -> tuple[Link, ...]:
+    struct = type_of(shape)
+    assert isinstance(struct, inspect.StructType)
+    found = []
+    for field in struct.fields:
+        held = bare(field.type)
+        held = bare(held.item_type) if isinstance(held, inspect.CollectionType) else held
+        if isinstance(held, inspect.StructType) and (inner := links(held.cls)):
+            found.append(Link(field.name, field.encode_name, None, inner))
+        elif isinstance(held, inspect.StrType) and field.name in _KIND_OF_FIELD:
+            found.append(Link(field.name, field.encode_name, _KIND_OF_FIELD[field.name]))
+    return tuple(found)
+
+
+def follow(struct: Any, through: tuple[Link, ...], path: str = "") -> Iterator[Reference]:
+    for link in through:
+        held = getattr(struct, link.attribute)
+        if not held or held == limits.EACH:
+            continue
+        field = joined(path, link.key)
+        values = (
+            [(f"{field}[{i}]", each) for i, each in enumerate(held)]
+            if type(held) is tuple
+            else [(field, held)]
+        )
+        for place, value in values:
+            if link.kind:
+                yield Reference(link.kind, value, place)
+            else:
+                yield from follow(value, link.inner, place)
+
+
+def in_fields(entity: Entity) -> Iterator[Reference]:
+    return follow(entity, links(type(entity)))
+
+
+def in_overrides(entity: Entity) -> Iterator[Reference]:
+    if isinstance(entity, Quota | Budget) and entity.overrides:
+        starred = limits.starred(entity)
+        if len(starred) == 1 and starred[0] in KINDS:
+            yield from (Reference(KINDS[starred[0]], id_, f"overrides.{id_}") for id_ in entity.overrides)
+
+
+def references(entity: Entity) -> list[Reference]:
+    return [*in_fields(entity), *in_overrides(entity)]

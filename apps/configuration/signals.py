@@ -1,0 +1,4 @@
+from django.dispatch import Signal
+
+about_to_apply = Signal()
+"""Sent with `configuration=`, the whole as it is about to be: validated, and before any lock is taken."""

@@ -1,0 +1,161 @@
+"""Creating, rotating and revoking API keys. Nobody issues a key that can do more than they can."""
+
+import secrets
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+import msgspec
+from django.apps import apps
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from msgspec import Meta
+
+from apps.audit import revision, trail
+from apps.kernel.problems import conflict, forbidden, invalid
+from apps.kernel.schema import Shape
+from apps.kernel.values import RANK, Id, IdOrEach, Priority, Text
+from apps.tenancy import access, keys
+from apps.tenancy.actor import ALL, Actor, Role
+from apps.tenancy.governed import SERVING
+from apps.tenancy.models import ApiKey, Tenant
+
+DEFAULT_OVERLAP = timedelta(days=1)
+MAX_OVERLAP = timedelta(days=30)
+
+Ids = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=1000)]
+
+
+class KeyTerms(Shape, frozen=True, kw_only=True):
+    """What a new key may do. Without `tenants` it spans all; a planner's must say so with "*"."""
+
+    name: Text | None = None
+    role: Role = "planner"
+    tenants: Annotated[tuple[IdOrEach, ...], Meta(max_length=1000)] = ()
+    max_priority: Priority = "HIGH"
+    resources: Ids | None = None
+    capabilities: Ids | None = None
+    expires_at: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+@transaction.atomic
+def create(actor: Actor, terms: KeyTerms, *, reason: str = "") -> tuple[ApiKey, str]:
+    """The key and its token, which is never shown again."""
+    if terms.role == "planner" and not terms.tenants:
+        raise invalid("tenants", _('A planner key needs a tenant, or "*" for all.'))
+    if terms.role != "planner" and (terms.resources or terms.capabilities):
+        raise invalid("role", _("Only a planner key can be limited to resources or capabilities."))
+    if terms.expires_at and terms.expires_at <= timezone.now():
+        raise invalid("expiresAt", _("Expected a time in the future."))
+    if not actor.holds_anywhere("owner"):
+        raise forbidden(_("Only owners and admins issue keys."))
+    key = ApiKey(
+        name=terms.name or "",
+        role=terms.role,
+        tenants=_known(actor, "tenants", Tenant, tuple(set(terms.tenants) - {ALL})),
+        max_priority=terms.max_priority,
+        resources=_known(actor, "resources", apps.get_model("configuration.Resource"), terms.resources),
+        capabilities=_known(
+            actor, "capabilities", apps.get_model("configuration.Capability"), terms.capabilities
+        ),
+        expires_at=terms.expires_at or actor.expires_at,
+    )
+    if ALL in terms.tenants:
+        key.tenants = None
+    token = _issue(actor, key)
+    _record(actor, "create", key, None, reason)
+    return key, token
+
+
+@transaction.atomic
+def rotate(
+    actor: Actor, key_id: str, *, overlap: timedelta = DEFAULT_OVERLAP, reason: str = ""
+) -> tuple[ApiKey, str]:
+    """A new key on the same terms. The old one works for `overlap` more."""
+    if not timedelta(0) <= overlap <= MAX_OVERLAP:
+        raise invalid("overlapMs", _("Expected an overlap of at most 30 days."))
+    revision.lock()
+    old = access.get(actor, ApiKey, key_id)
+    if old.status != "LIVE" or old.replaced_by:
+        raise conflict("KEY_ENDED", _("This key has ended or was already rotated. Create a new one."))
+    kept = ("name", "role", "tenants", "max_priority", "resources", "capabilities", "expires_at")
+    new = ApiKey(**{column: getattr(old, column) for column in kept}, people=[*old.people, old.actor_id])
+    token = _issue(actor, new)
+    before = _described(old)
+    overlap_ends = timezone.now() + overlap
+    old.expires_at = min(old.expires_at or overlap_ends, overlap_ends)
+    old.replaced_by = new.id
+    old.save(update_fields=["expires_at", "replaced_by"])
+    revision.advance()
+    _record(actor, "rotate", old, before, reason)
+    _record(actor, "create", new, None, reason)
+    return new, token
+
+
+@transaction.atomic
+def revoke(actor: Actor, key_id: str, *, reason: str = "") -> ApiKey:
+    """Ends the key at once, in every process."""
+    revision.lock()
+    key = access.get(actor, ApiKey, key_id)
+    _check_role(actor, key)
+    if key.revoked_at is None:
+        before = _described(key)
+        key.revoked_at = timezone.now()
+        key.save(update_fields=["revoked_at"])
+        revision.advance()
+        _record(actor, "revoke", key, before, reason)
+    return key
+
+
+def _issue(actor: Actor, key: ApiKey) -> str:
+    _check_role(actor, key)
+    if {str(name): rank for name, rank in RANK.items()}[key.max_priority] < RANK[actor.max_priority]:
+        raise forbidden(_("You may issue keys up to priority %s.") % actor.max_priority)
+    if actor.expires_at and (key.expires_at is None or key.expires_at > actor.expires_at):
+        raise forbidden(_("A key cannot outlive the key that issues it."))
+    key.id = secrets.token_hex(6)
+    token = f"cap_{key.id}_{secrets.token_urlsafe(32)}"
+    key.digest = keys.digest(token)
+    key.people = sorted({*key.people, *actor.people})
+    key.created_by = actor.name
+    key.save(force_insert=True)
+    return token
+
+
+def _check_role(actor: Actor, key: ApiKey) -> None:
+    needed: Role = "admin" if key.role == "admin" else "owner"
+    if not all(actor.holds(needed, tenant) for tenant in key.tenants or [ALL]):
+        raise forbidden(_("You cannot give or take more than you hold yourself."))
+
+
+def _known(actor: Actor, field: str, model: Any, ids: tuple[str, ...] | None) -> list[str] | None:
+    if not ids:
+        return None
+    known = access.visible(actor, model).filter(id__in=ids, state__in=SERVING).values_list("id", flat=True)
+    if unknown := sorted(set(ids) - set(known)):
+        names = {"kind": model._meta.verbose_name, "id": unknown[0]}
+        raise invalid(field, _("There is no %(kind)s '%(id)s'.") % names)
+    return sorted(set(ids))
+
+
+def _described(key: ApiKey) -> Any:
+    return msgspec.to_builtins(
+        {
+            "name": key.name,
+            "role": key.role,
+            "tenants": key.tenants or [ALL],
+            "maxPriority": key.max_priority,
+            "resources": key.resources,
+            "capabilities": key.capabilities,
+            "expiresAt": key.expires_at,
+            "revokedAt": key.revoked_at,
+            "replacedBy": key.replaced_by or None,
+        }
+    )
+
+
+def _record(actor: Actor, action: str, key: ApiKey, before: Any, reason: str) -> None:
+    tenant = key.tenants[0] if key.tenants and len(key.tenants) == 1 else ""
+    trail.record(
+        actor, action, "key", key.id, reason=reason, tenant=tenant, before=before, after=_described(key)
+    )

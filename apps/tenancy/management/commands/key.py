@@ -1,0 +1,78 @@
+from argparse import ArgumentParser
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+
+from apps.kernel.reading import explain
+from apps.kernel.values import RANK
+from apps.tenancy import issuing
+from apps.tenancy.actor import ALL, ROLES, operator
+from apps.tenancy.commands import OperatorCommand
+from apps.tenancy.models import ApiKey
+
+
+class Command(OperatorCommand):
+    help = "Create, list, rotate and revoke API keys."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        create = verbs.add_parser("create", help="print a new key, once")
+        create.add_argument(
+            "--tenant", action="append", dest="tenants", metavar="ID", help="may repeat, or be '*'"
+        )
+        create.add_argument("--role", type=str.lower, choices=ROLES, default="planner")
+        create.add_argument("--max-priority", type=str.upper, choices=RANK, default="HIGH")
+        create.add_argument("--name", help="what the key is for")
+        create.add_argument(
+            "--resource", action="append", dest="resources", metavar="ID", help="only this; may repeat"
+        )
+        create.add_argument(
+            "--capability", action="append", dest="capabilities", metavar="ID", help="only this; may repeat"
+        )
+        create.add_argument("--expires-at", metavar="TIME", help="such as 2027-06-30T00:00:00Z")
+        verbs.add_parser("list", help="show every key's id, terms and status")
+        rotate = verbs.add_parser("rotate", help="print a key's replacement")
+        rotate.add_argument(
+            "--overlap-minutes", type=int, default=24 * 60, help="how long the old key still works"
+        )
+        revoke = verbs.add_parser("revoke", help="end a key at once")
+        for verb in (rotate, revoke):
+            verb.add_argument("id", help="the key's id, or the key itself")
+        for verb in (create, rotate, revoke):
+            verb.add_argument("--reason", default="")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        match options["verb"]:
+            case "create":
+                self.stdout.write(issuing.create(operator(), _terms(options), reason=options["reason"])[1])
+            case "rotate":
+                overlap = timedelta(minutes=max(-1, min(options["overlap_minutes"], 10**9)))
+                rotated = issuing.rotate(operator(), _id(options), overlap=overlap, reason=options["reason"])
+                self.stdout.write(rotated[1])
+            case "revoke":
+                self.stdout.write(
+                    f"Revoked {issuing.revoke(operator(), _id(options), reason=options['reason'])}."
+                )
+            case "list":
+                for key in ApiKey.objects.all():
+                    tenants = ",".join(key.tenants or [ALL])
+                    self.stdout.write(
+                        f"{key.id}  {key.status:7}  {key.role:8}  {tenants}  {key.name}".rstrip()
+                    )
+
+
+def _terms(options: dict[str, Any]) -> issuing.KeyTerms:
+    given = {
+        field.encode_name: options[field.name]
+        for field in msgspec.structs.fields(issuing.KeyTerms)
+        if options[field.name] is not None
+    }
+    try:
+        return msgspec.convert(given, issuing.KeyTerms)
+    except msgspec.ValidationError as error:
+        raise explain(error, issuing.KeyTerms) from error
+
+
+def _id(options: dict[str, Any]) -> str:
+    return str(options["id"]).removeprefix("cap_").partition("_")[0]

@@ -1,0 +1,95 @@
+"""Giving people roles in tenants, and grants on single objects or in an owner's team."""
+
+from typing import cast
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils.translation import gettext as _
+from guardian.shortcuts import assign_perm, get_user_perms, get_users_with_perms, remove_perm
+
+from apps.audit import revision, trail
+from apps.kernel.problems import forbidden, invalid
+from apps.tenancy import access
+from apps.tenancy.actor import ALL, ROLES, Actor, Role
+from apps.tenancy.governed import SERVING, Governed
+from apps.tenancy.models import Member, Tenant
+
+_ACTIONS: dict[Role, str] = {"owner": "change", "viewer": "view"}
+
+
+@transaction.atomic
+def set_role(actor: Actor, user: User, tenant: str, role: Role | None, *, reason: str = "") -> Member | None:
+    """Gives, changes or (with None) takes the user's role in a tenant, or in all ("*")."""
+    if role is not None and role not in ROLES:
+        raise invalid("role", _("Expected one of %s.") % ", ".join(ROLES))
+    if tenant != ALL:
+        access.get(actor, Tenant.objects.filter(state__in=SERVING) if role else Tenant, tenant)
+    revision.lock()
+    membership = Member.objects.filter(user=user, tenant=tenant)
+    held = membership.values_list("role", flat=True).first()
+    if not actor.holds("admin" if "admin" in (role, held) else "owner", tenant):
+        raise forbidden(_("You cannot give or take more than you hold yourself."))
+    _refuse_lasting_rights(actor, role)
+    if role != held:
+        _record(actor, "member", user.get_username(), user, held, role, reason, tenant=tenant.strip(ALL))
+    if role is None:
+        membership.delete()
+        return None
+    return Member.objects.update_or_create(user=user, tenant=tenant, defaults={"role": role})[0]
+
+
+@transaction.atomic
+def set_grant(actor: Actor, user: User, row: Governed, role: Role | None, *, reason: str = "") -> None:
+    """Lets the user see ("viewer") or edit ("owner") one object, or with None, neither.
+
+    On an owner, that is a place in its team, and covers everything that it owns.
+    """
+    kind = type(row).__name__.lower()
+    revision.lock()
+    row = access.get(actor, type(row), row.pk, "owner")
+    if not (row.tenants_edit or kind == "owner"):
+        raise invalid(None, _("This kind of object is governed by roles alone."))
+    if role is not None and role not in _ACTIONS:
+        raise invalid("role", _("Expected one of %s.") % ", ".join(_ACTIONS))
+    _refuse_lasting_rights(actor, role)
+    held = _role_of(list(get_user_perms(user, row)))
+    if role == held:
+        return
+    for action in _ACTIONS.values():
+        remove_perm(f"{action}_{kind}", user, row)
+    if role:
+        assign_perm(f"{_ACTIONS[role]}_{kind}", user, row)
+    _record(actor, kind, row.pk, user, held, role, reason, tenant=row.tenant, owner=row.owner)
+
+
+def grants_on(actor: Actor, row: Governed) -> list[tuple[User, Role]]:
+    """Who holds a grant on the object. Only those who may edit it can ask."""
+    row = access.get(actor, type(row), row.pk, "owner")
+    holders = cast(dict[User, list[str]], get_users_with_perms(row, attach_perms=True))
+    by_name = sorted(holders, key=User.get_username)
+    return [(user, role) for user in by_name if (role := _role_of(holders[user]))]
+
+
+def _role_of(codenames: list[str]) -> Role | None:
+    held = {codename.partition("_")[0] for codename in codenames}
+    return next((role for role, action in _ACTIONS.items() if action in held), None)
+
+
+def _refuse_lasting_rights(actor: Actor, role: Role | None) -> None:
+    if role and actor.expires_at:
+        raise forbidden(_("A key that expires cannot give rights that would outlive it."))
+
+
+def _record(
+    actor: Actor,
+    kind: str,
+    object_id: str,
+    user: User,
+    held: str | None,
+    role: Role | None,
+    reason: str,
+    **place: str,
+) -> None:
+    before, after = ({"user": user.get_username(), "role": each} if each else None for each in (held, role))
+    action = "grant" if role else "withdraw"
+    trail.record(actor, action, kind, object_id, reason=reason, before=before, after=after, **place)
