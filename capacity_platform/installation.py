@@ -39,7 +39,8 @@ class Installation:
         self.environment["CAPACITY_DATA_DIR"] = str(self.folder.path)
         self.environment["CAPACITY_ADMIN_PASSWORD"] = self.admin_password
 
-    def __enter__(self) -> Self:
+    def start(self) -> None:
+        """Returns when it serves."""
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 [*_COMMAND, "up", *self.options],
@@ -59,6 +60,9 @@ class Installation:
         except BaseException:
             self.stop()
             raise
+
+    def __enter__(self) -> Self:
+        self.start()
         return self
 
     def __exit__(

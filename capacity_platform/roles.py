@@ -34,12 +34,12 @@ def up(host: str, port: int, web_workers: int) -> None:
                 children.beat(folder),
             ]
             with started(processes):
-                keep_running([*servers, *processes], _announcer(bound))
+                keep_running([*servers, *processes], lambda: _announce(bound))
 
 
 def web(host: str, port: int, web_workers: int) -> None:
     with listener.bind(host, port) as bound, _one_role() as folder:
-        _supervise(_web_processes(folder, bound, host, web_workers), _announcer(bound))
+        _supervise(_web_processes(folder, bound, host, web_workers), lambda: _announce(bound))
 
 
 def worker() -> None:
@@ -64,9 +64,9 @@ def _one_role() -> Iterator[DataFolder]:
                 yield DataFolder(Path(path))
 
 
-def _supervise(processes: Sequence[Process], meanwhile: Callable[[], None] = lambda: None) -> None:
+def _supervise(processes: Sequence[Process], announce: Callable[[], bool] = lambda: True) -> None:
     with started(processes):
-        keep_running(processes, meanwhile)
+        keep_running(processes, announce)
 
 
 def _web_processes(folder: DataFolder, bound: socket.socket, host: str, count: int) -> list[Process]:
@@ -78,14 +78,8 @@ def _web_processes(folder: DataFolder, bound: socket.socket, host: str, count: i
     return [children.web(folder, bound, number) for number in range(1, count + 1)]
 
 
-def _announcer(bound: socket.socket) -> Callable[[], None]:
-    announced = False
-
-    def announce() -> None:
-        nonlocal announced
-        if not announced and listener.is_listening(bound):
-            announced = True
-            address = listener.url(bound)
-            print(f"Ready at {address} (admin: {settings.PUBLIC_URL or address}/admin/)", flush=True)
-
-    return announce
+def _announce(bound: socket.socket) -> bool:
+    if ready := listener.is_listening(bound):
+        address = listener.url(bound)
+        print(f"Ready at {address} (admin: {settings.PUBLIC_URL or address}/admin/)", flush=True)
+    return ready

@@ -73,10 +73,12 @@ class _Watched:
         self.started_at = time.monotonic()
 
 
-def keep_running(processes: Sequence[Process], meanwhile: Callable[[], None] = lambda: None) -> NoReturn:
+def keep_running(processes: Sequence[Process], announce: Callable[[], bool] = lambda: True) -> NoReturn:
+    """Also calls `announce` until it says that it has done so."""
     watched = [_Watched(process, time.monotonic()) for process in processes]
+    announced = False
     while True:
         for each in watched:
             each.restart_if_ended()
-        meanwhile()
-        time.sleep(0.2)
+        announced = announced or announce()
+        time.sleep(0.5 if announced else 0.05)
