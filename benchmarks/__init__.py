@@ -1,0 +1,1 @@
+"""Measures the product over HTTP against a real `capacity up`: `python -m benchmarks --help`."""

@@ -1,0 +1,4 @@
+"""One case a module. Its docstring's first line is its title, and `run(bench)` yields its figures.
+
+A case that sets `ON_REQUEST = True` runs only when it is named.
+"""

@@ -1,0 +1,89 @@
+"""What every case is given: how long to measure, and installations to measure."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import psycopg
+
+from benchmarks import workload
+from benchmarks.load import Load, Step, Target, generate
+from capacity_platform.demo.scratch import scratch_installation
+from capacity_platform.installation import Installation
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A running `capacity up`, and a planner's key for the tenant `workload.TENANT`."""
+
+    installation: Installation
+    key: str
+
+    @property
+    def target(self) -> Target:
+        return Target(self.installation.url, self.key)
+
+    def connect(self) -> psycopg.Connection:
+        return psycopg.connect(self.installation.folder.database_url(), autocommit=True)
+
+    def stored_bytes(self) -> int:
+        """Tables and indexes as they lie on disk, dead rows included."""
+        with self.connect() as connection:
+            [(size,)] = connection.execute("SELECT pg_database_size(current_database())").fetchall()
+        return int(size)
+
+
+class Bench(ExitStack):
+    def __init__(self, *, quick: bool, runs: int, seconds: float) -> None:
+        super().__init__()
+        self.quick = quick
+        self.runs = runs
+        self.seconds = seconds
+
+    @cached_property
+    def stack(self) -> Stack:
+        """Shared by the cases, with the workload's configuration and one web process."""
+        return self.enter_context(self.start())
+
+    @contextmanager
+    def start(
+        self, configuration: Mapping[str, object] = workload.CONFIGURATION, web_workers: int = 1
+    ) -> Iterator[Stack]:
+        """A fresh installation, with the default settings and so with durable commits."""
+        with scratch_installation(web_workers=web_workers) as installation:
+            file = installation.folder.file("configuration.json")
+            file.write_text(json.dumps(configuration))
+            installation.run("apply", file)
+            yield Stack(installation, installation.run("key", "create", "--tenant", workload.TENANT))
+
+    def repeat(self, measure: Callable[[], T]) -> list[T]:
+        return [measure() for _ in range(self.runs)]
+
+    def alternate(self, *loads: Callable[[float], Load], share: float = 1) -> list[list[Load]]:
+        """Warms each load up, then runs them in turn, so that a slow minute is slow for all of them.
+
+        A load is given its seconds: `share` of the length of a run.
+        """
+        for load in loads:
+            load(1)
+        rounds = self.repeat(lambda: [load(self.seconds * share) for load in loads])
+        return [list(runs) for runs in zip(*rounds, strict=True)]
+
+
+def over_http(
+    target: Target, step: Step = workload.cycle, connections: int = workload.CONNECTIONS
+) -> Callable[[float], Load]:
+    return lambda seconds: generate(target, step, connections=connections, seconds=seconds)
+
+
+def rates(runs: list[Load]) -> list[float]:
+    return [run.rate for run in runs]
+
+
+def ratios(runs: list[Load], others: list[Load]) -> list[float]:
+    return [run.rate / other.rate for run, other in zip(runs, others, strict=True)]
