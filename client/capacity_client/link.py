@@ -52,6 +52,8 @@ class Link:
         self._reading = asyncio.Semaphore(_READ_CONNECTIONS)
         self._http = httpx2.AsyncClient(
             headers=settings.headers,
+            # No proxy of the environment can reach this machine's loopback, and it would see the key.
+            mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
             verify=settings.verify or True,
             timeout=httpx2.Timeout(None, connect=self.attempt_s / 2),
             limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=4),

@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from capacity_client.answers import Admission
 from capacity_client.errors import LeaseLost
@@ -88,7 +87,8 @@ class Request:
             left_s = max((deadline - datetime.now(UTC)).total_seconds(), 0)
             stops.append(left_s + _DEADLINE_SLACK_S)
             deferrals.append(left_s)
-        max_wait_ms: Any = self._operation.get("maxWaitMs")
-        if max_wait_ms is not None:
+        if (max_wait_ms := self._operation.get("maxWaitMs")) is not None:
+            if not isinstance(max_wait_ms, int):
+                raise TypeError("max_wait_ms must be whole milliseconds, or a timedelta.")
             deferrals.append(max_wait_ms / 1000)
         return min(stops, default=None), min(deferrals, default=_DEFAULT_DEFERRAL_S)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from typing import Any
 
@@ -34,7 +34,10 @@ def encode(body: Json) -> bytes:
 
 def to_money(amount: Decimal | str | float) -> Decimal:
     """Exact, except that a float loses the binary noise beyond the nine places that money has."""
-    return Decimal(repr(round(amount, 9))) if isinstance(amount, float) else Decimal(amount)
+    try:
+        return Decimal(str(round(amount, 9) if isinstance(amount, float) else amount))
+    except InvalidOperation:
+        raise ValueError(f"{amount!r} is not an amount of money.") from None
 
 
 def _convert(key: str, value: Any) -> Any:
