@@ -1,5 +1,7 @@
-"""Writing and searching the audit trail."""
+"""Writing, searching and exporting the audit trail."""
 
+import json
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from django.db.models import Q, QuerySet
@@ -9,6 +11,18 @@ from apps.audit.models import AuditRecord
 from apps.kernel.problems import invalid
 
 MAX_REASON_CHARACTERS = 2000
+EXPORT_PAGE_ROWS = 2000
+_EXPORTED = {
+    "id": "id",
+    "actorId": "actor_id",
+    "actorName": "actor_name",
+    "action": "action",
+    "kind": "kind",
+    "objectId": "object_id",
+    "tenant": "tenant",
+    "reason": "reason",
+    "changeId": "change_id",
+}
 _SEARCHED = ("actor_id", "actor_name", "action", "kind", "object_id", "tenant", "reason")
 
 
@@ -52,3 +66,17 @@ def search(records: QuerySet[AuditRecord], text: str) -> QuerySet[AuditRecord]:
             Q(*((f"{column}__icontains", word) for column in _SEARCHED), _connector=Q.OR)
         )
     return records
+
+
+def as_rows(records: QuerySet[AuditRecord]) -> Iterator[list[str | int | None]]:
+    """A header and the records, newest first, for `spreadsheets`. Each page is a short query of its own."""
+    yield ["at", *_EXPORTED, "before", "after"]
+    remaining = records = records.order_by("-id")
+    while page := list(remaining[:EXPORT_PAGE_ROWS]):
+        for each in page:
+            sides = (
+                None if side is None else json.dumps(side, ensure_ascii=False)
+                for side in (each.before, each.after)
+            )
+            yield [each.at.isoformat(), *(getattr(each, column) for column in _EXPORTED.values()), *sides]
+        remaining = records.filter(id__lt=page[-1].id)

@@ -6,6 +6,7 @@ so that size, depth and aliases are bounded while reading.
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,12 +30,18 @@ class Document:
     data: Any
     lines: dict[str, int]
 
-    def locate(self, problem: Problem) -> Problem:
-        """The same problem, with the line of its field or of the nearest thing that holds it."""
-        path = problem.field or ""
-        while path and path not in self.lines:
-            path = path[: max(path.rfind("."), path.rfind("["), 0)]
-        return _at(problem, self.lines[path]) if path else problem
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """A problem comes out with the line of its field, or of the nearest thing that holds it."""
+        try:
+            yield
+        except Problem as problem:
+            path = problem.field or ""
+            while path and path not in self.lines:
+                path = path[: max(path.rfind("."), path.rfind("["), 0)]
+            if not path:
+                raise
+            raise _at(problem, self.lines[path]) from problem
 
 
 def check_size(content: bytes) -> None:

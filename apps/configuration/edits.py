@@ -30,7 +30,7 @@ def create(kind: Kind, data: Any, *, state: State = State.ACTIVE) -> Edit:
     if state not in FIRST_STATES:
         raise invalid("state", _("Expected one of %s.") % ", ".join(FIRST_STATES))
     entity = shapes.read(data, kind.shape)
-    return Edit(kind, entity.id, entity, state, version=0)
+    return Edit(kind, entity.id, entity, State(state), version=0)
 
 
 def replace(actor: Actor, kind: Kind, id_: str, data: Any, *, version: int | None = None) -> Edit:
@@ -46,12 +46,8 @@ def patch(actor: Actor, kind: Kind, id_: str, fields: Any, *, version: int | Non
 
 def patch_many(actor: Actor, kind: Kind, ids: Iterable[str], fields: Any) -> list[Edit]:
     """The same fields on each object. A problem's field starts with the object's id."""
-    ids = list(dict.fromkeys(ids))
-    if len(ids) > MAX_BULK:
-        raise invalid("ids", _("Edit at most %d objects at a time.") % MAX_BULK)
-    rows = access.visible(actor, kind.model, "owner").in_bulk([id_ for id_ in ids if "\0" not in id_])
-    editable = [rows.get(id_) or _editable(actor, kind, id_) for id_ in ids]
-    return [_rewritten(kind, row, shapes.merged(row.data, fields), None, row.id) for row in editable]
+    rows = _all_editable(actor, kind, ids)
+    return [_rewritten(kind, row, shapes.merged(row.data, fields), None, row.id) for row in rows]
 
 
 def patch_settings(fields: Any) -> Edit:
@@ -63,18 +59,17 @@ def patch_settings(fields: Any) -> Edit:
 
 def move(actor: Actor, kind: Kind, id_: str, state: State, *, version: int | None = None) -> Edit:
     """To another state of the lifecycle."""
-    row = _editable(actor, kind, id_)
-    if state != row.state and state not in NEXT_STATES[row.state]:
-        names = {"id": id_, "state": row.state, "next": ", ".join(NEXT_STATES[row.state])}
-        raise conflict("WRONG_STATE", _("%(id)s is %(state)s, and can only become %(next)s.") % names)
-    return Edit(kind, id_, state=state, version=_seen(row, version))
+    return _moved(kind, _editable(actor, kind, id_), state, version)
+
+
+def move_many(actor: Actor, kind: Kind, ids: Iterable[str], state: State) -> list[Edit]:
+    return [_moved(kind, row, state, None, row.id) for row in _all_editable(actor, kind, ids)]
 
 
 def discover(found: Any) -> list[Edit]:
     """Drafts of the resources that are not known yet, so that a scan can be repeated. They serve nothing."""
     resources = shapes.read(found, tuple[Resource, ...])
-    if len(resources) > MAX_BULK:
-        raise invalid(None, _("Edit at most %d objects at a time.") % MAX_BULK)
+    _check_count(len(resources))
     kind = KINDS["resource"]
     drafts = [
         Edit(kind, each.id, each, State.DRAFT, version=0, path=f"[{i}]") for i, each in enumerate(resources)
@@ -85,6 +80,25 @@ def discover(found: Any) -> list[Edit]:
 
 def _editable(actor: Actor, kind: Kind, id_: str) -> Governed:
     return access.get(actor, kind.model, id_, "owner")
+
+
+def _all_editable(actor: Actor, kind: Kind, ids: Iterable[str]) -> list[Governed]:
+    ids = list(dict.fromkeys(ids))
+    _check_count(len(ids))
+    rows = access.visible(actor, kind.model, "owner").in_bulk([id_ for id_ in ids if id_.isprintable()])
+    return [rows.get(id_) or _editable(actor, kind, id_) for id_ in ids]
+
+
+def _check_count(objects: int) -> None:
+    if objects > MAX_BULK:
+        raise invalid(None, _("Edit at most %d objects at a time.") % MAX_BULK)
+
+
+def _moved(kind: Kind, row: Governed, state: State, version: int | None, path: str = "") -> Edit:
+    if state != row.state and state not in NEXT_STATES[row.state]:
+        names = {"id": row.id, "state": row.state, "next": ", ".join(NEXT_STATES[row.state])}
+        raise conflict("WRONG_STATE", _("%(id)s is %(state)s, and can only become %(next)s.") % names)
+    return Edit(kind, row.id, state=State(state), version=_seen(row, version), path=path)
 
 
 def _seen(row: Governed, version: int | None) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from django.utils.translation import gettext as _
 
 from apps.configuration import limits, references, rules, shapes
-from apps.configuration.catalog import Catalog, Key
+from apps.configuration.catalog import Key
 from apps.configuration.kinds import KINDS, Kind
 from apps.configuration.models import RaiseRequest
 from apps.configuration.steps import Edit, Step
@@ -75,11 +75,11 @@ def check_new_references(actor: Actor, steps: list[Step]) -> None:
             )
 
 
-def check_placement(actor: Actor, step: Step, before: Catalog) -> None:
+def check_placement(actor: Actor, step: Step) -> None:
     """A grant lets its holder edit an object, but not aim it at others or hand it over."""
     entity = step.after.entity
     if step.before and step.row:
-        _check_dependencies_kept(actor, step, before)
+        _check_dependencies_kept(actor, step)
         if (step.row.tenant, _placement(step.before.entity)) == (step.tenant, _placement(entity)):
             return
         if not may_create(actor, step.kind, step.row.tenant):
@@ -96,9 +96,9 @@ def check_placement(actor: Actor, step: Step, before: Catalog) -> None:
         raise _forbidden(shapes.joined(step.path, "owner"), _("You are not in the team of '%s'.") % owner)
 
 
-def _check_dependencies_kept(actor: Actor, step: Step, before: Catalog) -> None:
+def _check_dependencies_kept(actor: Actor, step: Step) -> None:
     """Dropping a dependency frees a resource from that one's limits, which is for its editors to decide."""
-    old, new = before.get(step.kind, step.id), step.after.entity
+    old, new = step.before and step.before.entity, step.after.entity
     if isinstance(old, Resource) and isinstance(new, Resource) and not actor.holds("owner"):
         dropped = {(KINDS["resource"], id_) for id_ in set(old.depends_on) - set(new.depends_on)}
         for _kind, id_ in dropped - states_seen(actor, dropped, "owner").keys():

@@ -46,7 +46,7 @@ def preview(actor: Actor, edits: Iterable[Edit], *, revision: int | None = None)
         step.tenant = (
             step.row.tenant if step.row and _only_retires(step) else after.tenant_of(step.after.entity)
         )
-        permissions.check_placement(actor, step, before)
+        permissions.check_placement(actor, step)
     affected = validation.affected_by(steps, before, after)
     validation.check(actor, steps, affected, after, paths)
     if any(step.after.state == State.VALIDATED for step in steps):

@@ -50,7 +50,7 @@ def raising(actor: Actor, wanted: Raise) -> Edit:
     limit = _checked_limit(actor, row, wanted)
     if wanted.until is None:
         return edits.patch(actor, kind, row.id, _for_good(wanted, shapes.Untyped(limit)), version=row.version)
-    given = TemporaryRaise(**msgspec.structs.asdict(wanted) | {"limit": limit})
+    given = msgspec.convert(msgspec.structs.asdict(wanted) | {"limit": limit}, TemporaryRaise)
     edit = _without(row, wanted.kind, wanted.field, wanted.value)
     return replace(edit, raises=(*(edit.raises or ()), given))
 

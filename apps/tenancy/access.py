@@ -36,7 +36,7 @@ def get(actor: Actor, rows: type[Row] | QuerySet[Row], pk: object, role: Role = 
     rows = rows if isinstance(rows, QuerySet) else rows._default_manager.all()
     kind = rows.model.__name__.lower()
     try:
-        rows = rows.none() if "\0" in str(pk) else rows.filter(pk=pk)
+        rows = rows.filter(pk=pk) if str(pk).isprintable() else rows.none()
     except (ValueError, ValidationError):
         rows = rows.none()
     if row := visible(actor, rows, role).first():

@@ -1,7 +1,7 @@
 """What every stored piece of configuration has: its Struct, lifecycle, version and place."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import msgspec
 from django.db import models
@@ -32,6 +32,7 @@ class Governed(models.Model):
     `capacity apply` last left here, or None.
     """
 
+    objects: ClassVar[models.Manager[Self]]
     shape: ClassVar[type[Entity]]
     edited_by: ClassVar[Role] = "owner"
     tenants_edit: ClassVar[bool] = True

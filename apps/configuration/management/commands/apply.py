@@ -7,11 +7,14 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from apps.configuration import applying, documents, files, previews
-from apps.configuration.kinds import LISTED
-from apps.configuration.steps import Step
-from apps.kernel.problems import Problem
+from apps.configuration.kinds import LISTED, Kind
+from apps.configuration.sheets.columns import SHEET_KINDS
+from apps.configuration.steps import Edit, Step
 from apps.tenancy.actor import operator
 from apps.tenancy.commands import OperatorCommand
+
+SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_KINDS = {kind.key: kind for kind in SHEET_KINDS}
 
 
 class Command(OperatorCommand):
@@ -26,25 +29,33 @@ class Command(OperatorCommand):
         parser.add_argument(
             "--force", action="store_true", help="undo edits made elsewhere since the last apply"
         )
+        parser.add_argument("--kind", choices=_KINDS, help="what a sheet holds, if its headings do not say")
         parser.add_argument("--reason", default="", help="why, for the audit trail")
 
     def handle(self, *args: Any, **options: Any) -> None:
         path: Path = options["file"]
-        document = documents.parse(documents.decode(_content(path)))
-        try:
-            edits = files.read(document.data, whole=options["prune"])
-            edits = applying.completed(edits, LISTED if options["prune"] else ())
-            preview = previews.preview(operator(), edits)
-            for step in preview.steps:
-                self.stdout.write(_described(step))
-            if not options["force"]:
-                applying.check_nothing_is_undone(preview)
-            if not options["dry_run"]:
-                applying.apply(
-                    operator(), edits, preview, reason=options["reason"] or f"Applied {path.name!r}"
-                )
-        except Problem as problem:
-            raise document.locate(problem) from problem
+        if path.suffix.lower() in SHEET_SUFFIXES:
+            from apps.configuration.sheets import importing  # Slow to import.
+
+            sheet = importing.read(operator(), _content(path), path.name, _KINDS.get(options["kind"]))
+            with sheet.located():
+                self._apply(sheet.edits, tuple(sheet.kinds), options)
+        else:
+            document = documents.parse(documents.decode(_content(path)))
+            with document.located():
+                self._apply(files.read(document.data, whole=options["prune"]), LISTED, options)
+
+    def _apply(self, written: list[Edit], kinds: tuple[Kind, ...], options: dict[str, Any]) -> None:
+        edits = applying.completed(written, kinds if options["prune"] else ())
+        preview = previews.preview(operator(), edits)
+        for step in preview.steps:
+            self.stdout.write(_described(step))
+        if not options["force"]:
+            applying.check_nothing_is_undone(preview)
+        if not options["dry_run"]:
+            applying.apply(
+                operator(), edits, preview, reason=options["reason"] or f"Applied {options['file'].name!r}"
+            )
         self.stdout.write(_summary(len(preview.steps), dry_run=options["dry_run"]))
 
 

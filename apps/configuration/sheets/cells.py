@@ -1,0 +1,107 @@
+"""One field's value to and from its cell. A list is `a, b`, and overrides are `acme=500; globex=20`."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from django.utils.translation import gettext as _
+from msgspec import inspect
+
+from apps.configuration import documents, shapes
+from apps.configuration.shapes import Untyped
+from apps.configuration.sheets import numbers
+from apps.kernel.problems import invalid
+
+Cell = str | Decimal
+"""Text, empty or not; or a number that the spreadsheet itself holds as one."""
+
+_PAIR = re.compile(r'[\s;]*+("(?:[^"\\\0-\x1f]|\\["\\])*+"|[^=;"]++)\s*+=([^;\n]*+)[\s;]*+')
+_TRUTHS = {"verdadeiro": "true", "sim": "true", "falso": "false", "não": "false"}
+
+
+def written(value: Any, type_: inspect.Type) -> str | int | Decimal | None:
+    if value is None or value in ([], {}):
+        return None
+    if isinstance(value, bool) or _is_nested(type_):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(type_, inspect.CollectionType):
+        return ", ".join(value)
+    if isinstance(type_, inspect.DictType):
+        return "; ".join(f"{_key(key)}={numbers.unambiguous(str(each))}" for key, each in value.items())
+    if shapes.is_money(type_) or isinstance(value, float):
+        return Decimal(numbers.unambiguous(str(value)))
+    assert isinstance(value, str | int)
+    return value
+
+
+def typed_numbers(cell: Cell, type_: inspect.Type) -> Iterator[str]:
+    """The numbers in it that were typed as text, which show the sheet's decimal mark."""
+    if isinstance(cell, str) and _is_number(type_):
+        yield cell
+    elif isinstance(cell, str) and isinstance(type_, inspect.DictType):
+        yield from (pair.rpartition("=")[2].strip() for pair in cell.split(";"))
+
+
+@dataclass
+class Reader:
+    """Reads one row's cells. `currencies` collects those that its amounts were marked with."""
+
+    decimal_mark: str
+    currencies: set[str] = field(default_factory=set)
+
+    def value(self, cell: Cell, type_: inspect.Type) -> Any:
+        if cell == "":
+            return None
+        if isinstance(cell, Decimal):
+            return cell if _is_number(type_) else self.value(f"{cell:f}", type_)
+        if _is_nested(type_):
+            return documents.parse(cell).data
+        if isinstance(type_, inspect.CollectionType):
+            return [Untyped(each) for each in re.split(r"[,;\s]+", cell) if each]
+        if isinstance(type_, inspect.DictType):
+            return {
+                key: self.value(each, shapes.bare(type_.value_type)) for key, each in _pairs(cell).items()
+            }
+        if _is_number(type_):
+            return self._number(cell, type_)
+        if isinstance(type_, inspect.LiteralType):
+            return re.sub(r"[\s-]", "_", cell)
+        return Untyped(_TRUTHS.get(cell.lower(), cell) if isinstance(type_, inspect.BoolType) else cell)
+
+    def _number(self, cell: str, type_: inspect.Type) -> Untyped:
+        number, currency = numbers.without_currency(cell) if shapes.is_money(type_) else (cell, None)
+        if currency:
+            self.currencies.add(currency)
+        return Untyped(numbers.plain(number, self.decimal_mark, whole=isinstance(type_, inspect.IntType)))
+
+
+def _is_number(type_: inspect.Type) -> bool:
+    return isinstance(type_, inspect.IntType | inspect.FloatType) or shapes.is_money(type_)
+
+
+def _is_nested(type_: inspect.Type) -> bool:
+    return isinstance(type_, inspect.CollectionType) and isinstance(
+        shapes.bare(type_.item_type), inspect.StructType
+    )
+
+
+def _key(key: str) -> str:
+    return json.dumps(key, ensure_ascii=False) if re.search(r'[=;"]|^\s|\s$', key) else key
+
+
+def _pairs(cell: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    position = 0
+    while position < len(cell):
+        pair = _PAIR.match(cell, position)
+        if pair is None or not pair[2].strip():
+            raise invalid(None, _("Expected pairs such as `acme=500; globex=20`."))
+        key = json.loads(pair[1]) if pair[1].startswith('"') else pair[1].strip()
+        if key in pairs:
+            raise invalid(None, _("'%s' appears twice.") % key[:100])
+        pairs[key] = pair[2].strip()
+        position = pair.end()
+    return pairs

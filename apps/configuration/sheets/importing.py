@@ -1,0 +1,177 @@
+"""Turns a sheet into edits. An empty cell is the default; an absent column leaves its field as it is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from apps.configuration import disclosure, shapes
+from apps.configuration.kinds import Kind
+from apps.configuration.sheets import cells, numbers, tables
+from apps.configuration.sheets.cells import Cell
+from apps.configuration.sheets.columns import SHEET_KINDS, Column, by_heading, squashed
+from apps.configuration.sheets.tables import Table
+from apps.configuration.steps import Edit
+from apps.kernel.problems import Problem, invalid
+from apps.kernel.schema import Entity
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+from apps.tenancy.governed import State
+
+_SUMS = ("total", "totals", "totais", "subtotal", "sum", "soma")
+
+_ID = ("id",)
+
+Values = dict[tuple[str, ...], Any]
+"""A row's values, by the path of their column."""
+Layout = dict[int, Column]
+"""A table's columns, by position."""
+
+
+@dataclass
+class Sheet:
+    edits: list[Edit] = field(default_factory=list)
+    kinds: set[Kind] = field(default_factory=set)
+    places: dict[str, tuple[Table, Layout, int]] = field(default_factory=dict)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """A problem with one of the edits comes out naming its cell and column."""
+        try:
+            yield
+        except Problem as problem:
+            row, _dot, inner = (problem.field or "").partition(".")
+            if row not in self.places:
+                raise
+            table, layout, number = self.places[row]
+            at = (
+                i
+                for i, column in layout.items()
+                if f"{inner or 'id'}.".replace("[", ".").startswith(f"{column.heading}.")
+            )
+            if (index := next(at, None)) is not None:
+                place = f"{table.address(number, index)} ({layout[index].heading})"
+            else:
+                place = f"{table.address(number, min(layout))} ({inner})"
+            raise Problem(problem.status, problem.code, problem.detail, place) from problem
+
+
+def read(actor: Actor, content: bytes, filename: str, kind: Kind | None = None) -> Sheet:
+    """A table's kind comes from its tab's name, or else `kind`, its headings, or the file's name."""
+    sheet = Sheet()
+    for table in tables.read(content, filename):
+        held = _kind_of(table, filename, kind)
+        sheet.kinds.add(held)
+        with sheet.located():
+            _read_table(actor, sheet, table, held)
+    if not sheet.places:
+        raise invalid(None, _("The sheet has no rows under its header."))
+    return sheet
+
+
+def _kind_of(table: Table, filename: str, given: Kind | None) -> Kind:
+    titled = [kind for kind in SHEET_KINDS if squashed(table.title) in (kind.key, kind.name)]
+    if stated := next(iter(titled), given):
+        return stated
+    known = {kind: sum(squashed(cell) in by_heading(kind) for cell in table.header) for kind in SHEET_KINDS}
+    fitting = [kind for kind in SHEET_KINDS if known[kind] == max(known.values())]
+    named = [kind for kind in fitting if kind.name in filename.lower()]
+    if len(named or fitting) > 1:
+        raise invalid(None, _("Name the file or its tab after what it holds: resources, quotas or budgets."))
+    return (named or fitting)[0]
+
+
+def _layout(table: Table, kind: Kind) -> Layout:
+    layout: Layout = {}
+    known = by_heading(kind)
+    for index, heading in enumerate(table.header):
+        if heading == "":
+            continue
+        address = table.address(table.header_number, index)
+        column = known.get(squashed(heading))
+        if column is None:
+            nearest = known[get_close_matches(squashed(heading), known, n=1, cutoff=0)[0]].heading
+            detail = _("Unknown column `%(heading)s`. The nearest known column is `%(nearest)s`.")
+            raise invalid(address, detail % {"heading": str(heading)[:100], "nearest": nearest})
+        if column in layout.values():
+            raise invalid(address, _("'%s' appears twice.") % column.heading)
+        layout[index] = column
+    return layout
+
+
+def _read_table(actor: Actor, sheet: Sheet, table: Table, kind: Kind) -> None:
+    layout = _layout(table, kind)
+    typed = (
+        number
+        for row in table.rows.values()
+        for index, cell in enumerate(row)
+        if cell and index in layout
+        for number in cells.typed_numbers(cell, layout[index].type)
+    )
+    mark = numbers.decimal_mark(typed, table.usual_mark)
+    stored = access.visible(actor, kind.model.objects.exclude(state=State.RETIRED)).in_bulk()
+    editable = set(access.visible(actor, kind.model, "owner").values_list("id", flat=True))
+    for number, row in table.rows.items():
+        path = f"rows[{len(sheet.places)}]"
+        sheet.places[path] = table, layout, number
+        _check_width(table, layout, number, row)
+        reader = cells.Reader(mark)
+        values = _values(reader, layout, row, path)
+        old = stored.get(values[_ID])
+        shown = old and disclosure.shown(actor, old)
+        entity = _entity(kind, shown, values, path)
+        _check_currencies(entity, reader.currencies, path)
+        # An export includes the shared objects that its reader cannot edit. Left alone, they are no edit.
+        if old is None or old.id in editable or entity != shown:
+            sheet.edits.append(Edit(kind, entity.id, entity, version=old.version if old else None, path=path))
+
+
+def _check_width(table: Table, layout: Layout, number: int, row: list[Cell]) -> None:
+    for index, cell in enumerate(row):
+        if cell != "" and index not in layout:
+            raise invalid(table.address(number, index), _("This cell has no heading above it."))
+    if not table.title and len(row) <= max(layout):
+        # In a CSV that was cut short, the missing cells would read as "no limit".
+        raise invalid(table.address(number, len(row)), _("This row has fewer cells than the header."))
+
+
+def _values(reader: cells.Reader, layout: Layout, row: list[Cell], path: str) -> Values:
+    values: Values = {}
+    for index, column in layout.items():
+        try:
+            values[column.path] = reader.value(row[index] if index < len(row) else "", column.type)
+        except Problem as problem:
+            raise invalid(shapes.joined(path, column.heading), problem.detail) from problem
+    return values
+
+
+def _entity(kind: Kind, old: Entity | None, values: Values, path: str) -> Entity:
+    if old is None and squashed(values[_ID]) in _SUMS:
+        raise invalid(path, _("This looks like a row of totals. Remove it."))
+    data = shapes.as_data(old) if old else {}
+    for keys, value in values.items():
+        _overwrite(data, keys, value)
+    return shapes.read(data, kind.shape, path)
+
+
+def _overwrite(data: dict[str, Any], keys: tuple[str, ...], value: Any) -> None:
+    """A cell replaces its field whole. A group with nothing left in it, such as `cost`, goes too."""
+    key, inner = keys[0], keys[1:]
+    if inner:
+        group = data.get(key, {})
+        _overwrite(group, inner, value)
+        value = group or None
+    if value is None:
+        data.pop(key, None)
+    else:
+        data[key] = value
+
+
+def _check_currencies(entity: Entity, marked: set[str], path: str) -> None:
+    currency = getattr(getattr(entity, "cost", entity), "currency", None)
+    for other in marked - {currency}:
+        detail = _("An amount in this row is marked as %(other)s, but its currency is %(currency)s.")
+        raise invalid(path, detail % {"other": other, "currency": currency})

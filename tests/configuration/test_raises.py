@@ -1,0 +1,116 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from apps.configuration import changes, disclosure, published, raises, rollback, shapes
+from apps.configuration.models import RaiseRequest
+from apps.tenancy import access
+from tests.support.governance import move, patch, person, refused, row, serving, set_slots, slots
+
+
+def wanted(kind="resource", id="acme-api", **fields):
+    usual = {"limit": 900, "until": timezone.now() + timedelta(hours=1)}
+    usual |= {"field": "maxConcurrency"} if kind == "resource" else {}
+    return shapes.read({"kind": kind, "id": id} | usual | fields, raises.Raise)
+
+
+def give(actor, *target, **fields):
+    return changes.submit(actor, [raises.raising(actor, wanted(*target, **fields))])
+
+
+def running():
+    return [(each.id, each.value, each.limit) for each in published.load(None).raises]
+
+
+@pytest.fixture
+def finance(world):
+    return person("finance", grant=("owner", "finance", "owner"))
+
+
+def test_a_raise_reaches_the_kernel_and_leaves_the_configured_limit_alone(world):
+    give(world.owner, limit=8)
+    give(world.owner, limit=9)
+    assert (running(), slots("acme-api")) == ([("acme-api", None, "9")], 3)
+    changes.submit(world.owner, [raises.ending(world.owner, "resource", "acme-api", "maxConcurrency")])
+    assert running() == []
+
+
+def test_a_raise_is_over_when_its_time_has_come(world, monkeypatch):
+    give(world.owner)
+    later = timezone.now() + timedelta(hours=1)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    assert disclosure.shown_raises(world.owner, row("resource", "acme-api")) == []
+
+
+def test_a_raise_goes_with_a_rollback_a_retirement_or_a_higher_limit(world):
+    rollback.roll_back(world.owner, give(world.owner).id)
+    assert running() == []
+    give(world.owner)
+    set_slots(world.owner, "acme-api", 1000)
+    give(world.owner, "quota", "acme-users")
+    move(world.owner, "quota", "acme-users", "RETIRED")
+    assert running() == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "at"),
+    [
+        ({"limit": 3}, "limit"),
+        ({"limit": "4.5"}, "limit"),
+        ({"field": "dailyLimit"}, "field"),
+        ({"value": "acme"}, "value"),
+        ({"until": "2020-01-01T00:00:00Z"}, "until"),
+        ({"until": "9999-01-01T00:00:00Z"}, "until"),
+        ({"until": "2027-01-01T00:00:00"}, "until"),
+        ({"kind": "budget", "id": "cap", "value": "nobody"}, "value"),
+    ],
+)
+def test_a_raise_that_raises_nothing_is_refused(world, fields, at):
+    with refused(400, at):
+        give(world.admin, **fields)
+
+
+def test_a_raise_needs_the_rights_and_the_approval_of_any_change(world):
+    for target in (("resource", "shared-api"), ("quota", "acme-imposed"), ("budget", "cap")):
+        with refused(403):
+            give(world.owner, *target)
+    assert (give(world.owner, id="acme-vault").status, running()) == ("PENDING", [])
+
+
+def test_a_tenant_asks_and_only_the_limits_owner_answers(world, finance):
+    asked = raises.request(world.teammate, "acme", wanted("budget", "cap", value="globex"), reason="audit")
+    assert list(access.visible(finance, RaiseRequest)) == [asked]
+    for actor, answer in ((world.owner, 403), (world.outsider, 404)):
+        with refused(answer):
+            raises.grant(actor, asked.id)
+    assert raises.grant(finance, asked.id, limit="750.5").status == "GRANTED"
+    assert running() == [("cap", "acme", "750.50")]
+    assert disclosure.shown_raises(world.outsider, row("budget", "cap")) == []
+    assert len(disclosure.shown_raises(world.owner, row("budget", "cap"))) == 1
+    with refused("ALREADY_DECIDED"):
+        raises.decline(finance, asked.id)
+
+
+def test_a_raise_for_good_becomes_the_tenants_override(world, finance):
+    patch(world.admin, "budget", "cap", overrides={"acme": None})
+    asked = raises.request(world.owner, "acme", wanted("budget", "cap", until=None), reason="growth")
+    raises.grant(finance, asked.id)
+    assert serving("budget", "cap").overrides == {"acme": "900.00", "globex": "700.00"}
+
+
+def test_a_request_is_made_once_with_a_reason_for_ones_own_tenant(world):
+    imposed = wanted("quota", "acme-imposed")
+    with refused(400, "reason"):
+        raises.request(world.owner, "acme", imposed, reason=" ")
+    for tenant in ("acme", "globex"):
+        with refused(404):
+            raises.request(world.outsider, tenant, imposed, reason="more")
+    first = raises.request(world.owner, "acme", imposed, reason="more")
+    with refused("ALREADY_REQUESTED"):
+        raises.request(world.owner, "acme", imposed, reason="more")
+    with refused(403):
+        raises.withdraw(world.teammate, first.id)
+    raises.withdraw(world.owner, first.id)
+    again = raises.request(world.owner, "acme", imposed, reason="more")
+    assert (raises.decline(world.admin, again.id, reason="no").answer, running()) == ("no", [])

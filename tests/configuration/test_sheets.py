@@ -1,0 +1,179 @@
+import csv
+import io
+import json
+import zipfile
+from datetime import time
+
+import pytest
+from openpyxl import Workbook, load_workbook
+
+from apps.audit import revision
+from apps.configuration import changes, shapes
+from apps.configuration.kinds import KINDS, LISTED
+from apps.configuration.sheets import exporting, importing
+from apps.configuration.sheets.columns import SHEET_KINDS
+from apps.tenancy.actor import operator
+from tests.support import samples
+from tests.support.governance import command, load, refused, row, serving, slots
+
+pytestmark = pytest.mark.django_db
+
+
+def imported(content, name="sheet.csv", actor=None, kind=None):
+    actor = actor or operator()
+    sheet = importing.read(actor, content.encode() if isinstance(content, str) else content, name, kind)
+    with sheet.located():
+        return changes.submit(actor, sheet.edits)
+
+
+def workbook(*rows, merge=None):
+    book = Workbook()
+    book.active.title = "Resources"
+    for cells in rows:
+        book.active.append(cells)
+    if merge:
+        book.active.merge_cells(merge)
+    book.create_sheet("Notes").append(["Ask finance first"])
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+def exported(actor, kind, file_format):
+    return exporting.export(actor, kind, kind.model.objects.all(), file_format)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,type,capacity.dailyLimit,cost.perRequest\na,API,10000,0.01\n",
+        "\ufeffid;type;capacity.dailyLimit;cost.perRequest\r\na;api;10.000;0,01\r\n",
+        'Limits for 2027, draft\n\nID,Type,Daily limit,per_request,\n\n a ,Api,"10,000",$0.01,\n,,,,\n',
+        "sep=;\n;id;type;dailyLimit;perRequest\n;a;API;10\u00a0000;US$ 0,01",
+        'id\ttype\tdailyLimit\tperRequest\n"a"\t"API"\t1E+04\t.01',
+    ],
+)
+def test_a_csv_as_people_save_it_gives_the_same_object(text):
+    imported(text)
+    assert shapes.as_data(serving("resource", "a")) == {
+        "id": "a",
+        "type": "API",
+        "capacity": {"dailyLimit": 10_000},
+        "cost": {"perRequest": "0.01"},
+    }
+
+
+def test_a_workbook_gives_numbers_times_and_merged_cells_their_meaning():
+    content = workbook(
+        ["Limits"],
+        [],
+        ["id", "type", "maxConcurrency", "perRequest", "from"],
+        [7, "vector store", 5.0, 0.1 + 0.2, time(9, 30)],
+        ["b", None, 2],
+        merge="B4:B5",
+    )
+    imported(content, "limits.xlsx")
+    first = serving("resource", "7")
+    assert (slots("7"), first.cost.per_request, first.working_hours.start) == (5, "0.30", "09:30")
+    assert (serving("resource", "b").type, serving("resource", "b").cost) == ("VECTOR_STORE", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "cell", "words"),
+    [
+        ("id,type,maxConcurency\na,API,1", "C1", "`capacity.maxConcurrency`"),
+        ("id,type,Type\na,API,API", "C1", "twice"),
+        ("id,type\na,API\nb,APE", "B3 (type)", "one of"),
+        ("id,type\na,API\n\na,LLM", "A4 (id)", "twice"),
+        ("id,type\n,API", "A2 (id)", "required"),
+        ("id,type,dailyLimit\na,API,-1", "C2 (capacity.dailyLimit)", "not a number"),
+        ("id,type,dailyLimit\na,API,1.23457E+11", "C2 (capacity.dailyLimit)", "in full"),
+        ("id,type,dailyLimit\na,API,1.000", "C2 (capacity.dailyLimit)", "two ways"),
+        ("id,type,dependsOn\na,API,\nb,API,a x", "C3 (dependsOn)", "'x'"),
+        ("id,type,perRequest\na,API,0,01", "D2", "no heading"),
+        ("id,type,dailyLimit\na,API", "C2", "fewer cells"),
+        ("id;currency;limit\na;BRL;1.500", "C2 (limit)", "Type 1500 or 1.5000"),
+        ("id;currency;limit\na;BRL;1,500\nb;BRL;2.5", "C2 (limit)", "two ways"),
+        ("id,currency,limit\na,USD,R$ 5", "A2 (id)", "BRL"),
+        ("id,currency,limit\na,USD,5\nTotal,,5", "A3 (id)", "totals"),
+        ("id,currency,user,limit,overrides\na,USD,*,5,ana", "E2 (overrides)", "pairs"),
+        ("id,unit,limit\na,tokens,5", "A2 (period)", "period"),
+        ("id,limit,period\na,5,day", None, "Name the file"),
+        ('id,type\n"a,API', None, "Row 2"),
+        ("name,type\na,API", None, "`id`"),
+        ("id,type\n", None, "no rows"),
+    ],
+)
+def test_a_sheet_that_cannot_be_read_for_sure_names_the_cell_and_changes_nothing(text, cell, words):
+    with refused(400, cell, words):
+        imported(text)
+    assert revision.current() == 0
+
+
+@pytest.mark.parametrize("value", ["=2+3", "#REF!"])
+def test_a_formula_with_no_result_is_never_read_as_no_limit(value):
+    with refused(400, "Resources!C2", "formula"):
+        imported(workbook(["id", "type", "maxConcurrency"], ["a", "API", value]), "a.xlsx")
+
+
+def test_a_damaged_or_oversize_sheet_is_refused():
+    with refused(400, saying="not an XLSX"):
+        imported("id,type", "a.xlsx")
+    with refused(413):
+        imported("id,type\n" + "a,API\n" * 20_001)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/sharedStrings.xml", b" " * (65 * 2**20))
+    with refused(413):
+        imported(packed.getvalue(), "a.xlsx")
+
+
+def test_an_absent_column_keeps_its_field_and_an_empty_cell_clears_it(world):
+    imported("id,name,maxConcurrency\nacme-api,Ours,\n", actor=world.owner)
+    resource = serving("resource", "acme-api")
+    assert (resource.name, slots("acme-api"), resource.depends_on) == ("Ours", None, ("shared-api",))
+    imported("id,overrides\ncap,acme=1", "budgets.csv")
+    assert serving("budget", "cap").overrides == {"acme": "1.00"}
+
+
+@pytest.mark.parametrize("file_format", ["csv", "xlsx"])
+@pytest.mark.parametrize("kind", SHEET_KINDS, ids=lambda kind: kind.key)
+def test_every_field_survives_export_and_import(kind, file_format):
+    data = samples.configuration(LISTED)
+    data["budgets"][-1] |= {"limit": "1.234", "overrides": {" x ": "5.678"}}
+    load(json.dumps(data))
+    content, original = exported(operator(), kind, file_format), row(kind.name, f"full-{kind.name}")
+    kind.model.objects.filter(id=original.id).update(state="RETIRED")
+    sheet = importing.read(operator(), content, f"sheet.{file_format}")
+    assert original.entity in [edit.entity for edit in sheet.edits]
+
+
+def test_exported_text_is_never_a_formula():
+    names = ["=1+1", "==1", "+1", "-1", "@SUM(A1)", " =1", "a;=1"]
+    load(json.dumps({"resources": [{"id": f"r{i}", "type": "API", "name": n} for i, n in enumerate(names)]}))
+    text = exported(operator(), KINDS["resource"], "csv").decode()
+    for separator in ",;":
+        cells = [cell for line in csv.reader(io.StringIO(text), delimiter=separator) for cell in line]
+        assert [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))] == []
+    book = load_workbook(io.BytesIO(exported(operator(), KINDS["resource"], "xlsx")))
+    assert [cell.data_type for cell in book["resources"]["B"]] == ["s"] * 8
+    assert imported(text) is None
+
+
+def test_a_tenant_exports_only_what_it_sees_and_imports_only_what_it_edits(world):
+    texts = [exported(world.owner, kind, "csv").decode() for kind in SHEET_KINDS]
+    assert "globex" not in "".join(texts)
+    assert "vault:a" not in texts[0]
+    assert [imported(text, actor=world.owner) for text in texts] == [None] * 3
+    with refused(403, "A3 (id)"):
+        imported("id,maxConcurrency\nacme-api,9\nshared-api,9", actor=world.owner)
+    assert slots("acme-api") == 3
+
+
+def test_the_commands_take_sheets_and_prune_only_their_kind(world, tmp_path):
+    command("export", "--output", tmp_path / "all.xlsx")
+    assert command("apply", tmp_path / "all.xlsx", "--prune") == "No changes.\n"
+    (tmp_path / "q.csv").write_text("id,limit\nacme-imposed,5")
+    command("apply", tmp_path / "q.csv", "--kind", "quotas", "--prune", "--force")
+    assert (serving("quota", "acme-imposed").limit, serving("quota", "acme-users")) == (5, None)
+    assert serving("budget", "cap")
