@@ -28,9 +28,9 @@ def forbidden(detail: str) -> Problem:
     return Problem(403, "FORBIDDEN", detail)
 
 
-def not_found(kind: str, name: str) -> Problem:
+def not_found(kind: str, name: str, field: str | None = None) -> Problem:
     """Also the answer for another tenant's object, so that the two cannot be told apart."""
-    return Problem(404, "NOT_FOUND", f"There is no {kind} {name!r}.")
+    return Problem(404, "NOT_FOUND", f"There is no {kind} {name!r}.", field)
 
 
 def conflict(code: str, detail: str) -> Problem:

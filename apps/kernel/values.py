@@ -11,6 +11,9 @@ DAY_MS = 24 * HOUR_MS
 NEVER = 2**62
 """A time after every other, and an amount above every limit."""
 
+LAST_TIME = 253_370_764_800_000
+"""The start of the year 9999: the last time that can safely be written as a date."""
+
 MAX_COUNT = 10**15
 
 

@@ -1,0 +1,149 @@
+"""The live state, for pages, DRF views and commands. Callers decide who may see it.
+
+Reads take no lock. Amounts and times are in the kernel's units: nanos, and milliseconds since 1970.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar, cast
+
+import msgspec
+
+from apps.admission import ledger, process
+from apps.admission.jobs import Job
+from apps.admission.replica import Replica
+from apps.kernel.admission import Admission
+from apps.kernel.answers import Answer
+from apps.kernel.book import Book
+from apps.kernel.catalog import Catalog
+from apps.kernel.requests import AdmissionRequest, Caller, Report
+from apps.kernel.schema import Configuration, Published
+from apps.kernel.values import Priority
+from apps.kernel.views import effect as effects
+from apps.kernel.views import figures, resources
+from apps.kernel.views import queue as queues
+
+_Result = TypeVar("_Result")
+
+
+class ResourceView(msgspec.Struct):
+    state: resources.ResourceState
+    limits: list[figures.Figures]
+    tenants: list[resources.TenantUse]
+
+
+def look(view: Callable[[Book], _Result]) -> _Result:
+    """`view` runs on the runner's loop: it must be quick, change nothing, and copy what it gives back."""
+    return cast(_Result, process.run(Job(lambda replica: view(replica.book), only_reads=True)))
+
+
+def resource_states(resource_ids: Iterable[str] | None = None) -> dict[str, resources.ResourceState]:
+    """Of those that serve; of all if no ids are given."""
+    wanted = None if resource_ids is None else list(resource_ids)
+
+    def view(book: Book) -> dict[str, resources.ResourceState]:
+        serving = book.catalog.resources
+        return {
+            each: resources.state_of(book, each)
+            for each in (serving if wanted is None else wanted)
+            if each in serving
+        }
+
+    return look(view)
+
+
+def resource(resource_id: str) -> ResourceView | None:
+    def view(book: Book) -> ResourceView | None:
+        if resource_id not in book.catalog.resources:
+            return None
+        return ResourceView(
+            resources.state_of(book, resource_id),
+            resources.limits_of(book, resource_id),
+            resources.use_by_tenant(book, resource_id),
+        )
+
+    return look(view)
+
+
+def balances(
+    kind: str, ids: Iterable[str], tenants: frozenset[str] | None
+) -> dict[str, list[figures.Figures]]:
+    """By the id of each quota or budget that serves, its counters: for a "*", one a value used so far."""
+    names = [f"{kind.upper()}/{each}" for each in ids]
+
+    def view(book: Book) -> dict[str, list[figures.Figures]]:
+        limits = [book.catalog.allowances[name] for name in names if name in book.catalog.allowances]
+        return {
+            name.partition("/")[2]: found for name, found in figures.balances(book, limits, tenants).items()
+        }
+
+    return look(view)
+
+
+def queue(resource_id: str | None, tenants: frozenset[str] | None, most: int = 100) -> queues.Queue:
+    def view(book: Book) -> queues.Queue:
+        if resource_id and resource_id not in book.catalog.resources:
+            return queues.Queue(0, [])
+        return queues.queue(book, resource_id, tenants, most)
+
+    return look(view)
+
+
+def dry_run(caller: Caller, tenant: str, request: AdmissionRequest) -> tuple[Answer, list[figures.Figures]]:
+    """The answer, and each limit that was checked."""
+
+    def run(replica: Replica) -> tuple[Answer, list[figures.Figures]]:
+        answer, ticket = replica.kernel.dry_run(caller, tenant, request)
+        now = replica.book.now
+        return answer, [
+            figures.figures_of(meter, now, asked) for meter, asked in ticket.hold.needs if meter.precedence
+        ]
+
+    return cast(
+        tuple[Answer, list[figures.Figures]], process.run(Job(run, ids=request.named_ids, only_reads=True))
+    )
+
+
+def effect(configuration: Configuration) -> effects.Effect:
+    """What that configuration would do to the work that is open now."""
+    current, now = look(lambda book: (book.catalog, book.now))
+    proposed = Catalog(Published(current.revision, configuration, current.published.raises), now, current)
+    changed = [limit for limit in proposed.changed_from(current) if limit.period]
+
+    def view(book: Book) -> tuple[bytes, dict[str, list[figures.Figures]]]:
+        identities = {limit.identity for limit in book.catalog.limits()} if changed else ()
+        counted = [limit for limit in changed if limit.identity in identities]
+        return msgspec.json.encode(effects.concerned(book, current, proposed)), figures.balances(
+            book, counted, None
+        )
+
+    admissions, counted = look(view)
+    totals = ledger.totals([limit for limit in changed if limit.name not in counted], now, remember=True)
+    totals += [
+        (limit, effects.consumed_in(limit, counted[limit.name])) for limit in changed if limit.name in counted
+    ]
+    return effects.effect(
+        current, proposed, msgspec.json.decode(admissions, type=list[Admission]), totals, now
+    )
+
+
+def read(caller: Caller, admission_id: str) -> Answer:
+    job = Job(lambda replica: replica.kernel.read(caller, admission_id), ids=[admission_id], only_reads=True)
+    return cast(Answer, process.run(job))
+
+
+def cancel(caller: Caller, admission_id: str, reason: str | None) -> Answer:
+    return _command(admission_id, lambda replica: replica.kernel.cancel(caller, admission_id, reason))
+
+
+def reprioritise(caller: Caller, admission_id: str, priority: Priority, reason: str | None) -> Answer:
+    return _command(
+        admission_id, lambda replica: replica.kernel.reprioritise(caller, admission_id, priority, reason)
+    )
+
+
+def reconcile(caller: Caller, admission_id: str, report: Report) -> Answer:
+    return _command(admission_id, lambda replica: replica.kernel.reconcile(caller, admission_id, report))
+
+
+def _command(admission_id: str, run: Callable[[Replica], Answer]) -> Answer:
+    return cast(Answer, process.run(Job(run, ids=[admission_id])))

@@ -1,0 +1,143 @@
+"""The turn's tables. Only `store.py` writes them, and only retention deletes from them.
+
+They have no foreign keys to the configuration, so that an edit never stalls a turn.
+"""
+
+import uuid
+
+import msgspec
+import pgtrigger
+from django.contrib.postgres.indexes import BrinIndex
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from apps.kernel import admission as kernel
+
+TURNS_AN_ERA = 16
+
+
+class Head(models.Model):
+    """One row. Whoever holds its lock is taking a turn. Times are milliseconds since 1970."""
+
+    id = models.SmallIntegerField(primary_key=True, default=1)
+    epoch = models.UUIDField(default=uuid.uuid4)
+    """A process that sees another epoch drops all that it remembers."""
+    turn = models.BigIntegerField(default=0)
+    number = models.BigIntegerField(default=0)
+    """Of the last record."""
+    revision = models.BigIntegerField(default=-1)
+    written_at = models.BigIntegerField(default=0)
+    due_at = models.BigIntegerField(default=0)
+    """When time alone next calls for a turn."""
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="admission_one_head", condition=models.Q(id=1))]
+
+
+class Admission(models.Model):
+    """`body` is the whole admission; the other columns are for finding it. Ids sort by time of creation."""
+
+    id = models.UUIDField(primary_key=True)
+    created_at = models.DateTimeField(_("asked at"))
+    turn = models.BigIntegerField(db_index=True)
+    tenant = models.TextField(_("tenant"), db_collation="C")
+    state = models.TextField(_("state"), db_collation="C")
+    idempotency_key = models.TextField(_("idempotency key"), null=True, db_collation="C")
+    execution_id = models.TextField(_("execution"), null=True, db_collation="C")
+    body = models.TextField()
+
+    class Meta:
+        verbose_name = _("admission")
+        verbose_name_plural = _("admissions")
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                name="admission_key_once",
+                fields=["idempotency_key", "tenant"],
+                condition=models.Q(idempotency_key__isnull=False),
+            )
+        ]
+        indexes = [
+            models.Index(name="admission_by_tenant", fields=["tenant", "id"]),
+            models.Index(
+                name="admission_by_state", fields=["state", "id"], condition=~models.Q(state="COMPLETED")
+            ),
+            models.Index(
+                name="admission_by_execution",
+                fields=["execution_id"],
+                condition=models.Q(execution_id__isnull=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    def decoded(self) -> kernel.Admission:
+        return msgspec.json.decode(self.body, type=kernel.Admission)
+
+
+class Record(models.Model):
+    """One step of one admission: its audit entry, and a ledger line if it has `charged_at`."""
+
+    number = models.BigIntegerField(primary_key=True)
+    turn = models.BigIntegerField()
+    at = models.DateTimeField(_("time"))
+    charged_at = models.DateTimeField(null=True)
+    """The time of the grant, which decides the period that the charge falls in."""
+    requests = models.BigIntegerField(null=True)
+    admission_id = models.UUIDField(null=True, db_index=True)
+    """Empty on the sums that retention carries forward."""
+    tenant = models.TextField(_("tenant"))
+    action = models.TextField(_("action"))
+    state = models.TextField(_("state"))
+    actor = models.TextField(_("actor"))
+    reason = models.TextField(_("reason"), null=True)
+    user_id = models.TextField(null=True)
+    agent_id = models.TextField(null=True)
+    capability = models.TextField(null=True)
+    detail = models.TextField(null=True)
+    charges = models.TextField(null=True)
+
+    class Meta:
+        ordering = ["number"]
+        indexes = [BrinIndex(name="record_by_time", fields=["at"], autosummarize=True)]
+        triggers = [
+            pgtrigger.Trigger(
+                name="never_rewritten",
+                when=pgtrigger.Before,
+                operation=pgtrigger.Update | pgtrigger.Truncate,
+                level=pgtrigger.Statement,
+                func="RAISE EXCEPTION 'Records are append-only';",
+            ),
+            pgtrigger.Protect(
+                name="only_retention_deletes",
+                operation=pgtrigger.Delete,
+                condition=pgtrigger.Condition(
+                    "OLD.at > now() - interval '28 days'"
+                    " OR current_setting('capacity.retention', true) IS DISTINCT FROM 'on'"
+                ),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.admission_id}"
+
+
+class Cell(models.Model):
+    """A counter, a rate window, a fair share or a learned duration: see `apps.kernel.cells`."""
+
+    key = models.TextField(primary_key=True, db_collation="C")
+    turn = models.BigIntegerField()
+    era = models.BigIntegerField(db_index=True)
+    """The turn, coarsely. Indexing this instead lets most updates of a busy row leave the index alone."""
+    expires_at = models.BigIntegerField()
+    value = models.TextField()
+
+
+class LedgerSum(models.Model):
+    """What a limit has counted in one period, up to a record. It only spares a turn from reading history."""
+
+    identity = models.TextField(primary_key=True)
+    starts_at = models.BigIntegerField()
+    through_number = models.BigIntegerField()
+    totals = models.TextField()

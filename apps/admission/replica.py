@@ -1,0 +1,90 @@
+"""This process's copy of the kernel's state, and how it keeps up with the turns that others take."""
+
+import secrets
+from collections.abc import Iterable
+from functools import partial
+from typing import Self
+
+from apps.admission import ledger
+from apps.admission.keyring import Keyring
+from apps.admission.orm_thread import OrmThread
+from apps.admission.store import Head, Reading, Store
+from apps.configuration import published
+from apps.kernel.admission import OPEN, Admission
+from apps.kernel.kernel import Kernel
+from apps.kernel.reconfiguration import reconfigure
+
+
+class Replica:
+    def __init__(self, kernel: Kernel, head: Head, orm: OrmThread, keyring: Keyring) -> None:
+        self.kernel = kernel
+        self.book = kernel.book
+        self.head = head
+        self.by_key: dict[tuple[str, str], str] = {}
+        """The admission that has each idempotency key named in this turn."""
+        self.is_counted = False
+        """Whether a turn has checked, since the configuration was loaded, that no limit is new."""
+        self._orm = orm
+        self._keyring = keyring
+
+    @classmethod
+    async def build(cls, store: Store, orm: OrmThread, keyring: Keyring) -> Self:
+        """From open rows and current cells, never from history."""
+        reading = await store.read_all()
+        configuration = await orm.run(partial(published.load, None))
+        await keyring.refresh()
+        now = max(reading.clock, reading.head.written_at)
+        replica = cls(Kernel(configuration, now, secrets.randbits(64)), reading.head, orm, keyring)
+        reading.changed.sort(key=lambda admission: admission.arrival)
+        replica.catch_up(reading)
+        await replica.sum_ahead()
+        return replica
+
+    async def reload(self) -> None:
+        configuration = await self._orm.run(partial(published.load, self.book.catalog.published))
+        await self._keyring.refresh()
+        reconfigure(self.book, configuration)
+        self.is_counted = False
+
+    async def sum_ahead(self) -> None:
+        """Without the lock, read whatever history the write path has not already summed for new limits."""
+        catalog, now = self.book.catalog, self.book.now
+        await self._orm.run(lambda: ledger.totals(ledger.uncounted(catalog), now, remember=True))
+
+    async def count_new_limits(self) -> None:
+        missing = self.kernel.counted.missing()
+        totals = await self._orm.run(partial(ledger.totals, missing, self.book.now)) if missing else []
+        self.kernel.counted.fill(totals)
+        self.is_counted = True
+
+    def catch_up(self, reading: Reading) -> None:
+        book, head = self.book, reading.head
+        book.now = max(book.now, reading.clock, head.written_at)
+        book.journal.number, book.journal.written_at = head.number, head.written_at
+        for admission in reading.changed:
+            book.restore(admission)
+        for key, expires_at, value in reading.cells:
+            book.restore_cell(key, value, expires_at)
+        if head.revision != self.head.revision:
+            self.is_counted = False
+        self.head = head
+        self.recall(reading.changed)
+        self.recall(reading.named)
+
+    def recall(self, admissions: Iterable[Admission]) -> None:
+        for admission in admissions:
+            if admission.state not in OPEN:
+                self.book.recalled[admission.id] = admission
+            if admission.request.idempotency_key:
+                self.by_key[admission.tenant, admission.request.idempotency_key] = admission.id
+
+    def unknown_relatives(self, admission_ids: Iterable[str]) -> set[str]:
+        find = self.book.find
+        named = filter(None, map(find, admission_ids))
+        return {relative for admission in named for relative in admission.ancestors if find(relative) is None}
+
+    def forget_turn(self) -> None:
+        self.book.journal.clear()
+        self.book.cells.changed.clear()
+        self.book.recalled.clear()
+        self.by_key.clear()

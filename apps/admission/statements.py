@@ -1,0 +1,108 @@
+"""The SQL of a turn, prepared once on the runner's connection. It holds no rule about any limit."""
+
+from apps.admission.models import TURNS_AN_ERA
+
+APPLICATION_NAME = "capacity-turn"
+FROZEN_AFTER_SECONDS = 5
+
+LOCK = b"BEGIN ISOLATION LEVEL READ COMMITTED; EXECUTE lock_head;"
+
+_OPEN = "state IN ('QUEUED', 'OFFERED', 'ADMITTED')"
+_CELL = "'[' || to_json(key) || ',' || expires_at || ',' || value || ']'"
+
+
+def _time(milliseconds: str) -> str:
+    return f"timestamptz 'epoch' + {milliseconds} * interval '1 millisecond'"
+
+
+def _ms(time: str) -> str:
+    return f"floor(extract(epoch FROM {time}) * 1000)::bigint"
+
+
+_HEAD = f"""
+    h.epoch::text, h.turn, h.number, h.revision, h.written_at, h.due_at,
+    (SELECT number FROM audit_revision WHERE id = 1),
+    {_ms("clock_timestamp()")}, {_ms("pg_postmaster_start_time()")}
+"""
+
+# Plans are made once, while the tables may still be empty: keep them on the indexes.
+SET_UP = f"""
+SET lock_timeout = '500ms'; SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+SET jit = off; SET plan_cache_mode = force_generic_plan;
+SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+SET enable_bitmapscan = off;
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+
+PREPARE lock_head AS SELECT FROM admission_head WHERE id = 1 FOR UPDATE;
+
+-- $1, $2: the last turn that this process knows of, and its time. $3: the most missed turns to read.
+-- $4, $5: the idempotency keys and ids that the commands name.
+PREPARE read_turn(bigint, bigint, bigint, json, json) AS
+SELECT {_HEAD},
+    CASE WHEN h.turn - $1 BETWEEN 1 AND $3 THEN (
+        SELECT string_agg(body, ',') FROM admission_admission
+        WHERE turn > $1 AND ({_OPEN} OR created_at <= {_time("$2")})
+    ) END,
+    CASE WHEN h.turn - $1 BETWEEN 1 AND $3 THEN (
+        SELECT string_agg({_CELL}, ',') FROM admission_cell WHERE era >= $1 / {TURNS_AN_ERA} AND turn > $1
+    ) END,
+    (
+        SELECT string_agg(body, ',') FROM (
+            SELECT (SELECT body FROM admission_admission WHERE idempotency_key = k ->> 1 AND tenant = k ->> 0)
+            FROM json_array_elements($4) k
+            UNION ALL
+            SELECT (SELECT body FROM admission_admission WHERE id = i::uuid) FROM json_array_elements_text($5) i
+        ) named
+    )
+FROM admission_head h WHERE id = 1;
+
+PREPARE read_all AS
+SELECT {_HEAD},
+    (SELECT string_agg(body, ',') FROM admission_admission WHERE {_OPEN}),
+    (SELECT string_agg({_CELL}, ',') FROM admission_cell WHERE expires_at >= h.written_at),
+    NULL
+FROM admission_head h WHERE id = 1;
+
+-- $1 to $6: the new head. Then the admissions, records, cells and events.
+PREPARE write_turn(uuid, bigint, bigint, bigint, bigint, bigint, json, json, json, json) AS
+WITH admissions AS (
+    INSERT INTO admission_admission (id, created_at, turn, tenant, state, idempotency_key, execution_id, body)
+    SELECT id, {_time("created_at")}, $2, tenant, state, key, execution, body::text
+    FROM json_to_recordset($7)
+        AS a(id uuid, created_at bigint, tenant text, state text, key text, execution text, body json)
+    ON CONFLICT (id) DO UPDATE SET turn = excluded.turn, state = excluded.state, body = excluded.body
+), records AS (
+    INSERT INTO admission_record (
+        number, turn, at, charged_at, requests, admission_id, tenant, action, state, actor, reason,
+        user_id, agent_id, capability, detail, charges
+    )
+    SELECT number, $2, {_time("at")}, {_time("charged_at")}, requests, admission_id, tenant, action, state,
+        actor, reason, user_id, agent_id, capability, detail::text, charges::text
+    FROM json_to_recordset($8) AS r(
+        number bigint, at bigint, charged_at bigint, requests bigint, admission_id uuid, tenant text,
+        action text, state text, actor text, reason text, user_id text, agent_id text, capability text,
+        detail json, charges json
+    )
+), cells AS (
+    INSERT INTO admission_cell (key, turn, era, expires_at, value)
+    SELECT key, $2, $2 / {TURNS_AN_ERA}, expires_at, value::text
+    FROM json_to_recordset($9) AS c(key text, expires_at bigint, value json)
+    ON CONFLICT (key) DO UPDATE
+    SET turn = excluded.turn, era = excluded.era, expires_at = excluded.expires_at, value = excluded.value
+), events AS (
+    INSERT INTO audit_event (at, type, tenant, subject, data)
+    SELECT {_time("at")}, type, tenant, subject, data
+    FROM json_to_recordset($10) AS e(at bigint, type text, tenant text, subject text, data jsonb)
+)
+UPDATE admission_head SET epoch = $1, turn = $2, number = $3, revision = $4, written_at = $5, due_at = $6
+WHERE id = 1;
+""".encode()
+
+# Server timeouts do not fire while a frozen client is in mid-transfer, so a waiting turn ends the holder.
+END_FROZEN_HOLDER = f"""
+ROLLBACK;
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE datname = current_database() AND application_name = '{APPLICATION_NAME}'
+    AND backend_xid = (SELECT xmax FROM admission_head WHERE id = 1)
+    AND xact_start < clock_timestamp() - interval '{FROZEN_AFTER_SECONDS} seconds'
+""".encode()

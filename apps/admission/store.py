@@ -1,0 +1,175 @@
+"""The runner's connection: a turn is two round trips, lock-and-read then write-and-commit."""
+
+from collections.abc import Iterable
+from time import monotonic
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import psycopg
+from django.db import connections
+from psycopg.pq import Escaping, TransactionStatus
+
+from apps.admission import statements
+from apps.kernel.admission import Admission
+from apps.kernel.book import Book
+
+_LONGEST_LOCK_WAIT_SECONDS = 4 * statements.FROZEN_AFTER_SECONDS
+
+_encode = msgspec.json.Encoder().encode
+_decode_admissions = msgspec.json.Decoder(list[Admission]).decode
+_decode_cells = msgspec.json.Decoder(list[tuple[str, int, Any]]).decode
+
+
+class Head(NamedTuple):
+    epoch: str
+    turn: int
+    number: int
+    revision: int
+    """The revision that the last turn used."""
+    written_at: int
+    due_at: int
+
+
+class Reading(NamedTuple):
+    head: Head
+    revision: int
+    clock: int
+    server_started_at: int
+    changed: list[Admission]
+    cells: list[tuple[str, int, Any]]
+    named: list[Admission]
+
+
+class _AdmissionRow(msgspec.Struct, omit_defaults=True):
+    id: str
+    created_at: int
+    tenant: str
+    state: str
+    body: Admission
+    key: str | None = None
+    execution: str | None = None
+
+
+class _CellRow(msgspec.Struct):
+    key: str
+    expires_at: int
+    value: Any
+
+
+class Store:
+    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        self._connection = connection
+        self._cursor = connection.cursor()
+        self._quote = Escaping(connection.pgconn).escape_literal
+
+    @classmethod
+    async def connect(cls) -> Self:
+        database = connections.settings["default"]
+        options = {
+            **{name: value for name, value in database["OPTIONS"].items() if name != "pool"},
+            **{
+                name.lower(): database[name]
+                for name in ("USER", "PASSWORD", "HOST", "PORT")
+                if database[name]
+            },
+            "dbname": database["NAME"],
+            "application_name": statements.APPLICATION_NAME,
+            "client_encoding": "UTF8",
+        }
+        # A server that vanishes without a word is noticed in seconds, not hours.
+        liveness = {"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
+        connection = await psycopg.AsyncConnection.connect(
+            autocommit=True, prepare_threshold=None, **{**liveness, **options}
+        )
+        try:
+            await connection.execute(statements.SET_UP)
+        except BaseException:
+            await connection.close()
+            raise
+        return cls(connection)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def read_all(self) -> Reading:
+        """Every open admission and current cell, from one snapshot and without the lock."""
+        return await self._read(b"EXECUTE read_all")
+
+    async def read(
+        self,
+        known: Head | None = None,
+        most_turns: int = 0,
+        keys: Iterable[tuple[str, str]] = (),
+        ids: Iterable[str] = (),
+        *,
+        lock: bool = False,
+    ) -> Reading:
+        """What has changed since `known`, unless that is over `most_turns` ago, and what commands name."""
+        query = b"EXECUTE read_turn(%d, %d, %d, %b, %b)" % (
+            known.turn if known else 0,
+            known.written_at if known else 0,
+            most_turns,
+            self._json(list(keys)),
+            self._json(list(ids)),
+        )
+        if not lock:
+            return await self._read(query)
+        # The read is a statement of its own: a statement's snapshot predates its own wait for a lock.
+        give_up_at = monotonic() + _LONGEST_LOCK_WAIT_SECONDS
+        while True:
+            try:
+                return await self._read(statements.LOCK + query)
+            except psycopg.errors.LockNotAvailable:
+                if monotonic() > give_up_at:
+                    raise
+                await self._cursor.execute(statements.END_FROZEN_HOLDER)
+
+    async def commit(self, head: Head, book: Book) -> None:
+        journal, now = book.journal, book.now
+        admissions = [
+            _AdmissionRow(
+                each.id,
+                each.created_at,
+                each.tenant,
+                each.state,
+                each,
+                each.request.idempotency_key,
+                each.request.execution_id,
+            )
+            for each in journal.admissions.values()
+        ]
+        cells = [_CellRow(key, cell.expires_at(now), cell.dump()) for key, cell in book.cells.changed.items()]
+        await self._cursor.execute(
+            b"EXECUTE write_turn('%b', %d, %d, %d, %d, %d, %b, %b, %b, %b); COMMIT"
+            % (
+                head.epoch.encode(),
+                *head[1:],
+                self._json(admissions),
+                self._json(journal.records),
+                self._json(cells),
+                self._json(journal.events),
+            )
+        )
+
+    async def unlock(self) -> None:
+        if self._connection.pgconn.transaction_status != TransactionStatus.IDLE:
+            await self._cursor.execute(b"ROLLBACK")
+
+    def _json(self, value: list[Any]) -> bytes:
+        return self._quote(_encode(value)) if value else b"'[]'"
+
+    async def _read(self, query: bytes) -> Reading:
+        await self._cursor.execute(query)
+        await self._cursor.set_result(-1)
+        row = await self._cursor.fetchone()
+        assert row
+        changed, cells, named = row[9:]
+        return Reading(
+            Head(*row[:6]),
+            row[6],
+            row[7],
+            row[8],
+            _decode_admissions(f"[{changed}]") if changed else [],
+            _decode_cells(f"[{cells}]") if cells else [],
+            _decode_admissions(f"[{named}]") if named else [],
+        )

@@ -1,0 +1,16 @@
+from celery import shared_task
+
+from apps.admission import process, retention
+
+_KEEP_TIME_SECONDS = 3
+
+
+@shared_task
+def keep_time() -> None:
+    """Take the turns that no request triggers, until well after beat next sends this."""
+    process.tell(lambda runner: runner.keep_time(_KEEP_TIME_SECONDS))
+
+
+@shared_task
+def prune() -> int:
+    return retention.prune()

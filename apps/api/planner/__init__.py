@@ -1,0 +1,1 @@
+"""The calls on every task's path: Starlette routes in front of Django, which long-poll without a thread."""

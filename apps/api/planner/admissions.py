@@ -1,0 +1,171 @@
+"""Asking, waiting and finishing."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from apps.admission.jobs import Job
+from apps.admission.replica import Replica
+from apps.admission.watches import Watch
+from apps.api.planner import bodies, commands
+from apps.api.planner.http import Call, ProblemBody
+from apps.kernel.answers import Answer
+from apps.kernel.problems import Problem
+from apps.kernel.requests import Report
+
+
+class Results(Struct):
+    results: list[Answer | ProblemBody]
+
+
+class Admissions(Struct):
+    admissions: list[Answer]
+    """Those that have left the queue; if none has, all of them as they stand."""
+
+
+async def admit(call: Call) -> Answer:
+    ask = bodies.read(call.body, bodies.Ask)
+    job = commands.admit(call, ask, header_key=call.header(b"Idempotency-Key"))
+    if not ask.wait_ms or ask.dry_run:
+        return await _submit(call, job)
+    decide, replayed = job.run, False
+
+    def run(replica: Replica) -> Answer:
+        nonlocal replayed
+        answer: Answer = decide(replica)
+        replayed = answer.replayed
+        return answer
+
+    job.run = run
+    answer = await _wait_for_one(call, job, ask.wait_ms)
+    answer.replayed = replayed
+    return answer
+
+
+async def read(call: Call) -> Answer:
+    return await _submit(call, commands.read(call, call.id))
+
+
+async def wait(call: Call) -> Answer:
+    body = bodies.read(call.body, bodies.Wait)
+    return await _wait_for_one(call, commands.collect(call, call.id, body), body.wait_ms)
+
+
+async def renew(call: Call) -> Answer:
+    return await _submit(call, commands.renew(call, call.id, bodies.read(call.body, bodies.Renew)))
+
+
+async def complete(call: Call) -> Answer:
+    return await _submit(call, commands.complete(call, call.id, bodies.read(call.body, Report)))
+
+
+async def reconcile(call: Call) -> Answer:
+    return await _submit(call, commands.reconcile(call, call.id, bodies.read(call.body, Report)))
+
+
+async def cancel(call: Call) -> Answer:
+    return await _submit(call, commands.cancel(call, call.id, bodies.read(call.body, bodies.Cancel)))
+
+
+async def batch(call: Call) -> Results:
+    steps: list[Job | Problem] = []
+    for raw in bodies.read(call.body, bodies.Batch).operations:
+        try:
+            steps.append(commands.for_operation(call, bodies.read_operation(raw)))
+        except Problem as problem:
+            steps.append(problem)
+    jobs = [step for step in steps if isinstance(step, Job)]
+
+    def run(replica: Replica) -> Results:
+        results: list[Answer | ProblemBody] = []
+        for step in steps:
+            try:
+                results.append(step.run(replica) if isinstance(step, Job) else ProblemBody.of(step))
+            except Problem as problem:
+                results.append(ProblemBody.of(problem))
+        return Results(results)
+
+    ids, keys = [each for job in jobs for each in job.ids], [each for job in jobs for each in job.keys]
+    results: Results = await call.runner.submit(Job(run, call.key, ids, keys))
+    return results
+
+
+async def waits(call: Call) -> Admissions:
+    call.require_role(*commands.PLANNING)
+    body = bodies.read(call.body, bodies.Waits)
+    ids = list(dict.fromkeys(body.admission_ids))
+    return Admissions(await _long_poll(call, body.wait_ms, lambda watch: _check(call, ids, watch)))
+
+
+async def _submit(call: Call, job: Job) -> Answer:
+    answer: Answer = await call.runner.submit(job)
+    return answer
+
+
+async def _wait_for_one(call: Call, job: Job, wait_ms: int) -> Answer:
+    first = job.run
+    admission_ids: list[str] = []
+
+    def attempt(watch: Watch | None) -> Job:
+        if admission_ids:
+            return _check(call, admission_ids, watch)
+
+        def run(replica: Replica) -> list[Answer]:
+            answer = first(replica)
+            if watch is None or answer.decision != "QUEUE":
+                return [answer]
+            admission_ids[:] = [answer.admission_id]
+            call.runner.watches.add(watch, admission_ids)
+            return []
+
+        job.run = run
+        return job
+
+    return (await _long_poll(call, wait_ms, attempt))[0]
+
+
+def _check(call: Call, admission_ids: list[str], watch: Watch | None) -> Job:
+    """Collects those that have left the queue. If none has: starts the watch, or without one reads all."""
+    caller = commands.narrowed(call)
+
+    def run(replica: Replica) -> list[Answer]:
+        kernel = replica.kernel
+        left = [each for each in admission_ids if kernel.visible(caller, each).state != "QUEUED"]
+        if left or watch is None:
+            return [kernel.collect(caller, each) for each in left or admission_ids]
+        call.runner.watches.add(watch, admission_ids)
+        return []
+
+    return Job(run, call.key, admission_ids)
+
+
+async def _long_poll(call: Call, wait_ms: int, attempt: Callable[[Watch | None], Job]) -> list[Answer]:
+    """A grant made while the watch stands is a lease. Once the caller has gone it is only an offer."""
+    runner = call.runner
+    answers: list[Answer] = []
+    if wait_ms and not runner.is_stopping:
+        watch = Watch(call.key)
+        try:
+            answers = await runner.submit(attempt(watch))
+            if not answers:
+                answers = await _until_fired(call, watch, wait_ms)
+        finally:
+            runner.watches.end([watch])
+    return answers or await runner.submit(attempt(None))
+
+
+async def _until_fired(call: Call, watch: Watch, wait_ms: int) -> list[Answer]:
+    runner = call.runner
+    if runner.is_stopping:
+        runner.watches.end([watch])
+    hang_up = asyncio.ensure_future(call.receive())
+    try:
+        either: list[asyncio.Future[Any]] = [watch.future, hang_up]
+        await asyncio.wait(either, timeout=wait_ms / 1000, return_when=asyncio.FIRST_COMPLETED)
+        if hang_up.done():
+            raise Problem(400, "CALLER_GONE", "The connection closed while the call was waiting.")
+        return watch.future.result() if watch.future.done() else []
+    finally:
+        hang_up.cancel()

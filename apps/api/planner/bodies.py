@@ -1,0 +1,152 @@
+"""The bodies of the planner's calls, and reading them."""
+
+import json
+from collections import Counter
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw
+
+from apps.kernel.problems import invalid
+from apps.kernel.reading import explain
+from apps.kernel.requests import AdmissionRequest, Report
+from apps.kernel.schema import Shape
+from apps.kernel.values import Id, LeaseMs, Text, WaitMs
+
+MOST_OPERATIONS = 1000
+MOST_REFERENCE_BYTES = 4096
+MOST_REFERENCE_DEPTH = 8
+
+_Body = TypeVar("_Body")
+
+
+class Ask(AdmissionRequest, frozen=True):
+    wait_ms: WaitMs = 0
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if self.references:
+            _check_references(self.references)
+
+
+class Wait(Shape, frozen=True):
+    wait_ms: WaitMs = 0
+
+
+class Renew(Shape, frozen=True):
+    lease_ms: LeaseMs | None = None
+
+
+class Cancel(Shape, frozen=True):
+    reason: Text | None = None
+
+
+class Waits(Shape, frozen=True):
+    admission_ids: Annotated[list[Text], Meta(min_length=1, max_length=MOST_OPERATIONS)]
+    wait_ms: WaitMs = 0
+
+
+class AdmitOperation(Ask, frozen=True, tag_field="op", tag="admit"):
+    tenant: Id | None = None
+
+
+class WaitOperation(Wait, frozen=True, kw_only=True, tag_field="op", tag="wait"):
+    admission_id: Text
+    tenant: Id | None = None
+
+
+class RenewOperation(Renew, frozen=True, kw_only=True, tag_field="op", tag="renew"):
+    admission_id: Text
+    tenant: Id | None = None
+
+
+class CompleteOperation(Report, frozen=True, kw_only=True, tag_field="op", tag="complete"):
+    admission_id: Text
+    tenant: Id | None = None
+
+
+class ReconcileOperation(Report, frozen=True, kw_only=True, tag_field="op", tag="reconcile"):
+    admission_id: Text
+    tenant: Id | None = None
+
+
+class CancelOperation(Cancel, frozen=True, kw_only=True, tag_field="op", tag="cancel"):
+    admission_id: Text
+    tenant: Id | None = None
+
+
+Operation: TypeAlias = (
+    AdmitOperation | WaitOperation | RenewOperation | CompleteOperation | ReconcileOperation | CancelOperation
+)
+
+
+class Batch(Shape, frozen=True):
+    """Each operation is read by itself, so that a bad one fails alone."""
+
+    operations: Annotated[list[Raw], Meta(max_length=MOST_OPERATIONS)]
+
+
+class _Tagged(msgspec.Struct):
+    op: Any = None
+
+
+_OPERATIONS = {each.__struct_config__.tag: each for each in Operation.__args__}
+_decode_operation = msgspec.json.Decoder(Operation).decode
+
+
+def read(body: bytes, shape: type[_Body]) -> _Body:
+    """An empty body is an empty object."""
+    if not body or body.isspace():
+        body = b"{}"
+    try:
+        value = msgspec.json.decode(body, type=shape)
+        _refuse_duplicate_keys(body.decode())
+    except msgspec.ValidationError as error:
+        raise explain(error, shape) from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise invalid(None, f"The body is not valid JSON: {error}") from None
+    except RecursionError:
+        raise invalid(None, "The body is nested too deeply.") from None
+    return value
+
+
+def read_operation(raw: Raw) -> Operation:
+    try:
+        operation: Operation = _decode_operation(raw)
+    except msgspec.ValidationError as error:
+        name = read(bytes(raw), _Tagged).op
+        if not isinstance(name, str) or name not in _OPERATIONS:
+            raise invalid("op", f"Expected one of {', '.join(map(str, _OPERATIONS))}.") from None
+        raise explain(error, _OPERATIONS[name]) from None
+    except RecursionError:
+        raise invalid(None, "The operation is nested too deeply.") from None
+    if isinstance(operation, Ask | Wait) and operation.wait_ms:
+        raise invalid("waitMs", "A batch never waits. Use /api/v1/waits.")
+    return operation
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> None:
+    if len(pairs) > 1 and len(dict(pairs)) < len(pairs):
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise invalid(key[:100], f"The key `{key[:100]}` is given twice.")
+
+
+# msgspec keeps the last of two equal keys, and another reader of the same body might keep the first.
+_refuse_duplicate_keys = json.JSONDecoder(object_pairs_hook=_unique).decode
+
+
+def _check_references(references: dict[str, Any]) -> None:
+    level: list[Any] = [references]
+    for _ in range(MOST_REFERENCE_DEPTH + 1):
+        if any(isinstance(each, str) and "\0" in each for each in level):
+            raise invalid("references", "Text cannot hold a NUL character.")
+        level = [
+            inner
+            for each in level
+            if isinstance(each, dict | list)
+            for inner in ([*each, *each.values()] if isinstance(each, dict) else each)
+        ]
+    if level:
+        raise invalid("references", f"Nest references at most {MOST_REFERENCE_DEPTH} deep.")
+    if len(msgspec.json.encode(references)) > MOST_REFERENCE_BYTES:
+        raise invalid("references", f"References may take at most {MOST_REFERENCE_BYTES} bytes.")

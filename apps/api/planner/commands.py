@@ -1,0 +1,130 @@
+"""Each planner command as a job for a turn. A route and a batch operation build the same job."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from apps.admission.jobs import Job
+from apps.admission.replica import Replica
+from apps.api.planner import bodies
+from apps.api.planner.http import Call
+from apps.kernel.answers import Answer
+from apps.kernel.kernel import Kernel
+from apps.kernel.problems import invalid
+from apps.kernel.requests import AdmissionRequest, Caller, Report
+from apps.kernel.values import Text
+
+PLANNING = ("planner", "admin")
+_REQUEST_FIELDS = len(AdmissionRequest.__struct_fields__)
+
+
+def admit(call: Call, ask: bodies.Ask, tenant: str | None = None, header_key: str | None = None) -> Job:
+    call.require_role(*PLANNING)
+    tenant = call.tenant(tenant)
+    request = AdmissionRequest(*astuple(ask)[:_REQUEST_FIELDS])
+    if header_key is not None:
+        request = _with_header_key(request, header_key)
+    key = call.key
+    if ask.dry_run:
+        return Job(
+            lambda replica: replica.kernel.dry_run(key.caller, tenant, request)[0],
+            key,
+            request.named_ids,
+            only_reads=True,
+        )
+    keys = [(tenant, request.idempotency_key)] if request.idempotency_key else []
+
+    def run(replica: Replica) -> Answer:
+        earlier_id = replica.by_key.get(keys[0]) if keys else None
+        answer = replica.kernel.admit(key.caller, tenant, request, _new_id(replica.book.now), earlier_id)
+        if keys and answer.admission_id:
+            replica.by_key[keys[0]] = answer.admission_id
+        return answer
+
+    return Job(run, key, request.named_ids, keys)
+
+
+def read(call: Call, admission_id: str) -> Job:
+    job = _on(call, admission_id, None, Kernel.read)
+    job.only_reads = True
+    return job
+
+
+def collect(call: Call, admission_id: str, body: bodies.Wait, tenant: str | None = None) -> Job:
+    call.require_role(*PLANNING)
+    return _on(call, admission_id, tenant, Kernel.collect)
+
+
+def renew(call: Call, admission_id: str, body: bodies.Renew, tenant: str | None = None) -> Job:
+    call.require_role(*PLANNING)
+    return _on(call, admission_id, tenant, Kernel.renew, body.lease_ms)
+
+
+def complete(call: Call, admission_id: str, body: Report, tenant: str | None = None) -> Job:
+    call.require_role(*PLANNING)
+    return _on(call, admission_id, tenant, Kernel.complete, _report(body))
+
+
+def reconcile(call: Call, admission_id: str, body: Report, tenant: str | None = None) -> Job:
+    call.require_role(*PLANNING, "reviewer", "owner")
+    return _on(call, admission_id, tenant, Kernel.reconcile, _report(body))
+
+
+def cancel(call: Call, admission_id: str, body: bodies.Cancel, tenant: str | None = None) -> Job:
+    call.require_role(*PLANNING, "owner")
+    return _on(call, admission_id, tenant, Kernel.cancel, body.reason)
+
+
+_BY_OPERATION: dict[type, Callable[..., Job]] = {
+    bodies.WaitOperation: collect,
+    bodies.RenewOperation: renew,
+    bodies.CompleteOperation: complete,
+    bodies.ReconcileOperation: reconcile,
+    bodies.CancelOperation: cancel,
+}
+
+
+def for_operation(call: Call, operation: bodies.Operation) -> Job:
+    if isinstance(operation, bodies.AdmitOperation):
+        return admit(call, operation, operation.tenant)
+    return _BY_OPERATION[type(operation)](call, operation.admission_id, operation, operation.tenant)
+
+
+def narrowed(call: Call, tenant: str | None = None) -> Caller:
+    """A key for several tenants that names one reaches only that one."""
+    caller, tenant = call.key.caller, call.named_tenant(tenant)
+    if tenant is None or (caller.tenants and len(caller.tenants) == 1):
+        return caller
+    return replace(caller, tenants=frozenset([tenant]))
+
+
+def _on(call: Call, admission_id: str, tenant: str | None, command: Callable[..., Answer], *more: Any) -> Job:
+    caller = narrowed(call, tenant)
+    return Job(lambda replica: command(replica.kernel, caller, admission_id, *more), call.key, [admission_id])
+
+
+def _report(body: Report) -> Report:
+    return (
+        body
+        if type(body) is Report
+        else Report(**{name: getattr(body, name) for name in Report.__struct_fields__})
+    )
+
+
+def _with_header_key(request: AdmissionRequest, header_key: str) -> AdmissionRequest:
+    try:
+        msgspec.convert(header_key, Text)
+    except msgspec.ValidationError:
+        raise invalid("Idempotency-Key", "Expected 1 to 255 characters on one line.") from None
+    if request.idempotency_key not in (None, header_key):
+        raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
+    return replace(request, idempotency_key=header_key)
+
+
+def _new_id(now: int) -> str:
+    """A version 7 UUID: in order of time, which keeps the index small, and otherwise unguessable."""
+    time, random = f"{now:012x}", os.urandom(9).hex()
+    return f"{time[:8]}-{time[8:]}-7{random[:3]}-8{random[3:6]}-{random[6:]}"

@@ -1,0 +1,154 @@
+"""What every planner route does around its own work: check the key, read the body, write the answer."""
+
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from starlette.types import Receive, Scope, Send
+
+from apps.admission import process
+from apps.admission.keyring import Key
+from apps.admission.runner import Runner
+from apps.kernel.answers import Answer
+from apps.kernel.problems import Problem, forbidden, invalid, not_found, unauthenticated
+
+MOST_BODY_BYTES = 1024 * 1024
+MOST_OPEN_CALLS = 20_000
+
+_encode = msgspec.json.Encoder().encode
+
+
+class ProblemBody(msgspec.Struct, omit_defaults=True):
+    """RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+
+    @classmethod
+    def of(cls, problem: Problem) -> "ProblemBody":
+        title = HTTPStatus(problem.status).phrase
+        return cls("about:blank", title, problem.status, problem.code, str(problem), problem.field)
+
+
+class Call:
+    __slots__ = ("body", "headers", "key", "receive", "runner", "scope")
+
+    def __init__(
+        self,
+        scope: Scope,
+        receive: Receive,
+        headers: dict[bytes, bytes],
+        runner: Runner,
+        key: Key,
+        body: bytes,
+    ) -> None:
+        self.scope = scope
+        self.receive = receive
+        self.headers = headers
+        self.runner = runner
+        self.key = key
+        self.body = body
+
+    @property
+    def id(self) -> str:
+        """The id in the path."""
+        path_id: str = self.scope["path_params"]["id"]
+        return path_id
+
+    def header(self, name: bytes) -> str | None:
+        value = self.headers.get(name.lower())
+        try:
+            return None if value is None else value.decode()
+        except UnicodeDecodeError:
+            raise invalid(name.decode(), "A header must be UTF-8 text.") from None
+
+    def named_tenant(self, named: str | None = None) -> str | None:
+        """The tenant that the call names, or that its key implies."""
+        named = named or self.header(b"Capacity-Tenant")
+        caller = self.key.caller
+        if named is None:
+            return next(iter(caller.tenants)) if caller.tenants and len(caller.tenants) == 1 else None
+        if not caller.spans(named):
+            raise not_found("tenant", named[:100])
+        return named
+
+    def tenant(self, named: str | None = None) -> str:
+        tenant = self.named_tenant(named)
+        if tenant is None:
+            raise invalid("Capacity-Tenant", "This key spans several tenants: name one in this header.")
+        return tenant
+
+    def require_role(self, *roles: str) -> None:
+        if self.key.role not in roles:
+            raise forbidden(f"This call needs a key with the role {' or '.join(roles)}.")
+
+
+class Endpoint:
+    """An ASGI application: Starlette's request and response objects would double the cost of a call."""
+
+    def __init__(self, handle: Callable[[Call], Awaitable[Any]]) -> None:
+        self.handle = handle
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            result = await self._answer(scope, receive)
+        except Problem as problem:
+            await send_problem(send, problem)
+            return
+        headers = [(b"content-type", b"application/json")]
+        if isinstance(result, Answer) and result.decision == "DEFER":
+            headers.append((b"retry-after", b"%d" % -(-(result.retry_after_ms or 0) // 1000)))
+        await _send(send, 200, headers, _encode(result))
+
+    async def _answer(self, scope: Scope, receive: Receive) -> Any:
+        headers = dict(scope["headers"])
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer" or not token:
+            raise unauthenticated()
+        runner = process.runner()
+        key = await runner.key_for(token.strip().decode("latin-1"))
+        if key.open_calls >= MOST_OPEN_CALLS:
+            raise Problem(429, "TOO_MANY_CALLS", f"A key may have at most {MOST_OPEN_CALLS:,} calls open.")
+        key.open_calls += 1
+        try:
+            return await self.handle(
+                Call(scope, receive, headers, runner, key, await _body(headers, receive))
+            )
+        finally:
+            key.open_calls -= 1
+
+
+async def send_problem(send: Send, problem: Problem) -> None:
+    headers = [(b"content-type", b"application/problem+json")]
+    if problem.status == HTTPStatus.UNAUTHORIZED:
+        headers.append((b"www-authenticate", b"Bearer"))
+    elif problem.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        headers.append((b"retry-after", b"1"))
+    await _send(send, problem.status, headers, _encode(ProblemBody.of(problem)))
+
+
+async def _send(send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+    headers += [(b"content-length", b"%d" % len(body)), (b"cache-control", b"no-store")]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def _body(headers: dict[bytes, bytes], receive: Receive) -> bytes:
+    too_large = int(headers.get(b"content-length", 0)) > MOST_BODY_BYTES
+    parts: list[bytes] = []
+    size = 0
+    while not too_large:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise invalid(None, "The connection closed before the body had arrived.")
+        parts.append(message.get("body", b""))
+        size += len(parts[-1])
+        too_large = size > MOST_BODY_BYTES
+        if not too_large and not message.get("more_body"):
+            return b"".join(parts)
+    raise Problem(413, "BODY_TOO_LARGE", "A body may be at most 1 MiB.")

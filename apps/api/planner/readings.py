@@ -1,0 +1,191 @@
+"""What a planner reads: the snapshot, its balances, and why an admission went as it did."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import parse_qsl
+
+import msgspec
+from asgiref.sync import sync_to_async
+from django.db import connections
+from msgspec import Meta, Struct
+
+from apps.admission import explanation, ledger, models, retention
+from apps.admission.jobs import Job
+from apps.admission.replica import Replica
+from apps.admission.runner import DATABASE_ERRORS, unavailable
+from apps.api.planner import commands
+from apps.api.planner.http import Call
+from apps.kernel.answers import Decision, PublicState
+from apps.kernel.catalog import Catalog
+from apps.kernel.limits import EACH, Limit, Selectors
+from apps.kernel.periods import bounds, to_datetime, to_ms
+from apps.kernel.problems import invalid, not_found
+from apps.kernel.reading import explain
+from apps.kernel.requests import Caller
+from apps.kernel.schema import Shape
+from apps.kernel.values import DAY_MS, Id, Text
+from apps.kernel.views import figures, resources
+
+SNAPSHOT_TTL_MS = 1000
+_Result = TypeVar("_Result")
+
+
+class SnapshotQuery(Shape, frozen=True):
+    view: Literal["full", "llm"] = "full"
+
+
+class Snapshot(Struct, rename="camel"):
+    timestamp: datetime
+    version: str
+    ttl_ms: int
+    resources: list[resources.ResourceState] | list[resources.ResourceOutline]
+
+
+class BalanceQuery(Shape, frozen=True):
+    tenant: Id | None = None
+    user: Text | None = None
+    agent: Text | None = None
+    capability: Id | None = None
+    resource: Id | None = None
+    at: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+class Balance(Struct, rename="camel"):
+    """Numbers for a quota; decimal strings for a budget."""
+
+    limit: int | str
+    consumed: int | str
+    reserved: int | str
+    available: int | str
+    resets_at: datetime | None
+    currency: str | None
+
+
+class Explanation(explanation.Explanation, rename="camel"):
+    decision: Decision
+    state: PublicState
+    reason: str | None
+
+
+async def snapshot(call: Call) -> Snapshot:
+    query, caller = _query(call, SnapshotQuery), commands.narrowed(call)
+
+    def run(replica: Replica) -> Snapshot:
+        book = replica.book
+        states = [resources.state_of(book, each) for each in _usable(book.catalog, caller)]
+        shown = [resources.outline_of(book, each) for each in states] if query.view == "llm" else states
+        version = f"{book.catalog.revision}.{book.journal.number}"
+        return Snapshot(to_datetime(book.now), version, SNAPSHOT_TTL_MS, shown)
+
+    result: Snapshot = await call.runner.submit(Job(run, call.key, only_reads=True))
+    return result
+
+
+async def quota_balance(call: Call) -> Balance:
+    return await _balance(call, "quota")
+
+
+async def budget_balance(call: Call) -> Balance:
+    return await _balance(call, "budget")
+
+
+async def explain_admission(call: Call) -> Explanation:
+    answer = await call.runner.submit(commands.read(call, call.id))
+    found = await _from_database(lambda: explanation.explain(models.Admission.objects.get(id=call.id)))
+    return Explanation(
+        **msgspec.structs.asdict(found), decision=answer.decision, state=answer.state, reason=answer.reason
+    )
+
+
+async def _balance(call: Call, kind: str) -> Balance:
+    query = _query(call, BalanceQuery)
+    caller = commands.narrowed(call, query.tenant)
+
+    def run(replica: Replica) -> tuple[Limit, figures.Figures, int]:
+        book = replica.book
+        limit = book.catalog.allowances.get(f"{kind.upper()}/{call.id}")
+        if limit is None or not _concerns(book.catalog, limit, caller):
+            raise not_found(kind, call.id[:100])
+        is_by_tenant = limit.selectors.tenant in (None, EACH) and EACH in limit.selectors[:3]
+        tenant = call.tenant(query.tenant) if is_by_tenant else None
+        if tenant is not None and tenant not in book.catalog.weights:
+            raise not_found("tenant", tenant[:100])
+        if limit.selectors.resource == EACH and not _may_see(book.catalog, caller, query.resource):
+            raise not_found("resource", str(query.resource))
+        whose = Selectors(tenant, query.user, query.agent, query.capability, query.resource)
+        return limit, figures.balance(book, limit, whose), book.now
+
+    limit, found, now = await call.runner.submit(Job(run, call.key, only_reads=True))
+    if query.at and limit.period:
+        found = await _from_database(
+            lambda: _in_period_of(limit, found, to_ms(query.at or to_datetime(now)), now)
+        )
+    return Balance(
+        found.shown(found.limit),
+        found.shown(found.consumed),
+        found.shown(found.reserved),
+        found.shown(found.available),
+        to_datetime(found.resets_at) if found.resets_at else None,
+        found.currency or None,
+    )
+
+
+def _in_period_of(limit: Limit, current: figures.Figures, at: int, now: int) -> figures.Figures:
+    """Another period's balance is a sum over the ledger."""
+    assert limit.period
+    if limit.period == "TOTAL":
+        return current
+    if not to_ms(retention.cutoff()) + 31 * DAY_MS <= at <= now + 3660 * DAY_MS:
+        raise invalid(
+            "at", "Balances are kept as long as the records are, less a month, and reach ten years ahead."
+        )
+    span = bounds(limit.period, limit.zone, at)
+    if span[0] <= now < span[1]:
+        return current
+    consumed = ledger.used(span, tenant=current.whose.tenant).totals(limit)[
+        limit.scope_of(current.whose) or ()
+    ]
+    return msgspec.structs.replace(current, consumed=consumed, reserved=0, resets_at=span[1])
+
+
+def _concerns(catalog: Catalog, limit: Limit, caller: Caller) -> bool:
+    tenant, resource = limit.selectors.tenant, limit.selectors.resource
+    return (tenant is None or tenant == EACH or caller.spans(tenant)) and (
+        resource == EACH or _may_see(catalog, caller, resource)
+    )
+
+
+def _may_see(catalog: Catalog, caller: Caller, resource_id: str | None) -> bool:
+    if resource_id is None:
+        return True
+    rules = catalog.resources.get(resource_id)
+    return rules is not None and (
+        rules.spec.tenant_scope == "GLOBAL" or caller.spans(rules.spec.tenant or "")
+    )
+
+
+def _usable(catalog: Catalog, caller: Caller) -> list[str]:
+    usable = [each for each in catalog.resources if _may_see(catalog, caller, each)]
+    if caller.resources is None and caller.capabilities is None:
+        return usable
+    capabilities = filter(None, map(catalog.capabilities.get, caller.capabilities or ()))
+    allowed = {each.resource_id for capability in capabilities for each in capability.resources}
+    return [each for each in usable if each in allowed or each in (caller.resources or ())]
+
+
+def _query(call: Call, shape: type[_Result]) -> _Result:
+    try:
+        return msgspec.convert(dict(parse_qsl(call.scope["query_string"].decode("latin-1"))), shape)
+    except msgspec.ValidationError as error:
+        raise explain(error, shape) from None
+
+
+@sync_to_async(thread_sensitive=False)
+def _from_database(read: Callable[[], _Result]) -> _Result:
+    try:
+        return read()
+    except DATABASE_ERRORS as error:
+        raise unavailable() from error
+    finally:
+        connections.close_all()

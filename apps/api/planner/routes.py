@@ -1,0 +1,77 @@
+"""The planner's routes, with what the OpenAPI document says of each."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from apps.admission import process
+from apps.admission.jobs import Job
+from apps.api.planner import admissions, bodies, readings
+from apps.api.planner.http import Call, Endpoint
+from apps.kernel.problems import Problem
+from apps.kernel.requests import Report
+
+_READY_WITHIN_SECONDS = 5
+
+
+class PlannerRoute(NamedTuple):
+    """The answer's type is the handler's return annotation."""
+
+    method: str
+    path: str
+    handle: Callable[[Call], Awaitable[Any]]
+    summary: str
+    body: type | None = None
+    query: type | None = None
+
+
+_ONE = "/api/v1/admissions/{id}"
+PLANNER_ROUTES = [
+    PlannerRoute("POST", "/api/v1/admissions", admissions.admit, "Ask whether work can run now", bodies.Ask),
+    PlannerRoute("POST", f"{_ONE}/complete", admissions.complete, "Free the slots and settle", Report),
+    PlannerRoute("POST", "/api/v1/batch", admissions.batch, "Up to 1,000 operations, in order", bodies.Batch),
+    PlannerRoute("POST", "/api/v1/waits", admissions.waits, "Wait until any leaves the queue", bodies.Waits),
+    PlannerRoute("POST", f"{_ONE}/wait", admissions.wait, "Wait until it leaves the queue", bodies.Wait),
+    PlannerRoute("POST", f"{_ONE}/renew", admissions.renew, "Extend a live lease", bodies.Renew),
+    PlannerRoute("POST", f"{_ONE}/cancel", admissions.cancel, "Say that the work never began", bodies.Cancel),
+    PlannerRoute("POST", f"{_ONE}/reconcile", admissions.reconcile, "Say how an unknown one ended", Report),
+    PlannerRoute("GET", _ONE, admissions.read, "Read an admission, collecting nothing"),
+    PlannerRoute("GET", f"{_ONE}/explanation", readings.explain_admission, "Why it went as it did"),
+    PlannerRoute("GET", "/api/v1/snapshot", readings.snapshot, "Resources now", query=readings.SnapshotQuery),
+    PlannerRoute(
+        "GET", "/api/v1/quotas/{id}/balance", readings.quota_balance, "A quota", query=readings.BalanceQuery
+    ),
+    PlannerRoute(
+        "GET",
+        "/api/v1/budgets/{id}/balance",
+        readings.budget_balance,
+        "A budget",
+        query=readings.BalanceQuery,
+    ),
+]
+
+
+async def alive(request: Request) -> JSONResponse:
+    return JSONResponse({"status": "ok"})
+
+
+async def ready(request: Request) -> JSONResponse:
+    """Ready means that a decision could be made, which needs only PostgreSQL."""
+    try:
+        await asyncio.wait_for(
+            process.runner().submit(Job(lambda _: None, only_reads=True)), _READY_WITHIN_SECONDS
+        )
+    except (Problem, TimeoutError):
+        return JSONResponse({"status": "unavailable"}, 503)
+    return JSONResponse({"status": "ready"})
+
+
+routes = [
+    *(Route(each.path, Endpoint(each.handle), methods=[each.method]) for each in PLANNER_ROUTES),
+    Route("/healthz", alive),
+    Route("/readyz", ready),
+]

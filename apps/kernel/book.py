@@ -1,0 +1,155 @@
+"""The open admissions, and the meters, lanes and timers that follow from them."""
+
+from apps.kernel.admission import OPEN, Admission, Verdict
+from apps.kernel.catalog import Catalog
+from apps.kernel.cells import Cells
+from apps.kernel.demand import Demands, whose
+from apps.kernel.durations import Paces
+from apps.kernel.families import Families
+from apps.kernel.holds import Meters
+from apps.kernel.journal import Journal
+from apps.kernel.meters.meter import Meter
+from apps.kernel.problems import Problem
+from apps.kernel.scheduler.fair_share import charged_ms
+from apps.kernel.scheduler.lanes import Lanes
+from apps.kernel.scheduler.order import next_promotion_at
+from apps.kernel.ticket import Ticket
+from apps.kernel.timers import Timers
+from apps.kernel.values import SECOND_MS
+
+_MOST_SHAPES = 20_000
+
+
+class Book:
+    def __init__(self, catalog: Catalog, now: int) -> None:
+        self.now = now
+        self.journal = Journal()
+        self.cells = Cells()
+        self.meters = Meters(catalog, self.cells)
+        self.paces = Paces(self.cells)
+        self.demands = Demands(self.meters, self.paces)
+        self.lanes = Lanes(self.cells, self.journal, self.catalog.weights)
+        self.tickets: dict[str, Ticket] = {}
+        self.families = Families(self.tickets, self.find, self.journal)
+        self.stranded: dict[str, tuple[Admission, Verdict]] = {}
+        """Waiters that the configuration no longer has a place for. The next turn ends them."""
+        self.recalled: dict[str, Admission] = {}
+        """Finished admissions that this turn's commands name."""
+        self.expiries: Timers[Ticket] = Timers()
+        self.upkeep: Timers[Ticket] = Timers()
+        """Aging and fair-share charges. They only reorder, so they wait for whatever turn comes next."""
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.meters.catalog
+
+    def find(self, admission_id: str) -> Admission | None:
+        if ticket := self.tickets.get(admission_id):
+            return ticket.admission
+        if stranded := self.stranded.get(admission_id):
+            return stranded[0]
+        return self.journal.admissions.get(admission_id) or self.recalled.get(admission_id)
+
+    def restore(self, admission: Admission) -> None:
+        """Take an admission as it was stored, or work it out again under a new configuration."""
+        self.forget(admission.id)
+        if admission.state not in OPEN:
+            return
+        if admission.state != "QUEUED":
+            self.hold(self.ticket_for(admission))
+            return
+        try:
+            ticket = Ticket.asking(admission, self.demands.of(admission))
+        except Problem:
+            self.stranded[admission.id] = (admission, Verdict("REJECTED", "RESOURCE_RETIRED"))
+            return
+        never = (
+            meter.refusal(amount, self.now) for meter, amount in ticket.hold.binding if amount > meter.ceiling
+        )
+        if verdict := next(filter(None, never), None):
+            self.stranded[admission.id] = (admission, verdict)
+        else:
+            self.enqueue(ticket)
+
+    def restore_cell(self, key: str, value: object, expires_at: int) -> None:
+        cell = self.cells.restore(key, value, expires_at)
+        if isinstance(cell, Meter):
+            self.lanes.wake(cell)
+
+    def forget(self, admission_id: str) -> None:
+        self.stranded.pop(admission_id, None)
+        if ticket := self.tickets.get(admission_id):
+            if ticket.admission.state == "QUEUED":
+                self.dequeue(ticket)
+            else:
+                self.release(ticket)
+
+    def ticket_for(self, granted: Admission) -> Ticket:
+        hold = self.meters.hold(whose(granted), granted.priority == "CRITICAL", granted.lines)
+        return Ticket(granted, hold, self.demands.duration_of(granted.tenant, granted.request))
+
+    def enqueue(self, ticket: Ticket) -> None:
+        self.tickets[ticket.admission.id] = ticket
+        self.lanes.add(ticket, self.now)
+        self.families.note_waiting(ticket)
+        self.time_waiter(ticket)
+        self.time_aging(ticket)
+
+    def time_waiter(self, ticket: Ticket) -> None:
+        admission = ticket.admission
+        due_at = admission.expires_at
+        if admission.deadline:
+            # Look again several times before the last moment, to end a lost cause early.
+            last_start = admission.deadline - ticket.duration.with_margin_ms()
+            due_at = min(due_at, last_start + 1, self.now + max(SECOND_MS, (last_start - self.now) // 4))
+        self.expiries.set(ticket, due_at)
+
+    def time_aging(self, ticket: Ticket) -> None:
+        if promotion_at := next_promotion_at(ticket):
+            self.upkeep.set(ticket, promotion_at)
+
+    def dequeue(self, ticket: Ticket) -> None:
+        self.lower_fence(ticket)
+        self.lanes.remove(ticket)
+        self.families.note_left(ticket)
+        self._close(ticket)
+
+    def lower_fence(self, ticket: Ticket) -> None:
+        if fence := ticket.fence:
+            fence.lower()
+            for meter in fence.amounts:
+                self.lanes.wake(meter)
+
+    def hold(self, ticket: Ticket) -> None:
+        admission = ticket.admission
+        self.tickets[admission.id] = ticket
+        for meter, amount in ticket.hold.needs:
+            meter.hold(ticket, amount)
+        self.expiries.set(ticket, admission.expires_at)
+        if admission.expected_ms:
+            self.time_share(ticket, self.journal.written_at)
+
+    def time_share(self, ticket: Ticket, charged_until: int) -> None:
+        admission = ticket.admission
+        held_ms = max(0, charged_until - admission.granted_at)
+        self.upkeep.set(ticket, admission.granted_at + charged_ms(admission.expected_ms, held_ms))
+
+    def release(self, ticket: Ticket) -> None:
+        woken = self.lanes.woken
+        for meter, amount in ticket.hold.needs:
+            meter.release(ticket, amount)
+            if meter.contest is not None:
+                woken[meter] = None
+        self._close(ticket)
+
+    def tidy(self) -> None:
+        """Right after a turn: drop what was worked out for shapes of request that are no longer open."""
+        if len(self.demands.known) > _MOST_SHAPES + len(self.tickets):
+            self.demands.known.clear()
+            self.meters.keep_only([ticket.hold for ticket in self.tickets.values()], self.now)
+            self.paces.keep_only([ticket.duration for ticket in self.tickets.values()], self.now)
+
+    def _close(self, ticket: Ticket) -> None:
+        del self.tickets[ticket.admission.id]
+        self.expiries.clear(ticket)
+        self.upkeep.clear(ticket)

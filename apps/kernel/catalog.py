@@ -1,0 +1,122 @@
+"""The configuration, indexed for deciding. An edit recompiles only what it changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from apps.kernel.admission import Price
+from apps.kernel.limits import EACH, Limit, Selectors, allowance_limit, resource_limits
+from apps.kernel.money import to_nanos
+from apps.kernel.periods import to_ms
+from apps.kernel.schema import Budget, Cost, Published, Quota, Resource, TemporaryRaise
+from apps.kernel.values import NEVER
+from apps.kernel.working_hours import Calendar
+
+Raises = tuple[TemporaryRaise, ...]
+
+
+class ResourceRules:
+    def __init__(self, spec: Resource, zone: str, raises: Raises) -> None:
+        self.spec = spec
+        self.source = (spec, zone, raises)
+        self.limits = tuple(resource_limits(spec, zone, raises))
+        self.is_closed = any(limit.amount == 0 and limit.measure != "slots" for limit in self.limits) or (
+            self.limit("maxConcurrency") == 0
+        )
+        self.gate = Limit(
+            kind="RESOURCE",
+            id=spec.id,
+            measure="entry",
+            amount=NEVER,
+            selectors=Selectors(resource=spec.id),
+            enforced=spec.enforcement == "ENFORCE",
+        )
+        self.price = _price(spec.cost) if spec.cost else None
+        self.calendar = Calendar(spec.working_hours, spec.time_zone or zone) if spec.working_hours else None
+
+    def limit(self, field: str) -> int | None:
+        return next((limit.amount for limit in self.limits if limit.field == field), None)
+
+    def serves(self, tenant: str) -> bool:
+        return self.spec.tenant_scope == "GLOBAL" or self.spec.tenant == tenant
+
+
+class Catalog:
+    def __init__(self, published: Published, now: int, previous: "Catalog | None" = None) -> None:
+        configuration = published.configuration
+        self.published = published
+        self.revision = published.revision
+        self.weights = {tenant.id: tenant.weight for tenant in configuration.tenants}
+        self.capabilities = {capability.id: capability for capability in configuration.capabilities}
+        raises = [each for each in published.raises if to_ms(each.until) > now]
+        self.valid_until = min((to_ms(each.until) for each in raises), default=NEVER)
+        self._raises: dict[tuple[str, str], Raises] = {}
+        for each in raises:
+            self._raises[each.kind, each.id] = (*self._raises.get((each.kind, each.id), ()), each)
+        self.resources: dict[str, ResourceRules] = {
+            spec.id: self._resource(spec, previous) for spec in configuration.resources
+        }
+        self._sources: dict[str, tuple[Quota | Budget, str, Raises]] = {}
+        self.allowances: dict[str, Limit] = {}
+        self._by_tenant: dict[str | None, list[Limit]] = defaultdict(list)
+        for quota in configuration.quotas:
+            self._add_allowance("quota", quota, previous)
+        for budget in configuration.budgets:
+            self._add_allowance("budget", budget, previous)
+        self._reach: dict[str, Counter[str]] = {}
+
+    def limits(self) -> Iterator[Limit]:
+        yield from self.allowances.values()
+        for rules in self.resources.values():
+            yield from rules.limits
+
+    def changed_from(self, previous: "Catalog") -> list[Limit]:
+        """The limits that are new or edited. This catalog must have been compiled from `previous`."""
+        changed = [
+            each for name, each in self.allowances.items() if previous.allowances.get(name) is not each
+        ]
+        for resource_id, rules in self.resources.items():
+            if previous.resources.get(resource_id) is not rules:
+                changed += rules.limits
+        return changed
+
+    def allowances_for(self, tenant: str) -> list[Limit]:
+        """Those that can match the tenant's work."""
+        return [*self._by_tenant.get(tenant, ()), *self._by_tenant.get(None, ())]
+
+    def reach(self, resource_id: str) -> Counter[str]:
+        """Everything that a resource depends on, and by how many paths."""
+        if resource_id not in self._reach:
+            reached: Counter[str] = Counter()
+            for dependency in self.resources[resource_id].spec.depends_on:
+                reached[dependency] += 1
+                reached.update(self.reach(dependency))
+            self._reach[resource_id] = reached
+        return self._reach[resource_id]
+
+    def _resource(self, spec: Resource, previous: "Catalog | None") -> ResourceRules:
+        source = (spec, self.published.configuration.time_zone, self._raises.get(("resource", spec.id), ()))
+        before = previous.resources.get(spec.id) if previous else None
+        return before if before and before.source == source else ResourceRules(*source)
+
+    def _add_allowance(self, kind: str, allowance: Quota | Budget, previous: "Catalog | None") -> None:
+        name = f"{kind.upper()}/{allowance.id}"
+        source = (
+            allowance,
+            self.published.configuration.time_zone,
+            self._raises.get((kind, allowance.id), ()),
+        )
+        unchanged = previous is not None and previous._sources.get(name) == source
+        limit = previous.allowances[name] if previous and unchanged else allowance_limit(*source)
+        self._sources[name] = source
+        self.allowances[name] = limit
+        self._by_tenant[None if allowance.tenant == EACH else allowance.tenant].append(limit)
+
+
+def _price(cost: Cost) -> Price:
+    per_input = cost.per_million_input_tokens or "0"
+    return Price(
+        to_nanos(cost.per_request or "0"),
+        to_nanos(per_input),
+        to_nanos(cost.per_million_output_tokens or "0"),
+        to_nanos(cost.per_million_cached_tokens or per_input),
+    )

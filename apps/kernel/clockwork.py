@@ -1,0 +1,117 @@
+"""What time and edits bring about with no command: expiry, aging, and grants as capacity returns."""
+
+from apps.kernel.admission import Verdict
+from apps.kernel.book import Book
+from apps.kernel.decision import deferral, finish_at, waiting_verdict
+from apps.kernel.journal import SYSTEM, Detail, Event
+from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.reconfiguration import reconfigure
+from apps.kernel.scheduler.dispatcher import Dispatcher
+from apps.kernel.scheduler.estimate import estimate
+from apps.kernel.scheduler.fit import refusal_of, waits_for
+from apps.kernel.ticket import Ticket
+from apps.kernel.values import SECOND_MS
+
+_MOST_GRACE_MS = 10 * SECOND_MS
+_ESTIMATE_DOUBT = 0.8
+"""A waiter is given up early only if even this fraction of its expected wait is too long."""
+
+
+class Clockwork:
+    def __init__(self, book: Book, lifecycle: Lifecycle, dispatcher: Dispatcher) -> None:
+        self._book = book
+        self._lifecycle = lifecycle
+        self._dispatcher = dispatcher
+
+    def next_due_at(self) -> int:
+        book = self._book
+        if book.journal.is_full or book.stranded:
+            return book.now
+        return min(book.expiries.next_at(), self._dispatcher.timers.next_at(), book.catalog.valid_until)
+
+    def advance(self, now: int) -> None:
+        book = self._book
+        now = book.now = max(now, book.now)
+        if now >= book.catalog.valid_until:
+            reconfigure(book, book.catalog.published)
+        for ticket in book.upkeep.due(now):
+            if ticket.admission.state == "QUEUED":
+                book.lanes.reorder(ticket, now)
+                book.time_aging(ticket)
+            else:
+                self._lifecycle.top_up_share(ticket)
+        while book.stranded and not book.journal.is_full:
+            admission, verdict = book.stranded.pop(next(iter(book.stranded)))
+            self._lifecycle.end_unstarted(admission, verdict, "end", SYSTEM, Detail(book.catalog.revision))
+        for meter in self._dispatcher.timers.due(now):
+            book.lanes.wake(meter)
+        for ticket in book.expiries.due(now):
+            self._expire(ticket, now)
+            if book.journal.is_full:
+                break
+        self._dispatcher.run(now)
+
+    def forgive_outage(self, since: int, now: int) -> None:
+        """Nobody could renew or collect while the service was away, so what fell due gets a little more."""
+        book = self._book
+        for ticket in book.tickets.values():
+            admission = ticket.admission
+            if admission.state != "QUEUED" and since < admission.expires_at < now + _MOST_GRACE_MS:
+                length_ms = (
+                    admission.lease_ms
+                    if admission.started_at
+                    else admission.expires_at - admission.granted_at
+                )
+                until = now + min(length_ms, _MOST_GRACE_MS)
+                if until > admission.expires_at:
+                    admission.expires_at = until
+                    book.expiries.set(ticket, until)
+                    book.journal.record(admission, "grace", SYSTEM, now)
+
+    def step_back(self, now: int) -> None:
+        """The clock was set back a long way. Move the open timers with it, rather than stand still."""
+        book = self._book
+        shift_ms = book.now - now
+        admissions = [ticket.admission for ticket in book.tickets.values()]
+        for admission in admissions:
+            book.forget(admission.id)
+        book.now = book.journal.written_at = now
+        for admission in admissions:
+            admission.expires_at -= shift_ms
+            admission.since -= shift_ms
+            admission.started_at -= shift_ms * bool(admission.started_at)
+            admission.granted_at -= shift_ms * bool(admission.granted_at)
+            book.journal.change(admission)
+        book.meters.step_back(shift_ms, now)
+        for admission in admissions:
+            book.restore(admission)
+        book.journal.events.append(Event(now, "CLOCK_STEPPED_BACK", "", "", {"byMs": shift_ms}))
+
+    def _expire(self, ticket: Ticket, now: int) -> None:
+        admission = ticket.admission
+        if admission.state == "ADMITTED":
+            self._lifecycle.finish(ticket, "LEASE_EXPIRED", admission.lines, "expire", SYSTEM)
+        elif admission.state == "OFFERED":
+            is_late = admission.deadline and now >= admission.deadline
+            verdict = (
+                Verdict("EXPIRED", "DEADLINE_EXCEEDED")
+                if is_late
+                else Verdict("EXPIRED", "OFFER_EXPIRED", None, now)
+            )
+            self._lifecycle.end_offer(ticket, verdict, "expire")
+        elif ending := self._waiter_ending(ticket, now):
+            self._lifecycle.end_waiter(ticket, ending, "expire")
+        else:
+            self._book.time_waiter(ticket)
+
+    def _waiter_ending(self, ticket: Ticket, now: int) -> Verdict | None:
+        admission, needs = ticket.admission, ticket.hold.binding
+        expected = estimate(ticket, ticket.place, now)
+        verdict = waiting_verdict(waits_for(ticket, now), expected, now)
+        if admission.deadline:
+            start_at = now + int((expected.not_before - now) * _ESTIMATE_DOUBT)
+            if finish_at(ticket, start_at, ticket.duration.with_margin_ms()) > admission.deadline:
+                return Verdict("EXPIRED", "DEADLINE_EXCEEDED", verdict.limit)
+        if now >= admission.expires_at:
+            return refusal_of(needs, now) or deferral(verdict, expected, now)
+        return None

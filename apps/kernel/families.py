@@ -1,0 +1,109 @@
+"""Fan-out: children share their ancestors' `maxCost`, are bounded in number, and never deadlock with them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from apps.kernel.admission import Admission, Verdict
+from apps.kernel.journal import Journal
+from apps.kernel.meters.meter import Meter
+from apps.kernel.money import to_nanos
+from apps.kernel.ticket import Ticket
+
+MAX_DEPTH = 5
+MAX_CHILDREN = 1000
+MAX_DESCENDANTS = 10_000
+
+
+class Families:
+    def __init__(
+        self, tickets: dict[str, Ticket], find: Callable[[str], Admission | None], journal: Journal
+    ) -> None:
+        self._tickets = tickets
+        self._find = find
+        self._journal = journal
+        self._waiting: dict[str, dict[Ticket, None]] = {}
+        """By an admission's id, its descendants that wait."""
+
+    def note_waiting(self, child: Ticket) -> None:
+        for ancestor in child.admission.ancestors:
+            self._waiting.setdefault(ancestor, {})[child] = None
+
+    def note_left(self, child: Ticket) -> None:
+        for ancestor in child.admission.ancestors:
+            del self._waiting[ancestor][child]
+            if not self._waiting[ancestor]:
+                del self._waiting[ancestor]
+
+    def overgrowth(self, child: Admission) -> Verdict | None:
+        ancestors = list(self._ancestors(child))
+        if (
+            len(child.ancestors) > MAX_DEPTH
+            or ancestors[-1].children >= MAX_CHILDREN
+            or ancestors[0].descendants >= MAX_DESCENDANTS
+        ):
+            return Verdict("REJECTED", "FAN_OUT_EXCEEDED", f"PARENT/{child.ancestors[-1]}")
+        return None
+
+    def overspend(self, child: Admission, money: int) -> Verdict | None:
+        for ancestor in self._ancestors(child):
+            most = ancestor.request.max_cost
+            others = ancestor.money + ancestor.family_money - child.pledged
+            if most is not None and others + money > to_nanos(most):
+                return Verdict("REJECTED", "BUDGET_EXCEEDED", f"PARENT/{ancestor.id}")
+        return None
+
+    def count(self, child: Admission, change: int) -> None:
+        """A child counts from when it is accepted, unless it turns out never to run."""
+        for ancestor in self._ancestors(child):
+            ancestor.descendants += change
+            ancestor.children += change * (ancestor.id == child.ancestors[-1])
+            self._journal.change(ancestor)
+
+    def pledge(self, child: Admission, money: int) -> None:
+        if money != child.pledged:
+            for ancestor in self._ancestors(child):
+                ancestor.family_money += money - child.pledged
+                self._journal.change(ancestor)
+            child.pledged = money
+
+    def deadlocked_at(self, child: Ticket) -> Meter | None:
+        """The gauge that would never have room for it, because its holders wait for their own children.
+
+        Holders are taken to finish once all their waiting descendants could start.
+        """
+        stuck = {holder: list(waiting) for holder, waiting in self._waiting.items()}
+        for ancestor in child.admission.ancestors:
+            stuck.setdefault(ancestor, []).append(child)
+        while True:
+            held = self._held_by(stuck)
+            if (short := _short_of(child, held)) is None:
+                return None
+            freed = [
+                holder
+                for holder, waiting in stuck.items()
+                if not any(_short_of(each, held) for each in waiting)
+            ]
+            if not freed:
+                return short
+            for holder in freed:
+                del stuck[holder]
+
+    def _held_by(self, holders: Iterable[str]) -> Counter[Meter]:
+        held: Counter[Meter] = Counter()
+        for holder in holders:
+            ticket = self._tickets.get(holder)
+            if ticket and ticket.admission.state != "QUEUED":
+                held.update({meter: amount for meter, amount in ticket.hold.binding if meter.is_timed})
+        return held
+
+    def _ancestors(self, child: Admission) -> Iterable[Admission]:
+        # One that has ended is at hand only when a command names its family. What time alone would have
+        # given back to it is then lost, which can only make the family's limits stricter.
+        return filter(None, map(self._find, child.ancestors))
+
+
+def _short_of(ticket: Ticket, held: Counter[Meter]) -> Meter | None:
+    for meter, amount in ticket.hold.binding:
+        if held[meter] and amount > meter.ceiling - held[meter]:
+            return meter
+    return None

@@ -1,0 +1,102 @@
+"""From a request to an admission that is ready to be decided: who may ask, and what it inherits."""
+
+from apps.kernel.admission import Admission
+from apps.kernel.book import Book
+from apps.kernel.demand import Demand
+from apps.kernel.periods import to_ms
+from apps.kernel.problems import conflict, forbidden, invalid, not_found
+from apps.kernel.requests import AdmissionRequest, Caller
+from apps.kernel.ticket import Ticket
+from apps.kernel.values import LAST_TIME, RANK, Priority
+
+
+def receive(
+    book: Book,
+    caller: Caller,
+    tenant: str,
+    request: AdmissionRequest,
+    admission_id: str,
+    earlier: Admission | None,
+) -> Ticket:
+    """Raises a problem for a request that cannot be decided. Changes nothing.
+
+    `earlier` is the same request as it was once deferred, shed or expired.
+    """
+    now, catalog = book.now, book.catalog
+    created_at = earlier.created_at if earlier else now
+    admission = Admission(
+        admission_id,
+        tenant,
+        request,
+        _priority(book, caller, request),
+        created_at,
+        now,
+        now,
+        book.journal.number + 1,
+        catalog.revision,
+        request.user_id,
+    )
+    if request.deadline:
+        admission.deadline = max(1, to_ms(request.deadline))
+        if admission.deadline > LAST_TIME:
+            raise invalid("deadline", "It must be before the year 9999.")
+    if request.max_latency_ms:
+        _tighten_deadline(admission, created_at + request.max_latency_ms)
+    if request.parent_id:
+        _inherit(admission, named(book, tenant, request.parent_id, "parentId"))
+    demand = book.demands.of(admission)
+    if caller.resources is not None or caller.capabilities is not None:
+        _check_key_scope(caller, request, demand)
+    if request.max_cost is not None and len({line.currency for line in demand.hold.lines if line.money}) > 1:
+        raise invalid("maxCost", "These resources are priced in different currencies, which cannot be added.")
+    terms = demand.terms
+    max_wait_ms = (
+        terms.max_wait_ms if request.max_wait_ms is None else min(request.max_wait_ms, terms.max_wait_ms)
+    )
+    admission.expires_at = now + max_wait_ms
+    admission.lease_ms = request.lease_ms or terms.lease_ms
+    if earlier:
+        admission.since = max(earlier.since, now - terms.max_wait_ms)
+    return Ticket.asking(admission, demand)
+
+
+def named(book: Book, tenant: str, admission_id: str, field: str) -> Admission:
+    admission = book.find(admission_id)
+    if admission is None or admission.tenant != tenant:
+        raise not_found("admission", admission_id, field)
+    return admission
+
+
+def _priority(book: Book, caller: Caller, request: AdmissionRequest) -> Priority:
+    capability = book.catalog.capabilities.get(request.capability) if request.capability else None
+    priority = request.priority
+    if priority is None:
+        # A default is never an error: it stops at what the key may ask for.
+        default = capability.priority if capability else "NORMAL"
+        return default if RANK[default] >= RANK[caller.max_priority] else caller.max_priority
+    if RANK[priority] < RANK[caller.max_priority]:
+        raise forbidden(f"This key may ask for priority {caller.max_priority} at most.")
+    if capability and RANK[priority] < RANK[capability.max_priority]:
+        raise forbidden(f"{capability.id} runs at priority {capability.max_priority} at most.")
+    return priority
+
+
+def _inherit(child: Admission, parent: Admission) -> None:
+    if not parent.started_at:
+        raise conflict("NOT_ADMITTED", "The parent has not been admitted, so it can have no children.")
+    child.ancestors = (*parent.ancestors, parent.id)
+    child.user = child.user or parent.user
+    if parent.deadline:
+        _tighten_deadline(child, parent.deadline)
+
+
+def _tighten_deadline(admission: Admission, deadline: int) -> None:
+    admission.deadline = min(deadline, admission.deadline or deadline)
+
+
+def _check_key_scope(caller: Caller, request: AdmissionRequest, demand: Demand) -> None:
+    if request.capability in (caller.capabilities or ()):
+        return
+    asked = {each.resource_id for each in (*demand.required, *demand.optional)}
+    if caller.resources is None or not asked <= caller.resources:
+        raise forbidden("This key is limited to other resources or capabilities.")

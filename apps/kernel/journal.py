@@ -1,0 +1,107 @@
+"""The changes of one turn, for the store to write."""
+
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from apps.kernel.admission import Admission, State
+
+SYSTEM = "system"
+"""The actor of whatever time brings about."""
+_MOST_RECORDS = 3000
+
+
+class Charge(Struct, frozen=True, array_like=True, gc=False):
+    """A change in what one resource was used for. A correction may be negative."""
+
+    resource: str
+    quantity: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    money: int
+    currency: str
+
+
+class Check(NamedTuple):
+    """One limit as it stood just before a decision."""
+
+    limit: str
+    amount: int
+    ceiling: int
+    used: int
+
+
+class Detail(Struct, omit_defaults=True):
+    revision: int | None = None
+    checks: list[tuple[str, int, int, int]] | None = None
+    """Each has the fields of `Check`."""
+    limit: str | None = None
+    note: str | None = None
+    estimated: bool = False
+
+
+class Record(Struct, omit_defaults=True):
+    """One step in an admission's life: audit entry and ledger line at once."""
+
+    number: int
+    at: int
+    admission_id: str
+    tenant: str
+    action: str
+    state: State
+    actor: str
+    reason: str | None = None
+    detail: Detail | None = None
+    # The rest is set only on a ledger line.
+    charged_at: int | None = None
+    user_id: str | None = None
+    agent_id: str | None = None
+    capability: str | None = None
+    requests: int | None = None
+    charges: list[Charge] | None = None
+
+
+class Event(Struct):
+    at: int
+    type: str
+    tenant: str
+    subject: str
+    data: dict[str, Any]
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.number = 0
+        """Of the last record."""
+        self.written_at = 0
+        """The time of the last turn that was stored."""
+        self.admissions: dict[str, Admission] = {}
+        self.records: list[Record] = []
+        self.events: list[Event] = []
+        self.has_moved_waiters = False
+        """Whether one has left the queue for which no caller here was waiting."""
+
+    def change(self, admission: Admission) -> None:
+        self.admissions[admission.id] = admission
+
+    def record(
+        self, admission: Admission, action: str, actor: str, now: int, detail: Detail | None = None
+    ) -> Record:
+        self.number += 1
+        self.admissions[admission.id] = admission
+        reason = admission.verdict.reason if admission.verdict else None
+        record = Record(
+            self.number, now, admission.id, admission.tenant, action, admission.state, actor, reason, detail
+        )
+        self.records.append(record)
+        return record
+
+    @property
+    def is_full(self) -> bool:
+        """A turn stays short: whatever else has fallen due waits for the next."""
+        return len(self.records) >= _MOST_RECORDS
+
+    def clear(self) -> None:
+        self.admissions, self.records, self.events = {}, [], []
+        self.has_moved_waiters = False

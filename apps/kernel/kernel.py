@@ -1,0 +1,224 @@
+"""The kernel's commands. It has no I/O and no clock: state is restored into it, time is passed in, and what
+changed is left in its journal and cells for the caller to store.
+
+A command that raises a `Problem` has changed nothing.
+"""
+
+from random import Random
+
+from msgspec.structs import replace
+
+from apps.kernel.admission import NEVER_RAN, Admission, Verdict
+from apps.kernel.answers import Answer, answer_for
+from apps.kernel.book import Book
+from apps.kernel.catalog import Catalog
+from apps.kernel.clockwork import Clockwork
+from apps.kernel.decision import Grant, Wait, decide, deferral
+from apps.kernel.intake import named, receive
+from apps.kernel.journal import SYSTEM, Detail
+from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.problems import Problem, conflict, not_found
+from apps.kernel.requests import AdmissionRequest, Caller, Report
+from apps.kernel.scheduler.dispatcher import Dispatcher
+from apps.kernel.scheduler.fit import observed_verdict
+from apps.kernel.schema import Published
+from apps.kernel.selection import checks_of
+from apps.kernel.settlement import STATE_AFTER, lines_used, nothing_used
+from apps.kernel.ticket import Ticket
+from apps.kernel.usage import Counted
+from apps.kernel.values import Priority
+
+
+class Kernel:
+    def __init__(self, published: Published, now: int, seed: int = 0) -> None:
+        self.book = Book(Catalog(published, now), now)
+        self.lifecycle = Lifecycle(self.book, Random(seed))
+        self._dispatcher = Dispatcher(self.book, self.lifecycle)
+        self.clockwork = Clockwork(self.book, self.lifecycle, self._dispatcher)
+        self.counted = Counted(self.book)
+
+    def admit(
+        self,
+        caller: Caller,
+        tenant: str,
+        request: AdmissionRequest,
+        new_id: str,
+        earlier_id: str | None = None,
+    ) -> Answer:
+        """`earlier_id` is the admission that already has the request's idempotency key."""
+        book = self.book
+        earlier = book.find(earlier_id) if earlier_id else None
+        if earlier and earlier.request != request:
+            raise Problem(
+                422, "IDEMPOTENCY_KEY_REUSED", "This idempotency key was used for a different request."
+            )
+        if earlier and earlier.state not in NEVER_RAN:
+            answer = self.collect(caller, earlier.id)
+        else:
+            ticket = receive(book, caller, tenant, request, earlier.id if earlier else new_id, earlier)
+            if request.supersedes:
+                self._supersede(caller, named(book, tenant, request.supersedes, "supersedes"), ticket)
+            answer = self._carry_out(caller, ticket, decide(book, ticket))
+        answer.replayed = earlier is not None
+        return answer
+
+    def dry_run(self, caller: Caller, tenant: str, request: AdmissionRequest) -> tuple[Answer, Ticket]:
+        """The ticket tells which limits were checked."""
+        now = self.book.now
+        ticket = receive(self.book, caller, tenant, request, "", None)
+        if request.supersedes:
+            named(self.book, tenant, request.supersedes, "supersedes")
+        admission, decision = ticket.admission, decide(self.book, ticket)
+        if isinstance(decision, Grant):
+            ticket.hold, admission.omitted = decision
+            admission.state, admission.lines = "ADMITTED", ticket.hold.lines
+            admission.observed = observed_verdict(ticket, ticket.hold, now)
+        elif isinstance(decision, Verdict):
+            self.lifecycle.conclude(admission, decision)
+        answer = answer_for(admission, ticket, now, decision.estimate if isinstance(decision, Wait) else None)
+        answer.admission_id, answer.expires_at, answer.preserved, answer.reservations = None, None, False, []
+        answer.grants = [replace(grant, reservation_id=None) for grant in answer.grants]
+        return answer, ticket
+
+    def read(self, caller: Caller, admission_id: str) -> Answer:
+        return self._answer(self.visible(caller, admission_id))
+
+    def collect(self, caller: Caller, admission_id: str) -> Answer:
+        """Read it, and start the lease if it has been offered one."""
+        admission = self.visible(caller, admission_id)
+        if admission.state == "OFFERED":
+            self.lifecycle.collect(self.book.tickets[admission_id], caller.actor)
+            self._dispatch()
+        return self._answer(admission)
+
+    def renew(self, caller: Caller, admission_id: str, lease_ms: int | None) -> Answer:
+        book, admission = self.book, self.visible(caller, admission_id)
+        if admission.state != "ADMITTED":
+            raise _not_running(admission)
+        admission.expires_at = max(admission.expires_at, book.now + (lease_ms or admission.lease_ms))
+        book.expiries.set(book.tickets[admission_id], admission.expires_at)
+        book.journal.record(admission, "renew", caller.actor, book.now)
+        return self._answer(admission)
+
+    def complete(self, caller: Caller, admission_id: str, report: Report) -> Answer:
+        admission = self.visible(caller, admission_id)
+        if report == (admission.report or admission.reconciliation):
+            return self._answer(admission)
+        if admission.report or admission.reconciliation or not admission.started_at:
+            raise _not_running(admission)
+        state, used = STATE_AFTER[report.outcome], lines_used(admission.lines, report)
+        admission.report = report
+        if admission.state == "ADMITTED":
+            self.lifecycle.finish(
+                self.book.tickets[admission_id], state, used, "complete", caller.actor, report
+            )
+        else:
+            self.lifecycle.correct(admission, state, used, "complete", caller.actor, report)
+        self._dispatch()
+        return self._answer(admission)
+
+    def reconcile(self, caller: Caller, admission_id: str, report: Report) -> Answer:
+        admission = self.visible(caller, admission_id)
+        if report == admission.reconciliation:
+            return self._answer(admission)
+        if admission.state not in ("UNKNOWN", "LEASE_EXPIRED"):
+            raise conflict(
+                "OUTCOME_KNOWN", f"Only an unknown outcome can be reconciled; this one is {admission.state}."
+            )
+        used = lines_used(admission.lines, report)
+        if not report.usage and admission.report and admission.report.usage:
+            used = admission.used
+        admission.reconciliation = report
+        self.lifecycle.correct(
+            admission, STATE_AFTER[report.outcome], used, "reconcile", caller.actor, report
+        )
+        self._dispatch()
+        return self._answer(admission)
+
+    def cancel(self, caller: Caller, admission_id: str, note: str | None = None) -> Answer:
+        admission = self.visible(caller, admission_id)
+        if admission.state == "ADMITTED":
+            ticket = self.book.tickets[admission_id]
+            self.lifecycle.finish(
+                ticket, "CANCELLED", nothing_used(admission.lines), "cancel", caller.actor, None, note
+            )
+            self._dispatch()
+        elif admission.started_at and admission.state != "CANCELLED":
+            raise _not_running(admission)
+        else:
+            self._withdraw(admission, "CANCELLED", caller.actor, note)
+        return self._answer(admission)
+
+    def reprioritise(self, caller: Caller, admission_id: str, priority: Priority, note: str | None) -> Answer:
+        book, admission = self.book, self.visible(caller, admission_id)
+        if admission.state != "QUEUED":
+            raise conflict("NOT_QUEUED", "Only waiting work can be given another priority.")
+        change = f"{admission.priority} → {priority}"
+        book.forget(admission_id)
+        admission.priority = priority
+        book.restore(admission)
+        detail = Detail(note=f"{change}: {note}" if note else change)
+        book.journal.record(admission, "reprioritise", caller.actor, book.now, detail)
+        self.clockwork.advance(book.now)
+        return self._answer(admission)
+
+    def visible(self, caller: Caller, admission_id: str) -> Admission:
+        admission = self.book.find(admission_id)
+        if admission is None or not caller.spans(admission.tenant):
+            raise not_found("admission", admission_id)
+        return admission
+
+    def _carry_out(self, caller: Caller, ticket: Ticket, decision: Grant | Wait | Verdict) -> Answer:
+        book, admission = self.book, ticket.admission
+        if isinstance(decision, Verdict):
+            detail = Detail(admission.revision, checks_of(ticket.hold.needs, book.now))
+            self.lifecycle.refuse(admission, decision, "admit", caller.actor, detail)
+            return self._answer(admission)
+        if admission.ancestors:
+            book.families.count(admission, 1)
+        if isinstance(decision, Grant):
+            admission.omitted = decision.omitted
+            self.lifecycle.grant_at_once(ticket, decision.hold, caller.actor)
+            return self._answer(admission)
+        self._queue(caller, ticket, decision)
+        return answer_for(admission, ticket, book.now, decision.estimate)
+
+    def _queue(self, caller: Caller, ticket: Ticket, wait: Wait) -> None:
+        book, admission = self.book, ticket.admission
+        for other, gate in wait.displaced:
+            if other.admission.state == "QUEUED":
+                later = deferral(Verdict("SHED", "QUEUE_FULL", gate.limit.name), wait.estimate, book.now)
+                self.lifecycle.end_waiter(other, replace(later, state="SHED"), "shed", SYSTEM)
+        admission.verdict = wait.verdict
+        if admission.ancestors:
+            book.families.pledge(admission, sum(line.money for line in ticket.hold.lines))
+        detail = Detail(admission.revision, checks_of(ticket.hold.needs, book.now), wait.verdict.limit)
+        book.journal.record(admission, "admit", caller.actor, book.now, detail)
+        book.enqueue(ticket)
+        self._dispatch()
+
+    def _supersede(self, caller: Caller, old: Admission, ticket: Ticket) -> None:
+        self._withdraw(old, "SUPERSEDED", caller.actor, f"Superseded by {ticket.admission.id}.")
+
+    def _withdraw(self, admission: Admission, reason: str, actor: str, note: str | None) -> None:
+        """End it if it has yet to start."""
+        if admission.state in ("QUEUED", "OFFERED"):
+            end = self.lifecycle.end_waiter if admission.state == "QUEUED" else self.lifecycle.end_offer
+            end(self.book.tickets[admission.id], Verdict("CANCELLED", reason), "cancel", actor, note)
+            self._dispatch()
+
+    def _dispatch(self) -> None:
+        self._dispatcher.run(self.book.now)
+
+    def _answer(self, admission: Admission) -> Answer:
+        return answer_for(admission, self.book.tickets.get(admission.id), self.book.now)
+
+
+def _not_running(admission: Admission) -> Problem:
+    if admission.state == "LEASE_EXPIRED":
+        return conflict(
+            "LEASE_EXPIRED", "The lease has expired. Complete or reconcile it to correct its charge."
+        )
+    if admission.state in ("QUEUED", "OFFERED"):
+        return conflict("NOT_ADMITTED", "It is still waiting. Wait for ADMIT, or cancel it.")
+    return conflict("ALREADY_FINISHED", f"It has already ended as {admission.state}.")

@@ -1,0 +1,70 @@
+"""What planners send."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from apps.kernel.schema import Requirements, Shape
+from apps.kernel.values import Count, DurationMs, Id, LeaseMs, Money, PositiveMs, Priority, Text
+
+Outcome: TypeAlias = Literal[
+    "SUCCESS", "DECLINED", "FAILURE", "RATE_LIMITED", "CALLER_ERROR", "TIMEOUT", "UNKNOWN"
+]
+
+
+class AdmissionRequest(Shape, frozen=True):
+    """Everything that makes two requests with one idempotency key the same request."""
+
+    idempotency_key: Text | None = None
+    requirements: Requirements | None = None
+    capability: Id | None = None
+    execution_id: Text | None = None
+    user_id: Text | None = None
+    agent_id: Text | None = None
+    workflow_id: Text | None = None
+    priority: Priority | None = None
+    deadline: Annotated[datetime, Meta(tz=True)] | None = None
+    lease_ms: LeaseMs | None = None
+    max_wait_ms: DurationMs | None = None
+    max_latency_ms: PositiveMs | None = None
+    max_cost: Money | None = None
+    parent_id: Text | None = None
+    supersedes: Text | None = None
+    references: dict[str, Any] | None = None
+
+    @property
+    def named_ids(self) -> list[str]:
+        return [each for each in (self.parent_id, self.supersedes) if each]
+
+
+class Usage(Shape, frozen=True, kw_only=True):
+    """What was really used of one resource. `cachedTokens` is the part of `inputTokens` read from a cache."""
+
+    resource_id: Id | None = None
+    quantity: Count | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    cost: Money | None = None
+
+
+class Report(Shape, frozen=True, kw_only=True):
+    """How the work ended."""
+
+    outcome: Outcome = "SUCCESS"
+    usage: Annotated[tuple[Usage, ...], Meta(max_length=200)] = ()
+    resource_id: Id | None = None
+
+
+class Caller(Struct, frozen=True):
+    """Who gives a command, and what they may ask for. None means no restriction."""
+
+    actor: str
+    tenants: frozenset[str] | None = None
+    max_priority: Priority = "CRITICAL"
+    resources: frozenset[str] | None = None
+    capabilities: frozenset[str] | None = None
+
+    def spans(self, tenant: str) -> bool:
+        return self.tenants is None or tenant in self.tenants

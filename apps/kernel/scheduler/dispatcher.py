@@ -1,0 +1,152 @@
+"""Serving waiters as meters gain room.
+
+Between commands, every lane is parked at a meter that blocks its first waiter. So a new request that fits
+can be granted at once without passing anyone who could have used the room.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from apps.kernel.book import Book
+from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.meters.meter import Meter
+from apps.kernel.scheduler.fences import Fence
+from apps.kernel.scheduler.fit import blocker_of, refusal_of
+from apps.kernel.scheduler.lanes import Lane
+from apps.kernel.ticket import Ticket
+from apps.kernel.timers import Timers
+
+_BACKFILL_DEPTH = 16
+"""How many blocked lanes are passed over in search of work that fits."""
+_SOONEST_RECHECK_MS = 50
+
+
+class Dispatcher:
+    def __init__(self, book: Book, lifecycle: Lifecycle) -> None:
+        self.timers: Timers[Meter] = Timers()
+        self._book = book
+        self._lanes = book.lanes
+        self._grant = lifecycle.grant_waiter
+        self._refuse = lifecycle.end_waiter
+
+    def run(self, now: int) -> None:
+        lanes = self._lanes
+        while (lanes.unparked or lanes.woken) and not self._book.journal.is_full:
+            for lane in list(lanes.unparked):
+                self._place(lane, now)
+            if self._serve_fences(now):
+                continue
+            meter = min(lanes.woken, key=_serving_order)
+            if not self._serve(meter, now):
+                del lanes.woken[meter]
+        lanes.end_empty_contests(now)
+
+    def _place(self, lane: Lane, now: int) -> None:
+        ticket = lane.places[0][4]
+        needs = ticket.hold.binding
+        meter = (
+            blocker_of(ticket, needs, now)
+            or min(needs, key=lambda need: need[0].room(now) / (need[1] or 1))[0]
+        )
+        self._lanes.park(lane, meter)
+        self._lanes.wake(meter)
+
+    def _serve_fences(self, now: int) -> bool:
+        for meter in self._lanes.woken:
+            for fence in meter.fences:
+                ticket = fence.ticket
+                blocker = blocker_of(ticket, ticket.hold.binding, now)
+                if blocker is None:
+                    self._grant(ticket)
+                elif not blocker.can_be_fenced:
+                    self._book.lower_fence(ticket)
+                else:
+                    self._watch(blocker, ticket, now)
+                    continue
+                return True
+        return False
+
+    def _serve(self, meter: Meter, now: int) -> bool:
+        """Grant, refuse or move one waiter of this meter. False if there was nothing to do."""
+        is_first = True
+        for ticket in islice(_heads(meter), _BACKFILL_DEPTH):
+            lane, needs = ticket.lane, ticket.hold.binding
+            amount = ticket.hold.amount_of(meter) or 0
+            has_room = meter.room(now) > 0
+            if is_first and has_room:
+                lane.turns.add(meter)
+            if blocker_of(ticket, [(meter, amount)], now):
+                if verdict := meter.refusal(amount, now):
+                    self._refuse(ticket, verdict)
+                    return True
+                self._watch(meter, ticket, now)
+                if not has_room:
+                    return False
+                if is_first:
+                    self._fence(ticket, meter, meter, now)
+                is_first = False
+                continue
+            blocker = blocker_of(ticket, needs, now)
+            if blocker and (verdict := refusal_of(needs, now)):
+                self._refuse(ticket, verdict)
+            elif blocker:
+                self._lanes.park(lane, blocker)
+                self._lanes.wake(blocker)
+                self._fence(ticket, meter, blocker, now)
+            elif rival := self._unserved_rival(ticket, meter):
+                self._lanes.park(lane, rival)
+            else:
+                self._grant(ticket)
+            return True
+        return False
+
+    def _unserved_rival(self, ticket: Ticket, meter: Meter) -> Meter | None:
+        """Another meter that it needs, whose own waiters have yet to be served, and may come before it."""
+        for other, _ in ticket.hold.binding:
+            if (
+                other.precedence > meter.precedence
+                and other in self._lanes.woken
+                and other.contest
+                and other.contest.standings
+                and other not in ticket.lane.turns
+            ):
+                return other
+        return None
+
+    def _fence(self, ticket: Ticket, meter: Meter, blocker: Meter, now: int) -> None:
+        """Fence for a waiter that has had its turn at `meter` and is, or has been, first at its blocker."""
+        if (
+            not (meter.can_be_fenced and blocker.can_be_fenced)
+            or meter.fences
+            or blocker.fences
+            or ticket.fence
+        ):
+            return
+        turns = ticket.lane.turns
+        if meter in turns and (blocker in turns or next(_heads(blocker)) is ticket):
+            Fence(ticket, now)
+
+    def _watch(self, meter: Meter, ticket: Ticket, now: int) -> None:
+        """Have the meter looked at again when time alone may have let the waiter through."""
+        amount = ticket.hold.amount_of(meter) or 1
+        if meter.room(now) < amount:
+            at = meter.reopens_at(amount, now)
+        else:
+            at = now + max(_SOONEST_RECHECK_MS, (now - meter.fences[0].raised_at) // 2)
+        if at is not None:
+            self.timers.set_earlier(meter, max(at, now + 1))
+
+
+def _heads(meter: Meter) -> Iterator[Ticket]:
+    if meter.contest:
+        for _, _, stake in meter.contest.standings:
+            for head in stake.heads:
+                yield head[4]
+
+
+def _serving_order(meter: Meter) -> tuple[int, float]:
+    """Gates and quotas first, so that the work they let go meets the others at the resource's own line."""
+    contest = meter.contest
+    if contest is None or not contest.standings:
+        return (-1, 0)
+    return (meter.precedence, contest.standings[0][1][0] != 0)

@@ -1,0 +1,198 @@
+"""When a waiter will start, if nothing else arrives.
+
+For each meter: count what fair share serves before this waiter, then find when the meter will have had
+room for all that. The start is the latest of these. Many tenants or holders are sampled, so the cost does
+not grow with the queue.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from math import ceil
+from typing import NamedTuple, TypeVar
+
+from apps.kernel.meters.counter import Counter
+from apps.kernel.meters.gauge import Gauge
+from apps.kernel.meters.meter import Meter
+from apps.kernel.periods import bounds
+from apps.kernel.scheduler.fair_share import UNKNOWN_DURATION_MS, Contest, Stake
+from apps.kernel.ticket import Place, Ticket
+from apps.kernel.working_hours import Calendar
+
+_SAMPLE = 24
+_MOST_PERIODS = 400
+_Item = TypeVar("_Item")
+
+
+class Estimate(NamedTuple):
+    start_at: int | None
+    """None when it hangs on a duration, or a recovery, of which nothing is known."""
+    not_before: int
+    """What is known even then."""
+    position: int
+    meter: Meter | None
+    """The one that it will wait longest for."""
+
+
+class Ahead(NamedTuple):
+    waiters: float = 0
+    amount: float = 0
+    work: float = 0
+    """Amount × duration."""
+
+
+def estimate(ticket: Ticket, place: Place, now: int) -> Estimate:
+    calendar = ticket.demand.terms.calendar
+    latest, slowest, position, is_known = now, None, 0.0, True
+    for meter, amount in ticket.hold.binding:
+        contest, room = meter.contest, meter.room(now)
+        if (amount or 1) + (contest.amount if contest else 0) <= room:
+            continue
+        ahead = _ahead(contest, place) if contest else Ahead()
+        if meter.limit.kind in ("QUOTA", "BUDGET") and not meter.is_timed:
+            # Those ahead cannot keep it waiting for a quota: if they use it up, it is deferred.
+            at = now if (amount or 1) <= room else _after(now, ticket.duration.typical_ms())
+        elif isinstance(meter, Gauge):
+            wait_ms = _gauge_wait_ms(meter, ahead, amount, ticket.duration.typical_ms(), now)
+            at = _after(now, wait_ms, calendar)
+        elif isinstance(meter, Counter):
+            at = _period_with_room(meter, round(ahead.amount) + amount, now, calendar, ticket)
+        else:
+            at = meter.reopens_at(round(ahead.amount) + amount, now)
+        if at is None:
+            is_known = False
+        if at is None or at > now:
+            position = max(position, ahead.waiters)
+        if at is not None and at > latest:
+            latest, slowest = at, meter
+    if calendar:
+        latest = calendar.shift(latest)[0]
+    return Estimate(latest if is_known else None, latest, round(position) + 1, slowest)
+
+
+def room_at(meter: Meter, amount: int, now: int) -> int:
+    """When the running work will have left room for `amount`; holders with no known duration are taken to
+    need as long again as they have had."""
+    missing = amount - meter.room(now)
+    if missing <= 0:
+        return now
+    if not isinstance(meter, Gauge):
+        return meter.reopens_at(amount, now) or now
+    ends = sorted(
+        (_remaining_ms(holder, now) or now - holder.admission.granted_at, held)
+        for holder, held in _sample(list(meter.holders.items()))
+    )
+    return now + int(_when_freed(ends, missing / max(meter.held, 1)))
+
+
+def _ahead(contest: Contest, place: Place) -> Ahead:
+    ticket, meter = place[4], contest.meter
+    own = contest.stakes.get(ticket.admission.tenant)
+    waiters = amount = work = 0.0
+    tag = contest.effective_time(place)
+    if own and own.places:
+        waiters = bisect_left(own.places, place)
+        each, duration_ms = _typical(own)
+        amount, work = waiters * each, waiters * each * duration_ms
+        tag += (work if meter.is_timed else amount) / contest.weights.get(own.tenant, 1)
+    sampled = _sample(contest.waiting)
+    scale = len(contest.waiting) / max(len(sampled), 1)
+    for stake in sampled:
+        if stake is own:
+            continue
+        each, duration_ms = _typical(stake)
+        first = stake.places[0]
+        step = (each or 1) * (duration_ms if meter.is_timed else 1) / contest.weights.get(stake.tenant, 1)
+        lead = (tag - (stake.standing[0] if stake.standing else contest.effective_time(first))) / step
+        is_tie_lost = 1e-6 if first < place else -1e-6
+        served = scale * min(len(stake.places), max(0, ceil(lead + is_tie_lost)))
+        waiters += served
+        amount += served * each
+        work += served * each * duration_ms
+    return Ahead(waiters, amount, work)
+
+
+def _typical(stake: Stake) -> tuple[float, float]:
+    """The mean amount and duration of a tenant's waiters."""
+    duration_ms = stake.places[0][4].duration.typical_ms()
+    return stake.amount / len(stake.places), UNKNOWN_DURATION_MS if duration_ms is None else duration_ms + 0.1
+
+
+def _gauge_wait_ms(
+    gauge: Gauge, ahead: Ahead, amount: int, typical_ms: float | None, now: int
+) -> float | None:
+    """The running work drains in order of its expected ends; after that the gauge turns over in rounds."""
+    if round(ahead.amount) + amount <= gauge.room(now):
+        return 0
+    if not gauge.ceiling or (ahead.amount and typical_ms is None):
+        return None
+    rounds, last = divmod(round(ahead.amount) + max(amount, 1) - 1, gauge.ceiling)
+    wait_ms = rounds * (ahead.work / ahead.amount if ahead.amount else 0)
+    missing = last + 1 - gauge.room(now)
+    if missing <= 0:
+        return wait_ms
+    holders = _sample(list(gauge.holders.items()))
+    ends = []
+    for holder, held in holders:
+        if (remaining_ms := _remaining_ms(holder, now)) is None:
+            return None
+        ends.append((remaining_ms, held))
+    freed = missing / gauge.held
+    # The more durations vary, the sooner the first of several ends, whatever each is expected to do.
+    duration = holders[0][0].duration
+    spread = min(1.0, duration.deviation_ms() / (duration.typical_ms() or 1))
+    return wait_ms + _when_freed(sorted(ends), freed) * (1 - spread + spread * freed)
+
+
+def _remaining_ms(holder: Ticket, now: int) -> float | None:
+    expected_ms = holder.duration.expected_ms()
+    if expected_ms is None:
+        return None
+    admission = holder.admission
+    left_ms = expected_ms - (now - (admission.started_at or now))
+    return max(left_ms, holder.duration.deviation_ms(), -left_ms / 2, 1)
+
+
+def _when_freed(ends: list[tuple[float, int]], fraction: float) -> float:
+    missing = fraction * sum(held for _, held in ends) - 1e-9
+    for remaining_ms, held in ends:
+        missing -= held
+        if missing <= 0:
+            return remaining_ms
+    return ends[-1][0] if ends else 0
+
+
+def _period_with_room(
+    counter: Counter, amount: int, now: int, calendar: Calendar | None, ticket: Ticket
+) -> int | None:
+    """Only periods with working time in them count. Within the last, the work ahead still needs slots."""
+    if not counter.ceiling:
+        return None
+    period, zone = counter.limit.period, counter.limit.zone
+    assert period
+    at, room = now, max(0, counter.room(now))
+    for _ in range(_MOST_PERIODS):
+        if calendar:
+            at = calendar.shift(at)[0]
+        if at >= counter.ends_at:
+            room = counter.ceiling
+        if amount <= room:
+            break
+        amount -= room
+        at = bounds(period, zone, at)[1] if at > now else counter.ends_at
+    slots = min(
+        (meter.ceiling for meter, _ in ticket.hold.binding if meter.limit.measure == "slots"), default=0
+    )
+    if at == now or not slots:
+        return at
+    return _after(at, (amount - 1) // slots * (ticket.duration.typical_ms() or 0), calendar)
+
+
+def _after(at: int, wait_ms: float | None, calendar: Calendar | None = None) -> int | None:
+    if wait_ms is None:
+        return None
+    return calendar.after(at, ceil(wait_ms)) if calendar else at + ceil(wait_ms)
+
+
+def _sample(items: Sequence[_Item]) -> Sequence[_Item]:
+    count = len(items)
+    return items if count <= _SAMPLE else [items[index * count // _SAMPLE] for index in range(_SAMPLE)]

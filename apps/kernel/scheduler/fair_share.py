@@ -1,0 +1,204 @@
+"""Order between tenants: weighted fair share of one meter, by borrowed virtual time.
+
+A tenant's virtual time advances by what it is granted, over its weight: slots × time held for a gauge,
+the amount for a rate or a counter. The tenant with the lowest
+
+    effective time = virtual time - rounds borrowed × one round
+
+goes next, a round being the whole meter for one typical job. Urgent work borrows and unhurried work lends,
+but neither changes the virtual time, so no priority wins a lasting share. A tenant that starts to wait is
+brought up to the floor, the effective time last served, so idleness earns no credit.
+"""
+
+from __future__ import annotations
+
+from bisect import insort
+from typing import TypeAlias
+
+from apps.kernel.cells import SEPARATOR, Cells
+from apps.kernel.meters.meter import Meter
+from apps.kernel.scheduler.order import take_out
+from apps.kernel.ticket import Place, Ticket
+from apps.kernel.values import DAY_MS, SECOND_MS
+
+_ROUNDS_BY_RANK = (4, 2, 0, -1, -2)
+_ROUNDS_FOR_NEAR_DEADLINE = 2
+UNKNOWN_DURATION_MS = SECOND_MS
+"""What a share is charged for until something is known; it is corrected at the end."""
+
+Standing: TypeAlias = tuple[float, Place, "Stake"]
+
+
+class Stake:
+    """One tenant's part in a contest."""
+
+    __slots__ = ("amount", "contest", "heads", "index", "key", "places", "standing", "tenant", "time")
+
+    def __init__(self, contest: Contest, tenant: str) -> None:
+        self.key = SEPARATOR.join(("share", contest.meter.key, tenant))
+        self.contest = contest
+        self.tenant = tenant
+        self.time = 0.0
+        self.places: list[Place] = []
+        """All its waiters that need the meter, in order."""
+        self.amount = 0
+        self.heads: list[Place] = []
+        """The first waiter of each of its lanes that is blocked by this very meter."""
+        self.standing: Standing | None = None
+        self.index = 0
+
+    def dump(self) -> float:
+        return self.time
+
+    def load(self, value: float) -> None:
+        self.time = value
+        self.contest.rank(self)
+
+    def expires_at(self, now: int) -> int:
+        return now + 30 * DAY_MS
+
+
+class Contest:
+    """The waiters that need one meter. It lasts while there are any."""
+
+    def __init__(self, meter: Meter, cells: Cells, weights: dict[str, float]) -> None:
+        self.key = SEPARATOR.join(("share", meter.key))
+        self.meter = meter
+        self.weights = weights
+        self.stakes: dict[str, Stake] = {}
+        self.waiting: list[Stake] = []
+        self.standings: list[Standing] = []
+        self.size = self.amount = self.largest = 0
+        self.floor = self._peak = 0.0
+        self.since = 0
+        """The number of the record at which the meter first blocked someone; 0 until it does."""
+        self._cells = cells
+        cells.attach(self)
+
+    def join(self, place: Place, amount: int) -> None:
+        stake = self._stake(place[4].admission.tenant)
+        if not stake.places:
+            stake.index = len(self.waiting)
+            self.waiting.append(stake)
+        insort(stake.places, place)
+        stake.amount += amount
+        self.size += 1
+        self.amount += amount
+        if amount > self.largest:
+            self.largest = amount
+
+    def leave(self, place: Place, amount: int) -> None:
+        stake = self.stakes[place[4].admission.tenant]
+        take_out(stake.places, place)
+        stake.amount -= amount
+        self.size -= 1
+        self.amount -= amount
+        if not stake.places:
+            last = self.waiting.pop()
+            if last is not stake:
+                self.waiting[stake.index], last.index = last, stake.index
+
+    def park(self, head: Place, number: int) -> None:
+        stake = self.stakes[head[4].admission.tenant]
+        if not self.since and self.meter.is_shared:
+            # Debts of an earlier contest are forgiven: nobody who was wronged by them still waits.
+            self.since, self.floor = number, self._peak
+            self._cells.changed[self.key] = self
+        if not stake.heads and stake.time < self.floor:
+            stake.time = self.floor
+            self._cells.changed[stake.key] = stake
+        self.replace_head(stake, None, head)
+
+    def replace_head(self, stake: Stake, old: Place | None, new: Place | None) -> None:
+        if old:
+            take_out(stake.heads, old)
+        if new:
+            insort(stake.heads, new)
+        self.rank(stake)
+
+    def rank(self, stake: Stake) -> None:
+        if stake.standing:
+            take_out(self.standings, stake.standing)
+            stake.standing = None
+        if stake.heads:
+            head = stake.heads[0]
+            stake.standing = (stake.time - self.borrowed(head), head, stake)
+            insort(self.standings, stake.standing)
+
+    def effective_time(self, place: Place) -> float:
+        """Of the waiter's tenant, were this waiter its first."""
+        stake = self.stakes.get(place[4].admission.tenant)
+        time = stake.time if stake and stake.heads else max(self.floor, stake.time if stake else 0.0)
+        return time - self.borrowed(place)
+
+    def borrowed(self, place: Place) -> float:
+        ticket = place[4]
+        admission = ticket.admission
+        rounds = _ROUNDS_BY_RANK[place[0]]
+        if (
+            admission.deadline
+            and admission.deadline <= admission.decided_at + ticket.demand.terms.max_wait_ms
+        ):
+            rounds += _ROUNDS_FOR_NEAR_DEADLINE
+        if not rounds:
+            return 0.0
+        meter = self.meter
+        if meter.is_timed:
+            return rounds * meter.ceiling * (ticket.duration.typical_ms() or UNKNOWN_DURATION_MS)
+        # A day's allowance is no round: there, it is one request.
+        return rounds * (meter.ceiling if 0 < meter.limit.window_ms <= SECOND_MS else _amount(place, meter))
+
+    def raise_floor(self) -> None:
+        """Call just before a waiter is served."""
+        if self.since and self.standings and self.standings[0][0] > self.floor:
+            self.floor = self.standings[0][0]
+            self._cells.changed[self.key] = self
+
+    def charge(self, tenant: str, cost: float) -> None:
+        stake = self._stake(tenant)
+        if cost > 0 and not stake.heads:
+            stake.time = max(stake.time, self.floor)
+        stake.time += cost / self.weights.get(tenant, 1)
+        self._cells.changed[stake.key] = stake
+        if stake.time > self._peak:
+            self._peak = stake.time
+            self._cells.changed[self.key] = self
+        self.rank(stake)
+
+    def end(self, now: int) -> None:
+        if self.since:
+            self.since = 0
+            self._cells.changed[self.key] = self
+        self._cells.detach(self, now)
+        for stake in self.stakes.values():
+            self._cells.detach(stake, now)
+        self.meter.contest = None
+
+    def tickets(self) -> list[Ticket]:
+        return [place[4] for stake in self.waiting for place in stake.places]
+
+    def dump(self) -> list[float]:
+        return [self.since, self.floor, self._peak]
+
+    def load(self, value: list[float]) -> None:
+        self.since, self.floor, self._peak = int(value[0]), value[1], value[2]
+
+    def expires_at(self, now: int) -> int:
+        # Later than any of its stakes, whose times mean nothing without it.
+        return now + 400 * DAY_MS if self._peak else now
+
+    def _stake(self, tenant: str) -> Stake:
+        stake = self.stakes.get(tenant)
+        if stake is None:
+            stake = self.stakes[tenant] = Stake(self, tenant)
+            self._cells.attach(stake)
+        return stake
+
+
+def _amount(place: Place, meter: Meter) -> int:
+    return place[4].hold.amount_of(meter) or 1
+
+
+def charged_ms(expected_ms: int, held_ms: int) -> int:
+    """The time that running work has been charged for: it doubles whenever the work outlasts it."""
+    return expected_ms << (held_ms // expected_ms).bit_length()

@@ -1,0 +1,68 @@
+"""Keeping room for the first in line while it gathers, so that wide work does not starve (EASY backfill).
+
+Others pass a fence when that does not delay its owner. A fence respects only older fences, which gives
+them one global order, so they cannot deadlock.
+"""
+
+from apps.kernel.limits import GENERAL_SLOTS
+from apps.kernel.meters.gauge import Gauge
+from apps.kernel.meters.meter import Meter
+from apps.kernel.scheduler.estimate import room_at
+from apps.kernel.ticket import Ticket
+
+
+class Fence:
+    def __init__(self, ticket: Ticket, now: int) -> None:
+        self.ticket = ticket
+        self.raised_at = now
+        self.amounts = {meter: amount for meter, amount in ticket.hold.binding if meter.can_be_fenced}
+        self._promised_at = self._expected_start(now)
+        ticket.fence = self
+        for meter in self.amounts:
+            meter.fences.append(self)
+
+    def lower(self) -> None:
+        self.ticket.fence = None
+        for meter in self.amounts:
+            meter.fences.remove(self)
+
+    def lets_pass(self, ticket: Ticket, meter: Meter, now: int) -> bool:
+        """Whether the work will have given the meter back before the fence's owner can use it."""
+        held_ms = ticket.duration.expected_ms() if meter.is_timed else meter.limit.window_ms
+        if meter.room(now) < self.amounts[meter]:
+            # Measured against the first promise, or a chain of overruns could put the owner off for ever.
+            return held_ms is not None and now + held_ms + _tail_ms(ticket) <= self._promised_at
+        # The owner is waiting for something else. Strangers are not kept from this meter on a guess.
+        return held_ms is None or now + held_ms <= self._expected_start(now)
+
+    def _expected_start(self, now: int) -> int:
+        return max(room_at(meter, amount, now) for meter, amount in self.amounts.items())
+
+
+def is_fenced_off(ticket: Ticket, meter: Meter, spare: int, now: int) -> bool:
+    """`spare` is the room that the meter would have left."""
+    if ticket.admission.ancestors or _fits_the_reserve(ticket, meter, spare):
+        # A fence may be waiting for the slots of this child's parent.
+        return False
+    for fence in meter.fences:
+        if fence.ticket is ticket:
+            break
+        spare -= fence.amounts[meter]
+        if spare < 0 and not fence.lets_pass(ticket, meter, now):
+            return True
+    return False
+
+
+def _tail_ms(ticket: Ticket) -> float:
+    return 0 if ticket.duration.stated_ms is not None else ticket.duration.deviation_ms()
+
+
+def _fits_the_reserve(ticket: Ticket, meter: Meter, spare: int) -> bool:
+    """Slots reserved for CRITICAL are not other work's to fence."""
+    if not (ticket.demand.is_critical and isinstance(meter, Gauge) and meter.limit.measure == "slots"):
+        return False
+    for fence in meter.fences:
+        for general in fence.amounts:
+            if general.limit.field == GENERAL_SLOTS and general.limit.id == meter.limit.id:
+                return spare >= general.ceiling - general.held
+    return False

@@ -1,0 +1,40 @@
+"""Whether a hold can be granted now."""
+
+from apps.kernel.admission import Verdict
+from apps.kernel.holds import Hold, Need
+from apps.kernel.meters.meter import Meter
+from apps.kernel.scheduler.fences import is_fenced_off
+from apps.kernel.ticket import Ticket
+
+
+def blocker_of(ticket: Ticket, needs: list[Need], now: int) -> Meter | None:
+    """The first meter with no room for it. Work with no estimate needs at least some."""
+    for meter, amount in needs:
+        spare = meter.room(now) - (amount or 1)
+        if spare < 0 or (meter.fences and is_fenced_off(ticket, meter, spare, now)):
+            return meter
+    return None
+
+
+def waits_for(waiter: Ticket, now: int) -> Meter:
+    """What blocks the waiter, or else the first in its lane."""
+    needs = waiter.hold.binding
+    return blocker_of(waiter, needs, now) or waiter.lane.parked_at or needs[0][0]
+
+
+def refusal_of(needs: list[Need], now: int) -> Verdict | None:
+    """The answer if waiting cannot help. "Never" comes before "later", and then the latest retry."""
+    worst = None
+    for meter, amount in needs:
+        if meter.room(now) < (amount or 1) and (verdict := meter.refusal(amount, now)):
+            if verdict.retry_at is None:
+                return verdict
+            if worst is None or verdict.retry_at > (worst.retry_at or 0):
+                worst = verdict
+    return worst
+
+
+def observed_verdict(ticket: Ticket, hold: Hold, now: int) -> Verdict | None:
+    """What the limits in OBSERVE would have said."""
+    blocker = blocker_of(ticket, hold.observed, now)
+    return (refusal_of(hold.observed, now) or blocker.delay(now)) if blocker else None

@@ -1,0 +1,117 @@
+"""The queue. Waiters that need the same meters share a lane, and a lane is parked at the meter that blocks
+its first waiter. When a meter gains room only its own lanes are looked at, never the backlog."""
+
+from bisect import insort
+
+from apps.kernel.cells import Cells
+from apps.kernel.journal import Journal
+from apps.kernel.meters.meter import Meter
+from apps.kernel.scheduler.fair_share import Contest
+from apps.kernel.scheduler.order import place_of, take_out
+from apps.kernel.ticket import Place, Ticket
+
+
+class Lane:
+    __slots__ = ("key", "parked_at", "places", "turns")
+
+    def __init__(self, key: tuple[object, ...]) -> None:
+        self.key = key
+        self.places: list[Place] = []
+        self.parked_at: Meter | None = None
+        self.turns: set[Meter] = set()
+        """The meters at which its first waiter has already been first in line."""
+
+
+class Lanes:
+    def __init__(self, cells: Cells, journal: Journal, weights: dict[str, float]) -> None:
+        self.weights = dict(weights)
+        self.unparked: dict[Lane, None] = {}
+        self.woken: dict[Meter, None] = {}
+        self._lanes: dict[tuple[object, ...], Lane] = {}
+        self._emptied: dict[Contest, None] = {}
+        self._cells = cells
+        self._journal = journal
+
+    def add(self, ticket: Ticket, now: int) -> None:
+        place = ticket.place = place_of(ticket, now)
+        for meter, amount in ticket.hold.binding:
+            if meter.contest is None:
+                meter.contest = Contest(meter, self._cells, self.weights)
+            meter.contest.join(place, amount)
+        key = ticket.demand.lane
+        lane = self._lanes.get(key)
+        if lane is None:
+            lane = self._lanes[key] = Lane(key)
+            self.unparked[lane] = None
+        ticket.lane = lane
+        head = lane.places[0] if lane.places else None
+        insort(lane.places, place)
+        if lane.places[0] is place:
+            self._new_head(lane, head)
+
+    def remove(self, ticket: Ticket) -> None:
+        place, lane = ticket.place, ticket.lane
+        was_head = lane.places[0] is place
+        take_out(lane.places, place)
+        if was_head:
+            self._new_head(lane, place)
+        if not lane.places:
+            del self._lanes[lane.key]
+            self.unparked.pop(lane, None)
+        for meter, amount in ticket.hold.binding:
+            assert meter.contest
+            meter.contest.leave(place, amount)
+            if not meter.contest.size:
+                self._emptied[meter.contest] = None
+
+    def reorder(self, ticket: Ticket, now: int) -> None:
+        """Move a waiter whose priority or age has changed."""
+        old, lane = ticket.place, ticket.lane
+        new = ticket.place = place_of(ticket, now)
+        head = lane.places[0]
+        take_out(lane.places, old)
+        insort(lane.places, new)
+        for meter, amount in ticket.hold.binding:
+            assert meter.contest
+            meter.contest.leave(old, amount)
+            meter.contest.join(new, amount)
+        if lane.places[0] is not head:
+            self._new_head(lane, head)
+
+    def park(self, lane: Lane, meter: Meter) -> None:
+        if lane.parked_at is meter:
+            return
+        head = lane.places[0]
+        if lane.parked_at and (contest := lane.parked_at.contest):
+            contest.replace_head(contest.stakes[head[4].admission.tenant], head, None)
+        assert meter.contest
+        meter.contest.park(head, self._journal.number)
+        lane.parked_at = meter
+        self.unparked.pop(lane, None)
+
+    def wake(self, meter: Meter) -> None:
+        if meter.contest is not None:
+            self.woken[meter] = None
+
+    def by_tenant(self, needing: Meter | None) -> dict[str, list[list[Place]]]:
+        """Each tenant's waiters, as lists that are each in order."""
+        if needing:
+            stakes = needing.contest.waiting if needing.contest else []
+            return {stake.tenant: [stake.places] for stake in stakes}
+        found: dict[str, list[list[Place]]] = {}
+        for lane in self._lanes.values():
+            found.setdefault(lane.places[0][4].admission.tenant, []).append(lane.places)
+        return found
+
+    def end_empty_contests(self, now: int) -> None:
+        while self._emptied:
+            contest, _ = self._emptied.popitem()
+            if not contest.size:
+                contest.end(now)
+
+    def _new_head(self, lane: Lane, old: Place | None) -> None:
+        lane.turns.clear()
+        if old and lane.parked_at and (contest := lane.parked_at.contest):
+            stake = contest.stakes[old[4].admission.tenant]
+            contest.replace_head(stake, old, lane.places[0] if lane.places else None)
+            self.woken[lane.parked_at] = None

@@ -1,0 +1,38 @@
+"""An open admission, with what the kernel has worked out about it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from apps.kernel.admission import Admission
+from apps.kernel.durations import Duration
+from apps.kernel.holds import Hold
+
+if TYPE_CHECKING:
+    from apps.kernel.demand import Demand
+    from apps.kernel.scheduler.fences import Fence
+    from apps.kernel.scheduler.lanes import Lane
+
+Place: TypeAlias = tuple[int, int, int, int, "Ticket"]
+"""A waiter's order within its tenant: rank, deadline, age, arrival. No two arrivals are equal."""
+
+
+class Ticket:
+    __slots__ = ("admission", "demand", "duration", "fence", "hold", "lane", "place")
+
+    demand: Demand
+    """Set, with `place` and `lane`, only while it waits."""
+    place: Place
+    lane: Lane
+
+    def __init__(self, admission: Admission, hold: Hold, duration: Duration) -> None:
+        self.admission = admission
+        self.hold = hold
+        self.duration = duration
+        self.fence: Fence | None = None
+
+    @classmethod
+    def asking(cls, admission: Admission, demand: Demand) -> Ticket:
+        ticket = cls(admission, demand.hold, demand.duration)
+        ticket.demand = demand
+        return ticket

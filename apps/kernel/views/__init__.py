@@ -1,0 +1,1 @@
+"""Read-only figures from the kernel's state, for the snapshot, balances and pages."""

@@ -1,0 +1,37 @@
+"""One ASGI application: the planner's routes, in front of Django."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from django.core.asgi import get_asgi_application
+from starlette.routing import Mount, Router
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
+django_application = get_asgi_application()
+
+from apps.admission import process  # noqa: E402
+from apps.admission.runner import Runner  # noqa: E402
+from apps.api.planner.routes import routes  # noqa: E402
+
+
+@asynccontextmanager
+async def _lifespan(_: object) -> AsyncIterator[None]:
+    runner = Runner()
+    process.adopt(runner)
+    runner.start_serving()
+    yield
+    process.adopt(None)
+    await runner.stop()
+
+
+def release_waiters() -> None:
+    """Call on the server's loop when it starts to shut down: every long-poll answers as things stand."""
+    process.runner().release_waiters()
+
+
+application = Router(
+    [*routes, Mount("", django_application)],  # type: ignore[arg-type]
+    redirect_slashes=False,
+    lifespan=_lifespan,
+)
