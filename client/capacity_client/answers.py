@@ -57,6 +57,7 @@ class Admission(Answer):
     expires_at: datetime | None
     mode: str
     omitted: list[str]
+    queue_position: int | None
     estimated_start_at: datetime | None
     estimated_completion_at: datetime | None
     retryable: bool

@@ -74,4 +74,4 @@ class Asking:
 
 def _is_missed_offer(admission: Admission) -> bool:
     """Its turn came while the service could not be reached. The same key is then decided afresh."""
-    return admission.state == "EXPIRED" and admission.reason != "DEADLINE_EXCEEDED"
+    return admission.reason == "OFFER_EXPIRED"
