@@ -1,4 +1,114 @@
-from django.contrib import admin
-from django.urls import path
+"""Every route of the admin. No id begins with "_", so those steps cannot hide an object."""
 
-urlpatterns = [path("admin/", admin.site.urls)]
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path, register_converter
+from django.urls.converters import IntConverter, StringConverter
+from django.views.generic import RedirectView
+
+from apps.configuration.kinds import LISTED, Kind
+from apps.console import oidc
+from apps.console.page import View, page
+from apps.console.pages import (
+    account,
+    accounts,
+    admissions,
+    audit,
+    bulk,
+    changes,
+    editing,
+    home,
+    keys,
+    objects,
+    people,
+    queue,
+    raise_requests,
+    raises,
+    sheets,
+    sign_in,
+    suggestions,
+    trying,
+)
+
+_KINDS = {kind.key: kind for kind in LISTED}
+
+
+class KindConverter:
+    regex = "|".join(_KINDS)
+
+    def to_python(self, value: str) -> Kind:
+        return _KINDS[value]
+
+    def to_url(self, value: Kind) -> str:
+        return value.key
+
+
+class IdConverter(StringConverter):
+    regex = "[A-Za-z0-9][A-Za-z0-9._:@-]*"
+
+
+class NumberConverter(IntConverter):
+    regex = "[0-9]{1,18}"
+
+
+register_converter(KindConverter, "kind")
+register_converter(IdConverter, "id")
+register_converter(NumberConverter, "number")
+
+_OBJECT = "<kind:kind>/<id:object_id>/"
+_PAGES: dict[str, tuple[str, View]] = {
+    "index": ("", home.home),
+    "preferences": ("preferences/", account.preferences),
+    "password_change": ("password/", account.change_password),
+    "suggest": ("suggest/<slug:source>/", suggestions.suggest),
+    "settings": ("settings/", editing.settings),
+    "objects": ("<kind:kind>/", objects.browse),
+    "object_add": ("<kind:kind>/_add/", editing.create),
+    "objects_edit": ("<kind:kind>/_edit/", bulk.edit_many),
+    "objects_import": ("<kind:kind>/_import/", sheets.bring_in),
+    "objects_export": ("<kind:kind>/_export/<slug:extension>/", sheets.export),
+    "object": (_OBJECT, objects.read),
+    "object_edit": (f"{_OBJECT}edit/", editing.edit),
+    "object_move": (f"{_OBJECT}state/<slug:state>/", editing.move),
+    "grants": (f"{_OBJECT}access/", people.set_grant),
+    "raise": (f"{_OBJECT}raise/", raises.give),
+    "raise_end": (f"{_OBJECT}end-raise/", raises.end),
+    "request_add": (f"{_OBJECT}ask/", raise_requests.ask),
+    "requests": ("requests/", raise_requests.browse),
+    "request": ("requests/<number:number>/", raise_requests.read),
+    "changes": ("changes/", changes.browse),
+    "change": ("changes/<number:number>/", changes.read),
+    "change_roll_back": ("changes/<number:number>/roll-back/", changes.roll_back),
+    "audit": ("audit/", audit.browse),
+    "audit_export": ("audit/_export/", audit.export),
+    "audit_record": ("audit/<number:number>/", audit.read),
+    "people": ("people/", people.browse),
+    "role": ("people/_role/", people.set_role),
+    "person_add": ("people/_add/", accounts.create),
+    "person": ("people/<number:number>/", people.read),
+    "person_password": ("people/<number:number>/password/", accounts.set_password),
+    "person_active": ("people/<number:number>/active/", accounts.set_active),
+    "keys": ("keys/", keys.browse),
+    "key_add": ("keys/_add/", keys.create),
+    "key": ("keys/<id:key_id>/", keys.read),
+    "key_rotate": ("keys/<id:key_id>/rotate/", keys.rotate),
+    "key_revoke": ("keys/<id:key_id>/revoke/", keys.revoke),
+    "admissions": ("admissions/", admissions.browse),
+    "admission": ("admissions/<id:admission_id>/", admissions.read),
+    "admission_cancel": ("admissions/<id:admission_id>/cancel/", queue.cancel),
+    "admission_priority": ("admissions/<id:admission_id>/priority/", queue.reprioritise),
+    "queue": ("queue/", queue.browse),
+    "try": ("try/", trying.try_request),
+}
+
+_admin = [
+    path("login/", sign_in.SignIn.as_view(), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    *(path(route, page(view), name=name) for name, (route, view) in _PAGES.items()),
+]
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="admin:index"), name="root"),
+    path("admin/oidc/<slug:provider_id>/login/", oidc.start, name="openid_connect_login"),
+    path("admin/oidc/<slug:provider_id>/callback/", oidc.callback, name="openid_connect_callback"),
+    path("admin/", include((_admin, "admin"))),
+]

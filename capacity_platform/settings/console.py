@@ -1,4 +1,84 @@
-"""Settings of the admin."""
+"""The admin: its look, its languages and how people sign in."""
 
-CONSOLE_APPS: list[str] = ["unfold", "apps.console"]
-CONSOLE_MIDDLEWARE: list[str] = []
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
+from .base import STATIC_URL
+from .security import PUBLIC_URL
+
+CONSOLE_APPS = [
+    "apps.console",
+    "unfold.apps.BasicAppConfig",
+    "axes",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+]
+CONSOLE_MIDDLEWARE = [
+    "apps.console.viewer.ViewerMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+
+LANGUAGES = [("en", "English"), ("pt-br", "Português (Brasil)")]
+LOCALE_PATHS = [Path(__file__).resolve().parents[2] / "apps" / "console" / "locale"]
+LANGUAGE_COOKIE_AGE = 366 * 24 * 3600
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # two for each exception of a quota
+
+UNFOLD = {
+    "SITE_TITLE": "Capacity Platform",
+    "SITE_HEADER": "Capacity Platform",
+    "SITE_SYMBOL": "speed",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}console/icon.svg"}],
+    "STYLES": [lambda request: f"{STATIC_URL}console/console.css"],
+    "SCRIPTS": [lambda request: f"{STATIC_URL}console/console.js"],
+}
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "guardian.backends.ObjectPermissionBackend",
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+SESSION_COOKIE_AGE = 12 * 3600
+
+# By name and address together, so that a stranger's guesses do not lock the real person out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_LOCKOUT_CALLABLE = "apps.console.pages.sign_in.locked_out"
+AXES_ENABLE_ADMIN = False
+
+ACCOUNT_ADAPTER = "apps.console.oidc.AccountAdapter"
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https" if PUBLIC_URL.startswith("https:") else "http"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_UNIQUE_EMAIL = False  # a person is their provider's subject; an address never links two accounts
+SOCIALACCOUNT_ADAPTER = "apps.console.oidc.ProviderAdapter"
+SOCIALACCOUNT_ONLY = True
+SOCIALACCOUNT_PROVIDERS: dict[str, Any] = {}
+
+_oidc = [os.environ.get(f"CAPACITY_OIDC_{name}", "") for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET")]
+if any(_oidc) and not all(_oidc):
+    raise ImproperlyConfigured("Set all of CAPACITY_OIDC_ISSUER, _CLIENT_ID and _CLIENT_SECRET, or none")
+if all(_oidc):
+    _issuer, _client_id, _secret = _oidc
+    SOCIALACCOUNT_PROVIDERS["openid_connect"] = {
+        "APPS": [
+            {
+                "provider_id": "sso",
+                "name": os.environ.get("CAPACITY_OIDC_NAME", "SSO"),
+                "client_id": _client_id,
+                "secret": _secret,
+                "settings": {"server_url": _issuer.rstrip("/"), "oauth_pkce_enabled": True},
+            }
+        ]
+    }

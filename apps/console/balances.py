@@ -1,0 +1,69 @@
+"""A limit as a subtraction: limit − consumed − reserved, and whether to wait or give up."""
+
+from django.utils.translation import gettext as _
+
+from apps.console import words
+from apps.console.blocks import badge, meter, together
+from apps.console.cells import when
+from apps.console.vocabulary import label
+from apps.kernel.views.figures import Figures
+
+
+def name_of(figures: Figures) -> str:
+    return "/".join(filter(None, (figures.kind, figures.id, figures.field)))
+
+
+def columns() -> list[str]:
+    return [
+        _("Limit"),
+        f"− {_('Consumed')}",
+        f"− {_('Reserved')}",
+        f"= {_('Available')}",
+        _("Reopens"),
+        _("Now"),
+    ]
+
+
+def cells(figures: Figures) -> list[object]:
+    amounts = figures.limit, figures.consumed, figures.reserved, figures.available
+    return [
+        *(words.amount(each, figures.currency) for each in amounts),
+        when(figures.resets_at),
+        standing(figures),
+    ]
+
+
+def in_brief(figures: Figures) -> str:
+    used = figures.consumed + figures.reserved
+    amounts = {
+        "used": words.amount(used, figures.currency),
+        "limit": words.amount(figures.limit, figures.currency),
+    }
+    return together(
+        meter(used, figures.limit, "plain" if figures.fits else "bad"), _("%(used)s of %(limit)s") % amounts
+    )
+
+
+def standing(figures: Figures) -> str:
+    """Room that open work holds, or a rate's window, comes back by itself. What is consumed does not."""
+    if figures.fits:
+        return badge(_("Has room"), "good")
+    if not figures.enforced:
+        return badge(_("Over, only observed"), "plain")
+    if not figures.limit:
+        return badge(_("Closed"), "bad")
+    if figures.asked > figures.limit:
+        return badge(_("Too small"), "bad")
+    is_rate = figures.kind == "RESOURCE" and not figures.resets_at
+    if is_rate or figures.consumed + (figures.asked or 1) <= figures.limit:
+        return badge(_("Full: wait"), "busy")
+    return badge(_("Used up"), "bad")
+
+
+def whose(figures: Figures) -> str:
+    said = [
+        f"{label(key)}: {value or _('none named')}"
+        for key, value in figures.whose._asdict().items()
+        if value is not None
+    ]
+    return "; ".join(said) or _("Everyone together")

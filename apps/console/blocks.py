@@ -1,0 +1,140 @@
+"""What pages are built from. Every text in a block is escaped by its template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+from urllib.parse import urlencode
+
+from django.forms import BaseForm
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+Tone = Literal["good", "busy", "bad", "plain"]
+Style = Literal["", "primary", "danger", "small"]
+
+
+def url(route: str, /, *args: object, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return reverse(f"admin:{route}", args=args) + (f"?{given}" if given else "")
+
+
+def link(text: object, href: str) -> SafeString:
+    return format_html('<a href="{}">{}</a>', href, text)
+
+
+def badge(text: object, tone: Tone = "plain") -> SafeString:
+    return format_html('<span class="badge {}">{}</span>', tone, text)
+
+
+def code(text: object) -> SafeString:
+    return format_html("<code>{}</code>", text)
+
+
+def with_note(text: object, note: object) -> SafeString:
+    return format_html("{}<small>{}</small>", text, note or "")
+
+
+def together(*items: object) -> SafeString:
+    return format_html_join(" ", "{}", ((item,) for item in items if item))
+
+
+def meter(used: int, limit: int, tone: Tone = "plain") -> SafeString:
+    """Drawn beside the figures, never instead of them."""
+    percent = min(100, 100 * used // limit) if limit else 100
+    return format_html('<span class="meter {}"><span style="width: {}%"></span></span>', tone, percent)
+
+
+@dataclass(frozen=True)
+class Action:
+    label: str
+    href: str
+    style: Style = ""
+
+    def __html__(self) -> SafeString:
+        return format_html('<a class="button {}" href="{}">{}</a>', self.style, self.href, self.label)
+
+    __str__ = __html__
+
+
+@dataclass(frozen=True)
+class Notice:
+    template: ClassVar = "console/blocks/notice.html"
+    text: str
+    tone: Tone = "plain"
+    actions: Sequence[Action] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    template: ClassVar = "console/blocks/facts.html"
+    title: str
+    facts: Sequence[tuple[str, object]]
+    actions: Sequence[Action] = ()
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Headline figures: a label, the figure, and a note under it."""
+
+    template: ClassVar = "console/blocks/figures.html"
+    figures: Sequence[tuple[str, object, object]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """With `bulk`, each row's first cell is the id that its checkbox sends to that action."""
+
+    template: ClassVar = "console/blocks/table.html"
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    empty: str = ""
+    actions: Sequence[Action] = ()
+    paging: Sequence[Action] = ()
+    note: str = ""
+    bulk: Action | None = None
+
+
+@dataclass(frozen=True)
+class Filters:
+    template: ClassVar = "console/blocks/filters.html"
+    form: BaseForm
+
+
+@dataclass(frozen=True)
+class Snippet:
+    template: ClassVar = "console/blocks/snippet.html"
+    title: str
+    text: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Submit:
+    label: str
+    value: str = ""
+    style: Style = "primary"
+
+
+@dataclass(frozen=True)
+class Form:
+    """The pressed button's value is posted as `step`."""
+
+    template: ClassVar = "console/blocks/form.html"
+    forms: Sequence[BaseForm]
+    submits: Sequence[Submit]
+    cancel: str = ""
+    hidden: Sequence[tuple[str, Any]] = ()
+    method: Literal["get", "post"] = "post"
+
+
+@dataclass(frozen=True)
+class Live:
+    """Blocks that the browser refreshes every few seconds."""
+
+    template: ClassVar = "console/blocks/live.html"
+    blocks: Sequence["Block | None"]
+
+
+Block = Notice | Facts | Figures | Table | Filters | Snippet | Form | Live

@@ -1,0 +1,73 @@
+"""The small things that many tables show the same way: states, times and links to objects."""
+
+from datetime import datetime
+
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.configuration.kinds import KINDS, SETTINGS
+from apps.console import words
+from apps.console.blocks import Tone, badge, code, link, url
+from apps.console.vocabulary import value_name
+
+_STATES: dict[str, tuple[object, Tone]] = {
+    "DRAFT": (gettext_lazy("Draft"), "plain"),
+    "VALIDATED": (gettext_lazy("Validated"), "plain"),
+    "ACTIVE": (gettext_lazy("Active"), "good"),
+    "DEPRECATED": (gettext_lazy("Deprecated"), "busy"),
+    "RETIRED": (gettext_lazy("Retired"), "plain"),
+    "PENDING": (gettext_lazy("Waiting for approval"), "busy"),
+    "APPLIED": (gettext_lazy("Applied"), "good"),
+    "REJECTED": (gettext_lazy("Rejected"), "bad"),
+    "WITHDRAWN": (gettext_lazy("Withdrawn"), "plain"),
+    "OPEN": (gettext_lazy("Open"), "busy"),
+    "GRANTED": (gettext_lazy("Granted"), "good"),
+    "DECLINED": (gettext_lazy("Declined"), "bad"),
+    "LIVE": (gettext_lazy("In use"), "good"),
+    "REVOKED": (gettext_lazy("Revoked"), "bad"),
+    "EXPIRED": (gettext_lazy("Expired"), "plain"),
+    "AVAILABLE": (gettext_lazy("Available"), "good"),
+    "SATURATED": (gettext_lazy("Full"), "busy"),
+    "UNAVAILABLE": (gettext_lazy("Unavailable"), "bad"),
+    "DEGRADED": (gettext_lazy("Degraded"), "busy"),
+    "RECOVERING": (gettext_lazy("Recovering"), "busy"),
+    "QUEUED": (gettext_lazy("Waiting"), "busy"),
+    "WAITING_RESOURCE": (gettext_lazy("Waiting for a resource"), "busy"),
+    "OFFERED": (gettext_lazy("Offered"), "busy"),
+    "ADMITTED": (gettext_lazy("Running"), "good"),
+    "DEFERRED": (gettext_lazy("Deferred"), "busy"),
+    "SHED": (gettext_lazy("Shed"), "busy"),
+    "COMPLETED": (gettext_lazy("Completed"), "plain"),
+    "FAILED": (gettext_lazy("Failed"), "bad"),
+    "UNKNOWN": (gettext_lazy("Outcome unknown"), "busy"),
+    "CANCELLED": (gettext_lazy("Cancelled"), "plain"),
+    "LEASE_EXPIRED": (gettext_lazy("Lease expired"), "bad"),
+}
+
+
+def state_name(value: str) -> str:
+    return str(_STATES[value][0]) if value in _STATES else value_name(value)
+
+
+def state(value: str) -> str:
+    return badge(state_name(value), _STATES[value][1] if value in _STATES else "plain")
+
+
+def when(moment: datetime | int | None) -> str | None:
+    """A time, or the kernel's milliseconds, where 0 means "not yet"."""
+    if not moment:
+        return None
+    moment = words.from_ms(moment) if isinstance(moment, int) else moment
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), words.moment(moment))
+
+
+def to_object(kind: str, object_id: str) -> str:
+    if kind == SETTINGS.name:
+        return link(_("Settings"), url("settings"))
+    return link(object_id, url("object", KINDS[kind], object_id)) if kind in KINDS else object_id
+
+
+def to_admission(admission_id: str | None) -> str:
+    """Ids begin with their time, so it is the end that tells them apart."""
+    return link(code(f"…{str(admission_id)[-8:]}"), url("admission", admission_id))

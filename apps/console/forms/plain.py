@@ -1,0 +1,83 @@
+"""Forms that are not made from the schema, and the step that runs any form's action."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib.auth.password_validation import password_validators_help_texts
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, QueryDict
+from django.utils.translation import gettext_lazy as _
+
+from apps.audit.trail import MAX_REASON_CHARACTERS
+from apps.console.forms.structured import StructForm
+from apps.kernel.problems import Problem
+
+Result = TypeVar("Result")
+Row = TypeVar("Row", bound=Model)
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+def reason_field(*, required: bool = False) -> forms.CharField:
+    return forms.CharField(
+        label=_("Reason"),
+        help_text=_("Kept in the audit trail with your name."),
+        max_length=MAX_REASON_CHARACTERS,
+        required=required,
+        widget=forms.TextInput({"class": "wide"}),
+    )
+
+
+class ReasonForm(forms.Form):
+    reason = reason_field()
+
+
+def any_of(label: Any, choices: Any, everything: Any = None) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices=[("", everything or _("Any")), *choices], required=False)
+
+
+class FilterForm(forms.Form):
+    """A list's filters, read from the address."""
+
+    def narrow(self, rows: QuerySet[Row], *names: str) -> QuerySet[Row]:
+        """Matches the named inputs to the columns of those names. A faulty filter matches nothing."""
+        if not self.is_valid():
+            return rows.none()
+        return rows.filter(**{name: self.cleaned_data[name] for name in names if self.cleaned_data[name]})
+
+    def given(self, name: str) -> Any:
+        return self.cleaned_data[name] if self.is_valid() else None
+
+    def empty(self, advice: str) -> str:
+        return str(_("Nothing matches these filters.")) if self.has_changed() else advice
+
+
+def attempt(action: Callable[[], Result], form: forms.Form, *others: forms.Form) -> Result | None:
+    """The action's result if the forms are valid and it goes through. A refusal is put on the first form."""
+    if not all([each.is_valid() for each in (form, *others)]):  # noqa: C419 - each form must get its errors
+        return None
+    try:
+        return action()
+    except Problem as problem:
+        if problem.status == 404:
+            form.add_error(None, _("Something named here does not exist, or you cannot see it."))
+        elif isinstance(form, StructForm):
+            form.blame(problem)
+        elif problem.field in form.fields:
+            form.add_error(problem.field, problem.detail)
+        else:
+            form.add_error(None, str(problem))
+        return None
+
+
+def done(action: Callable[[], object], form: forms.Form) -> bool:
+    """`attempt`, for an action whose result says nothing."""
+    attempt(action, form)
+    return form.is_valid()
+
+
+def password_rules() -> str:
+    return " ".join(password_validators_help_texts())

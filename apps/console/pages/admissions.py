@@ -1,0 +1,239 @@
+"""Admissions, read-only: finding one, and why it went as it did."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import get_args
+from uuid import UUID
+
+import msgspec
+from django import forms
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.functional import lazy
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.admission import live
+from apps.admission.models import Admission, Record
+from apps.configuration.models import Budget
+from apps.console import reasons, words
+from apps.console.blocks import (
+    Action,
+    Block,
+    Facts,
+    Filters,
+    Live,
+    Table,
+    badge,
+    code,
+    link,
+    url,
+    with_note,
+)
+from apps.console.cells import state, state_name, to_admission, to_object, when
+from apps.console.forms.inputs import suggesting
+from apps.console.forms.plain import FilterForm, any_of
+from apps.console.page import require, show
+from apps.console.pages import queue
+from apps.console.paging import paged
+from apps.console.vocabulary import value_name
+from apps.kernel import admission as kernel
+from apps.kernel.answers import answer_for
+from apps.kernel.journal import SYSTEM, Check, Detail
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+
+STEPS_SHOWN = 100
+
+_STEPS = {
+    "admit": gettext_lazy("Asked"),
+    "grant": gettext_lazy("Granted"),
+    "collect": gettext_lazy("Collected"),
+    "renew": gettext_lazy("Renewed"),
+    "grace": gettext_lazy("Extended after an outage"),
+    "complete": gettext_lazy("Reported"),
+    "reconcile": gettext_lazy("Reconciled"),
+    "cancel": gettext_lazy("Cancelled"),
+    "reprioritise": gettext_lazy("Changed priority"),
+    "expire": gettext_lazy("Expired"),
+    "shed": gettext_lazy("Shed"),
+    "end": gettext_lazy("Ended"),
+}
+
+
+class AdmissionFilters(FilterForm):
+    q = forms.CharField(label=gettext_lazy("Id, idempotency key or execution"), required=False)
+    tenant = forms.CharField(label=gettext_lazy("Tenant"), required=False, widget=suggesting("tenants"))
+    state = any_of(
+        gettext_lazy("State"), [(each, lazy(state_name, str)(each)) for each in get_args(kernel.State)]
+    )
+
+
+def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "viewer")
+    filters = AdmissionFilters(request.GET)
+    rows: QuerySet[Admission] = filters.narrow(access.visible(actor, Admission), "tenant", "state")
+    if text := filters.given("q"):
+        match = Q(idempotency_key=text) | Q(execution_id=text)
+        with suppress(ValueError):
+            match |= Q(id=UUID(text))
+        rows = rows.filter(match)
+    shown, paging = paged(request, rows, "-id")
+    empty = filters.empty(_("Nothing has asked for capacity yet. The home page shows how."))
+    return show(request, _("Admissions"), Filters(filters), listing("", shown, empty, paging))
+
+
+def listing(title: str, shown: list[Admission], empty: str = "", paging: list[Action] | None = None) -> Table:
+    rows = [
+        [
+            with_note(to_admission(admission.id), admission.request.execution_id),
+            when(admission.created_at),
+            admission.tenant,
+            admission.request.capability or words.some_of(_asked_for(admission), 3),
+            with_note(state(admission.state), admission.verdict and reasons.why(admission.verdict.reason)),
+            _cost(admission),
+        ]
+        for admission in (row.decoded() for row in shown)
+    ]
+    columns = [_("Admission"), _("Asked"), _("Tenant"), _("Asks for"), _("State"), _("Cost")]
+    return Table(title, columns, rows, empty, paging=paging or ())
+
+
+def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
+    admission = access.get(actor, Admission, admission_id).decoded()
+    steps = access.visible(actor, Record).filter(admission_id=admission.id)
+    records = list(steps.order_by("-number")[:STEPS_SHOWN])[::-1]
+    decided = steps.filter(detail__contains='"checks"').order_by("-number").first()
+    blocks = [
+        _verdict(actor, admission),
+        Facts("", _facts(admission)),
+        _checks(actor, admission, decided) if decided else None,
+        _lines(admission) if admission.granted_at else None,
+        _timeline(records),
+    ]
+    return show(
+        request,
+        admission.id,
+        *([Live(blocks)] if admission.state in kernel.OPEN else blocks),
+        trail=[Action(_("Admissions"), url("admissions"))],
+        actions=queue.controls(actor, admission.tenant, admission.id) if admission.state == "QUEUED" else [],
+    )
+
+
+def _verdict(actor: Actor, admission: kernel.Admission) -> Block | None:
+    if admission.state == "QUEUED":
+        return reasons.verdict(actor, live.read(queue.caller_for(actor, "viewer"), admission.id))
+    if admission.verdict is None or admission.state in kernel.OPEN:
+        return None
+    return reasons.verdict(actor, answer_for(admission, None, int(timezone.now().timestamp() * 1000)))
+
+
+def _facts(admission: kernel.Admission) -> list[tuple[str, object]]:
+    asked, observed = admission.request, admission.observed
+    report = admission.reconciliation or admission.report
+    ran_ms = admission.started_at and admission.ended_at and admission.ended_at - admission.started_at
+    return [
+        (_("State"), state(admission.state)),
+        (_("Outcome"), report and reasons.why(report.outcome)),
+        (_("Tenant"), admission.tenant),
+        (_("Priority"), value_name(admission.priority)),
+        (_("Capability"), asked.capability and to_object("capability", asked.capability)),
+        (_("Asks for"), words.some_of(_asked_for(admission))),
+        (_("Idempotency key"), asked.idempotency_key and code(asked.idempotency_key)),
+        (
+            _("Execution"),
+            asked.execution_id and link(asked.execution_id, url("admissions", q=asked.execution_id)),
+        ),
+        (_("Workflow"), asked.workflow_id),
+        (_("User"), admission.user),
+        (_("Agent"), asked.agent_id),
+        (_("Parent"), admission.ancestors and to_admission(admission.ancestors[-1])),
+        (_("Deadline"), when(admission.deadline)),
+        (
+            _("Waited"),
+            admission.granted_at and words.rough_duration(admission.granted_at - admission.decided_at),
+        ),
+        (_("Ran for"), ran_ms and words.rough_duration(ran_ms)),
+        (_("Expires"), admission.state in kernel.OPEN and when(admission.expires_at)),
+        (_("Cost"), _cost(admission)),
+        (_("Left out"), ", ".join(admission.omitted)),
+        (_("If enforced"), observed and with_note(reasons.why(observed.reason), observed.limit)),
+        (_("Revision"), admission.revision),
+    ]
+
+
+def _checks(actor: Actor, admission: kernel.Admission, record: Record) -> Table:
+    checks = [Check(*each) for each in _detail(record).checks or ()]
+    budgets = access.visible(actor, Budget).filter(id__in=[each.limit.split("/")[1] for each in checks])
+    currencies = {f"BUDGET/{id_}": currency for id_, currency in budgets.values_list("id", "currency")}
+    rows = [
+        [
+            reasons.limit_named(each.limit),
+            *(
+                words.amount(figure, currencies.get(each.limit))
+                for figure in (each.ceiling, each.used, max(0, each.ceiling - each.used), each.amount)
+            ),
+            badge(_("Had room"), "good")
+            if each.used + each.amount <= each.ceiling
+            else badge(_("No room"), "bad"),
+        ]
+        for each in checks
+    ]
+    columns = ["", _("Limit"), f"− {_('Used')}", f"= {_('Available')}", _("Asks for"), ""]
+    note = _("As they stood at %(time)s.") % {"time": words.moment(record.at)}
+    return Table(_("Limits checked"), columns, rows, _("No limit applied to it."), note=note)
+
+
+def _lines(admission: kernel.Admission) -> Table:
+    rows = [
+        [
+            to_object("resource", line.resource),
+            *map(words.number, (line.quantity, line.slots, line.input_tokens, line.output_tokens)),
+            words.money(line.money, line.currency) if line.currency else None,
+        ]
+        for line in admission.used
+    ]
+    columns = [_("Resource"), _("Requests"), _("Slots"), _("Input tokens"), _("Output tokens"), _("Cost")]
+    return Table(
+        _("Reserved") if admission.state in kernel.OPEN else _("Charged"), columns, rows, _("Nothing.")
+    )
+
+
+def _timeline(records: list[Record]) -> Table:
+    people = User.objects.filter(
+        pk__in=[each.actor[5:] for each in records if each.actor.startswith("user:")]
+    )
+    names = {f"user:{pk}": name for pk, name in people.values_list("pk", "username")} | {
+        SYSTEM: _("The platform")
+    }
+    rows = [
+        [
+            when(record.at),
+            with_note(_STEPS.get(record.action, record.action), _detail(record).note),
+            with_note(state(record.state), reasons.why(record.reason)),
+            names.get(record.actor, record.actor),
+        ]
+        for record in records
+    ]
+    note = _("The last %(count)s are shown.") % {"count": STEPS_SHOWN} if len(rows) == STEPS_SHOWN else ""
+    return Table(_("Timeline"), [_("Time"), _("What"), _("State"), _("Who")], rows, _("Nothing."), note=note)
+
+
+def _detail(record: Record) -> Detail:
+    return msgspec.json.decode(record.detail, type=Detail) if record.detail else Detail()
+
+
+def _asked_for(admission: kernel.Admission) -> list[str]:
+    named = [each.resource_id for each in admission.request.requirements or ()]
+    return list(
+        dict.fromkeys(filter(None, named or (line.resource for line in admission.lines if line.asked)))
+    )
+
+
+def _cost(admission: kernel.Admission) -> str | None:
+    totals: Counter[str] = Counter()
+    for line in admission.used if admission.granted_at else ():
+        totals[line.currency] += line.money
+    return " + ".join(words.money(nanos, currency) for currency, nanos in totals.items() if currency) or None

@@ -1,0 +1,107 @@
+"""Quotas and budgets as they stand: what is left of each counter, and when it reopens."""
+
+from django import forms
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.admission import live
+from apps.configuration import disclosure, limits, permissions
+from apps.configuration.catalog import Key
+from apps.configuration.kinds import KINDS, kind_of
+from apps.configuration.models import Allowance
+from apps.console import balances, words
+from apps.console.blocks import Block, Filters, Table, badge, together, with_note
+from apps.console.forms.plain import FilterForm
+from apps.console.pages.raises import remedy, worded_limit
+from apps.console.vocabulary import label, value_name
+from apps.kernel import schema
+from apps.kernel.views.figures import Figures
+from apps.tenancy.actor import Actor
+
+COUNTERS_SHOWN = 50
+
+
+class CounterFilters(FilterForm):
+    q = forms.CharField(label=gettext_lazy("For"), required=False)
+
+
+def columns(actor: Actor, rows: list[Allowance]) -> tuple[list[str], list[list[object]]]:
+    counters = counters_of(actor, [row for row in rows if row.serves])
+    cells: list[list[object]] = []
+    for row in rows:
+        entity, found = disclosure.shown(actor, row), counters.get(row.id)
+        assert isinstance(entity, schema.Quota | schema.Budget)
+        selected = [
+            f"{label(key)}: {_('each') if value == limits.EACH else value}"
+            for key in limits.SELECTORS
+            if (value := getattr(entity, key))
+        ]
+        counts = [value_name(each) for each in (getattr(entity, "unit", None), entity.period) if each]
+        fullest = (
+            found and limits.starred(entity) and _("Fullest: %(whose)s") % {"whose": balances.whose(found[0])}
+        )
+        cells.append(
+            [
+                "; ".join(selected) or _("Everyone together"),
+                with_note(worded_limit(entity, str(entity.limit)), " · ".join(counts)),
+                with_note(balances.in_brief(found[0]), fullest or "") if found else None,
+                together(
+                    found and balances.standing(found[0]),
+                    entity.enforcement == "OBSERVE" and badge(value_name("OBSERVE")),
+                ),
+            ]
+        )
+    return [_("Applies to"), _("Limit"), _("Used"), _("Now")], cells
+
+
+def blocks(request: HttpRequest, actor: Actor, row: Allowance, edits_it: bool) -> list[Block | None]:
+    assert isinstance(row.entity, schema.Allowance)
+    starred = limits.starred(row.entity)
+    counters = counters_of(actor, [row]).get(row.id, [])
+    wanted = request.GET.get("q", "").strip().lower()
+    counters = [each for each in counters if wanted in balances.whose(each).lower()]
+    rows = [
+        [
+            balances.whose(each),
+            *balances.cells(each),
+            remedy(actor, row, edits_it, value=getattr(each.whose, starred[0]) if len(starred) == 1 else None)
+            or "",
+        ]
+        for each in counters[:COUNTERS_SHOWN]
+    ]
+    note = _("The fullest %(shown)s of %(all)s.") % {
+        "shown": COUNTERS_SHOWN,
+        "all": words.number(len(counters)),
+    }
+    table = Table(
+        _("Balance"),
+        [_("For"), *balances.columns(), ""],
+        rows,
+        _("Nothing matches these filters.")
+        if wanted
+        else _("Nothing has counted against it in this period."),
+        [] if rows else list(filter(None, [remedy(actor, row, edits_it)])),
+        note=note if len(counters) > COUNTERS_SHOWN else "",
+    )
+    return [Filters(CounterFilters(request.GET)) if wanted or table.note else None, table]
+
+
+def counters_of(actor: Actor, rows: list[Allowance]) -> dict[str, list[Figures]]:
+    """By id, for rows of one kind: the counters that the actor may see, the fullest first."""
+    if not rows:
+        return {}
+    kind = kind_of(rows[0]).name
+    whole = {row.id for row in rows if disclosure.sees_all_of(actor, row)}
+    shared = live.balances(kind, {row.id for row in rows} - whole, actor.tenants())
+    # A counter for each resource or capability would name the ones that are another tenant's.
+    named = {key for counters in shared.values() for each in counters for key in _objects_in(each)}
+    seen = permissions.states_seen(actor, named).keys()
+    own = {id_: [each for each in counters if _objects_in(each) <= seen] for id_, counters in shared.items()}
+    return live.balances(kind, whole, None) | own
+
+
+def _objects_in(figures: Figures) -> set[Key]:
+    return {
+        (KINDS[kind], id_) for kind in ("resource", "capability") if (id_ := getattr(figures.whose, kind))
+    }

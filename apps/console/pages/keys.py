@@ -1,0 +1,196 @@
+"""API keys: issued, shown once, rotated and revoked."""
+
+import json
+import shlex
+from datetime import timedelta
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.configuration import shapes
+from apps.configuration.models import Resource
+from apps.console import words
+from apps.console.blocks import (
+    Action,
+    Facts,
+    Filters,
+    Form,
+    Notice,
+    Snippet,
+    Submit,
+    Table,
+    link,
+    url,
+    with_note,
+)
+from apps.console.cells import state, when
+from apps.console.forms.outline import outline
+from apps.console.forms.plain import FilterForm, ReasonForm, any_of, attempt, posted, reason_field
+from apps.console.forms.structured import StructForm
+from apps.console.page import require, show
+from apps.console.pages.audit import history
+from apps.console.paging import paged
+from apps.console.vocabulary import value_name
+from apps.tenancy import access, issuing, keys
+from apps.tenancy.actor import ALL, Actor
+from apps.tenancy.governed import SERVING
+from apps.tenancy.models import ROLE_CHOICES, ApiKey, Tenant
+
+
+class KeyFilters(FilterForm):
+    q = forms.CharField(label=gettext_lazy("Name, id or tenant"), required=False)
+    role = any_of(gettext_lazy("Role"), ROLE_CHOICES.items())
+    ended = any_of(gettext_lazy("State"), [("1", gettext_lazy("Ended"))], gettext_lazy("In use"))
+
+
+class RotationForm(forms.Form):
+    overlap = forms.CharField(
+        label=gettext_lazy("The old key works for another"),
+        help_text=gettext_lazy("Time to move its callers to the new one. At most 30 d."),
+        initial=words.duration(issuing.DEFAULT_OVERLAP // timedelta(milliseconds=1)),
+    )
+    reason = reason_field()
+
+    def clean_overlap(self) -> timedelta:
+        ms = words.read_duration(self.cleaned_data["overlap"])
+        if ms > issuing.MAX_OVERLAP // timedelta(milliseconds=1):
+            raise forms.ValidationError(_("Expected an overlap of at most 30 days."))
+        return timedelta(milliseconds=ms)
+
+
+def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "owner")
+    filters = KeyFilters(request.GET)
+    rows = filters.narrow(access.visible(actor, ApiKey), "role")
+    is_live = Q(pk__in=keys.live())
+    rows = rows.filter(~is_live if filters.given("ended") else is_live)
+    if text := filters.given("q"):
+        rows = rows.filter(Q(name__icontains=text) | Q(id=text) | Q(tenants__contains=[text]))
+    shown, paging = paged(request, rows, "id")
+    table = Table(
+        "",
+        [_("Key"), _("Role"), _("Tenants"), _("State"), _("Last used"), _("Expires")],
+        [
+            [
+                with_note(link(key.name or key.id, url("key", key.id)), key.name and key.id),
+                value_name(key.role),
+                _listed(key.tenants),
+                state(key.status),
+                when(key.last_used_at) or _("Never"),
+                when(key.expires_at),
+            ]
+            for key in shown
+        ],
+        filters.empty(_("No keys yet. Every program that asks for capacity needs one.")),
+        paging=paging,
+    )
+    create = Action(_("Create a key"), url("key_add"), "primary")
+    return show(request, _("Keys"), Filters(filters), table, actions=[create])
+
+
+def read(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:
+    key = access.get(actor, ApiKey, key_id)
+    facts = [
+        (_("Id"), key.id),
+        (_("State"), state(key.status)),
+        (_("Role"), value_name(key.role)),
+        (_("Tenants"), _listed(key.tenants)),
+        (_("Resources"), _listed(key.resources)),
+        (_("Capabilities"), _listed(key.capabilities)),
+        (_("Highest priority"), value_name(key.max_priority)),
+        (_("Created"), with_note(when(key.created_at), key.created_by)),
+        (_("Last used"), when(key.last_used_at) or _("Never")),
+        (_("Expires"), when(key.expires_at) or _("Never")),
+        (_("Revoked"), when(key.revoked_at)),
+        (_("Replaced by"), key.replaced_by and link(key.replaced_by, url("key", key.replaced_by))),
+    ]
+    live = key.status == "LIVE"
+    actions = [
+        Action(_("Rotate"), url("key_rotate", key.id)) if live and not key.replaced_by else None,
+        Action(_("Revoke"), url("key_revoke", key.id), "danger") if live else None,
+    ]
+    blocks = Facts("", facts), history(actor, "key", key.id)
+    return show(request, str(key), *blocks, trail=_trail(), actions=actions)
+
+
+def create(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "owner")
+    tenants = list(access.visible(actor, Tenant).filter(state__in=SERVING).values_list("id", flat=True)[:2])
+    suggested = {"tenants": tenants if len(tenants) == 1 else [""]}
+    terms = StructForm(outline(issuing.KeyTerms), None if posted(request) else suggested, posted(request))
+    why = ReasonForm(posted(request))
+    if issued := attempt(
+        lambda: issuing.create(actor, shapes.read(terms.value, issuing.KeyTerms), **why.cleaned_data),
+        terms,
+        why,
+    ):
+        return _show_once(request, actor, *issued)
+    form = Form([terms, why], [Submit(_("Create the key"))], url("keys"))
+    return show(request, _("Create a key"), form, trail=_trail())
+
+
+def rotate(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:
+    key = access.get(actor, ApiKey, key_id)
+    form = RotationForm(posted(request))
+    if issued := attempt(lambda: issuing.rotate(actor, key.id, **form.cleaned_data), form):
+        return _show_once(request, actor, *issued)
+    notice = Notice(_("You get a new key on the same terms."))
+    block = Form([form], [Submit(_("Rotate"))], url("key", key.id))
+    return show(request, _("Rotate"), notice, block, trail=_trail(key))
+
+
+def revoke(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:
+    key = access.get(actor, ApiKey, key_id)
+    form = ReasonForm(posted(request))
+    if attempt(lambda: issuing.revoke(actor, key.id, **form.cleaned_data), form):
+        messages.success(request, _("The key was revoked."))
+        return redirect(url("key", key.id))
+    notice = Notice(_("Calls with this key will be refused at once. This cannot be undone."), "busy")
+    block = Form([form], [Submit(_("Revoke"), style="danger")], url("key", key.id))
+    return show(request, _("Revoke"), notice, block, trail=_trail(key))
+
+
+def example_call(request: HttpRequest, actor: Actor, token: str, key: ApiKey | None = None) -> Snippet:
+    """A first call that works as it stands, for a resource and a tenant that the key may use."""
+    tenants = access.visible(actor, Tenant).filter(state__in=SERVING)
+    tenant = key.tenants[0] if key and key.tenants else tenants.values_list("id", flat=True).first()
+    resources = access.visible(actor, Resource).filter(state__in=SERVING, tenant__in=["", tenant])
+    resource = key.resources[0] if key and key.resources else resources.values_list("id", flat=True).first()
+    body: object = {"requirements": [{"resourceId": resource or "RESOURCE"}]}
+    if key and key.capabilities:
+        body = {"capability": key.capabilities[0]}
+    origin = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+    lines = [
+        f"curl {origin}/api/v1/admissions",
+        f'-H "Authorization: Bearer {token}"',
+        f'-H "Capacity-Tenant: {tenant or "TENANT"}"',
+        f"--json {shlex.quote(json.dumps(body))}",
+    ]
+    return Snippet(_("Ask for capacity"), " \\\n  ".join(lines), _("The answer will show under Admissions."))
+
+
+def _show_once(request: HttpRequest, actor: Actor, key: ApiKey, token: str) -> HttpResponse:
+    """In the reply itself, since a redirect would need the token stored somewhere."""
+    return show(
+        request,
+        _("Your new key"),
+        Notice(_("Copy it now. It is not stored, and will never be shown again."), "busy"),
+        Snippet(str(key), token),
+        example_call(request, actor, token, key) if key.role == "planner" else None,
+        trail=_trail(),
+        actions=[Action(_("Done"), url("key", key.id), "primary")],
+    )
+
+
+def _listed(ids: list[str] | None) -> str:
+    return _("All") if ids in (None, [ALL]) else words.some_of(ids or [])
+
+
+def _trail(key: ApiKey | None = None) -> list[Action]:
+    return [Action(_("Keys"), url("keys")), *([Action(str(key), url("key", key.id))] if key else [])]

@@ -1,0 +1,130 @@
+"""Raising a limit, for a time or for good."""
+
+from datetime import timedelta
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.configuration import disclosure, limits, raises, shapes
+from apps.configuration.kinds import Kind, kind_of
+from apps.configuration.steps import Edit
+from apps.console import words
+from apps.console.blocks import (
+    Action,
+    Table,
+    url,
+)
+from apps.console.cells import when
+from apps.console.differences import raise_name
+from apps.console.forms.inputs import moment_input
+from apps.console.forms.plain import posted
+from apps.console.navigation import trail_to
+from apps.console.proposing import Proposal, propose
+from apps.console.vocabulary import label
+from apps.kernel.money import to_nanos
+from apps.kernel.problems import conflict
+from apps.kernel.schema import Allowance, Budget, Entity
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+from apps.tenancy.governed import Governed
+
+
+class AmountForm(forms.Form):
+    limit = forms.CharField(label=gettext_lazy("New limit"))
+    until = forms.DateTimeField(
+        label=gettext_lazy("Until"),
+        help_text=gettext_lazy("It ends by itself at this time. Empty: for good."),
+        required=False,
+        widget=moment_input(),
+    )
+
+    def clean_limit(self) -> str:
+        return words.read_number(self.cleaned_data["limit"])
+
+
+class RaiseForm(AmountForm):
+    def __init__(self, request: HttpRequest, actor: Actor, row: Governed) -> None:
+        initial = {"until": timezone.now() + timedelta(days=1)} | request.GET.dict()
+        super().__init__(posted(request), initial=initial)
+        self.row = row
+        entity = disclosure.shown(actor, row)
+        value = request.GET.get("value") or None
+        choices = [
+            (field, f"{label(field)}: {worded_limit(entity, f'{now:f}')}")
+            for field in raisable(entity)
+            if (now := limits.configured(entity, field, value)) is not None
+        ]
+        if not choices:
+            raise conflict("WRONG_STATE", _("This has no limit that could be raised."))
+        self.fields["field"] = forms.ChoiceField(label=_("Present limit"), choices=choices)
+        if isinstance(entity, Allowance) and len(starred := limits.starred(entity)) == 1:
+            help_text = _("Empty: every one of them.")
+            self.fields["value"] = forms.CharField(
+                label=label(starred[0]), help_text=help_text, required=False
+            )
+        self.order_fields(["field", "value"])
+
+    def wanted(self) -> raises.Raise:
+        given = {name: self.cleaned_data.get(name) or None for name in ("field", "value", "limit", "until")}
+        return shapes.read({"kind": kind_of(self.row).name, "id": self.row.id, **given}, raises.Raise)
+
+
+def raisable(entity: Entity) -> list[str]:
+    return [
+        field for field in ("limit", *limits.CAPACITY_LIMITS) if limits.configured(entity, field) is not None
+    ]
+
+
+def remedy(actor: Actor, row: Governed, edits_it: bool, **which: str | None) -> Action | None:
+    """The button beside a limit: raise it, or ask whoever can. `which` is its `field` and `value`."""
+    if not row.serves or not raisable(row.entity):
+        return None
+    if edits_it:
+        return Action(_("Raise"), url("raise", kind_of(row), row.id, **which), "small")
+    if actor.tenants() != frozenset():
+        return Action(_("Ask for more"), url("request_add", kind_of(row), row.id, **which), "small")
+    return None
+
+
+def running(actor: Actor, row: Governed, edits_it: bool) -> Table | None:
+    kind = kind_of(row)
+    rows = [
+        [
+            raise_name(each.field, each.value),
+            worded_limit(row.entity, each.limit),
+            when(each.until),
+            Action(_("End now"), url("raise_end", kind, row.id, field=each.field, value=each.value), "small")
+            if edits_it
+            else "",
+        ]
+        for each in disclosure.shown_raises(actor, row)
+    ]
+    return Table(_("Temporary raises"), [_("Limit"), _("Raised to"), _("Until"), ""], rows) if rows else None
+
+
+def give(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpResponse:
+    row = access.get(actor, kind.model, object_id, "owner")
+    form = RaiseForm(request, actor, row)
+    proposal = Proposal(
+        _("Raise a limit"), trail_to(row), lambda: [raises.raising(actor, form.wanted())], [form]
+    )
+    return propose(request, actor, proposal)
+
+
+def end(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpResponse:
+    row = access.get(actor, kind.model, object_id, "owner")
+
+    def ending() -> list[Edit]:
+        which = request.GET.get("field", "limit"), request.GET.get("value")
+        return [raises.ending(actor, kind.name, row.id, *which)]
+
+    return propose(request, actor, Proposal(_("End a raise"), trail_to(row), ending))
+
+
+def worded_limit(entity: Entity | None, limit: str) -> str:
+    return (
+        words.money(to_nanos(limit), entity.currency) if isinstance(entity, Budget) else words.number(limit)
+    )

@@ -1,0 +1,96 @@
+"""Why work waits or was refused, which limit that is, and the way out."""
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from apps.configuration import limits
+from apps.configuration.kinds import KINDS
+from apps.console import words
+from apps.console.blocks import Action, Notice, Tone, url, with_note
+from apps.console.cells import to_object
+from apps.console.pages.raises import remedy
+from apps.console.vocabulary import label, value_name
+from apps.kernel.answers import Answer
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+
+_DECISIONS = {
+    "ADMIT": _("Admitted."),
+    "QUEUE": _("Queued."),
+    "DEFER": _("Deferred."),
+    "REJECT": _("Not run."),
+}
+_REASONS = {
+    "RESOURCE_SATURATED": _("The limit is full for now"),
+    "RESOURCE_UNAVAILABLE": _("The resource is closed or down"),
+    "RESOURCE_RETIRED": _("The resource was retired"),
+    "QUOTA_HELD": _("Running work holds the rest of the quota"),
+    "BUDGET_HELD": _("Running work holds the rest of the budget"),
+    "QUOTA_EXCEEDED": _("The quota is used up"),
+    "BUDGET_EXCEEDED": _("The budget is used up"),
+    "EXCEEDS_CAPACITY": _("It asks for more than the whole limit"),
+    "DEADLINE_EXCEEDED": _("It cannot finish by its deadline"),
+    "MAX_COST_EXCEEDED": _("It costs more than its caller allows"),
+    "QUEUE_FULL": _("The queue is full"),
+    "LOAD_SHED": _("Work of its priority is being shed"),
+    "RESERVATION_FAILED": _("It would wait for ever on its own parent"),
+    "FAN_OUT_EXCEEDED": _("Its parent has too many children"),
+    "OFFERED": _("Granted, and not yet collected"),
+    "OFFER_EXPIRED": _("Granted, and never collected"),
+    "SUPERSEDED": _("A later request replaced it"),
+    "CANCELLED": _("Cancelled"),
+    "SUCCESS": _("It succeeded"),
+    "DECLINED": _("A reviewer or check said no"),
+    "FAILURE": _("The resource failed"),
+    "RATE_LIMITED": _("The resource refused it as too frequent"),
+    "CALLER_ERROR": _("The caller made an error"),
+    "TIMEOUT": _("It timed out"),
+    "UNKNOWN": _("It was interrupted"),
+}
+
+
+def why(reason: str | None) -> str | None:
+    return reason and str(_REASONS.get(reason) or value_name(reason))
+
+
+def limit_named(name: str | None) -> str | None:
+    """`name` is the kernel's, such as RESOURCE/llm/tokensPerMinute."""
+    if not name:
+        return None
+    kind, object_id, field, *_rest = *name.split("/"), ""
+    kind = kind.lower()
+    what = label(field) if field else capfirst(KINDS[kind].label) if kind in KINDS else value_name(kind)
+    return with_note(to_object(kind, object_id), what)
+
+
+def verdict(actor: Actor, answer: Answer) -> Notice:
+    """A decision in a sentence or two, with the remedy for the limit that binds."""
+    said = [_DECISIONS[answer.decision], answer.reason and f"{why(answer.reason)}."]
+    if limit := answer.limited_by:
+        said.append(_("The limit is %(limit)s.") % {"limit": limit.id})
+    if answer.queue_position:
+        said.append(_("Place in line: %(place)s.") % {"place": words.number(answer.queue_position)})
+    if answer.estimated_start_at:
+        said.append(_("Expected start: %(when)s.") % {"when": words.from_now(answer.estimated_start_at)})
+    if answer.retry_after_ms:
+        said.append(
+            _("It may ask again in %(wait)s.") % {"wait": words.rough_duration(answer.retry_after_ms)}
+        )
+    if answer.omitted:
+        said.append(_("Left out: %(ids)s.") % {"ids": ", ".join(answer.omitted)})
+    tones: dict[str, Tone] = {"ADMIT": "good", "REJECT": "bad"}
+    return Notice(
+        " ".join(map(str, filter(None, said))), tones.get(answer.decision, "busy"), _remedies(actor, answer)
+    )
+
+
+def _remedies(actor: Actor, answer: Answer) -> list[Action]:
+    limit = answer.limited_by
+    if limit is None or (kind := KINDS.get(limit.kind.lower())) is None:
+        return []
+    row = access.visible(actor, kind.model).filter(id=limit.id).first()
+    if row is None:
+        return []
+    value = answer.tenant_id if getattr(row.entity, "tenant", None) == limits.EACH else None
+    look = Action(_("Open %(id)s") % {"id": row.id}, url("object", kind, row.id), "small")
+    return list(filter(None, [remedy(actor, row, access.may(actor, row), value=value), look]))

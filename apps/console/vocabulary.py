@@ -1,0 +1,186 @@
+"""What the schema's keys and enumerated values are called on a page.
+
+A key that is missing here still shows, under a label made from its name.
+"""
+
+import re
+from collections.abc import Iterable
+
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
+
+from apps.tenancy.models import ROLE_CHOICES
+
+_SELECTOR_HELP = _("Empty: all share one count. *: each gets its own. Or name one.")
+
+_KEYS: dict[str, tuple[Promise, Promise | None]] = {
+    "id": (_("Id"), _("What calls and files name it by. It cannot be changed later.")),
+    "name": (_("Name"), None),
+    "type": (_("Type"), None),
+    "weight": (_("Weight"), _("Under load, a tenant of weight 2 gets twice the share of one of weight 1.")),
+    "requiresApproval": (_("Changes need a second person's approval"), None),
+    "critical": (
+        _("Critical"),
+        _("A critical resource must have an owner, a security level, an SLA and a limit."),
+    ),
+    "tenantScope": (_("Open to"), None),
+    "tenant": (_("Tenant"), None),
+    "user": (_("User"), None),
+    "agent": (_("Agent"), None),
+    "capability": (_("Capability"), None),
+    "resource": (_("Resource"), None),
+    "owner": (_("Owner"), _("Its team may edit this.")),
+    "classification": (_("Classification"), None),
+    "securityLevel": (_("Security level"), None),
+    "sla": (_("SLA"), None),
+    "enforcement": (_("Enforcement"), _("Observing counts the use and delays nothing.")),
+    "timeZone": (_("Time zone"), _("Where days and months start. Empty: the default time zone.")),
+    "Settings.timeZone": (
+        _("Default time zone"),
+        _("Days and months start here for everything that has no time zone of its own."),
+    ),
+    "credentialRef": (_("Credential reference"), _("Where the secret is kept, never the secret itself.")),
+    "reservedForCritical": (_("Slots kept for critical work"), None),
+    "dependsOn": (_("Depends on"), _("Work on this resource also takes capacity from these.")),
+    "capacity": (_("Limits"), _("Empty means no limit; 0 means closed.")),
+    "maxConcurrency": (_("Calls at once"), None),
+    "requestsPerSecond": (_("Requests a second"), None),
+    "requestsPerMinute": (_("Requests a minute"), None),
+    "requestsPerHour": (_("Requests an hour"), None),
+    "tokensPerMinute": (_("Tokens a minute"), None),
+    "dailyLimit": (_("Requests a day"), None),
+    "monthlyLimit": (_("Requests a month"), None),
+    "computeUnits": (_("Compute units"), None),
+    "memoryMb": (_("Memory (MB)"), None),
+    "estimatedLatencyMs": (_("Usual length of a call"), None),
+    "Resource.cost": (_("Price"), None),
+    "cost": (_("Cost"), None),
+    "currency": (_("Currency"), None),
+    "perRequest": (_("A request"), None),
+    "perMillionInputTokens": (_("A million input tokens"), None),
+    "perMillionOutputTokens": (_("A million output tokens"), None),
+    "perMillionCachedTokens": (_("A million cached tokens"), None),
+    "queue": (_("Queue"), None),
+    "maxDepth": (_("Most that may wait"), None),
+    "maxWaitMs": (_("Longest wait"), None),
+    "QueuePolicy.maxWaitMs": (_("Longest wait"), _("Empty: 5 min, or 30 d for people.")),
+    "overflowStrategy": (_("When the queue is full"), None),
+    "agingMs": (_("Raise a waiter's priority every"), None),
+    "claimWithinMs": (_("Time to collect a grant"), _("Empty: 10 s, or 1 d for people.")),
+    "workingHours": (_("Working hours"), None),
+    "days": (_("Days"), None),
+    "from": (_("From"), None),
+    "to": (_("To"), None),
+    "daysOff": (_("Days off"), None),
+    "resources": (_("Resources"), None),
+    "requirements": (_("Resources"), None),
+    "resourceId": (_("Resource"), None),
+    "resourceType": (_("Expected type"), None),
+    "quantity": (_("Requests"), None),
+    "concurrency": (_("Slots"), None),
+    "inputTokens": (_("Input tokens"), None),
+    "outputTokens": (_("Output tokens"), None),
+    "estimatedDurationMs": (_("Expected length"), None),
+    "required": (_("Required"), None),
+    "priority": (_("Priority"), None),
+    "maxPriority": (_("Highest priority"), None),
+    "unit": (_("Counts"), None),
+    "limit": (_("Limit"), None),
+    "period": (_("Period"), None),
+    "Quota.period": (_("Period"), _("Leave it empty for calls at once.")),
+    "overrides": (_("Exceptions"), _("Another limit for one value of the selector that is set to *.")),
+    "overrides.key": (_("For"), None),
+    "overrides.value": (_("Limit"), None),
+    "key": (_("Key"), None),
+    "value": (_("Value"), None),
+    "role": (_("Role"), None),
+    "KeyTerms.role": (
+        _("Role"),
+        _("A planner asks for capacity. The others read or govern through the API."),
+    ),
+    "KeyTerms.name": (_("Name"), _("Who or what will use it.")),
+    "KeyTerms.resources": (_("Only these resources"), _("For a planner. Empty: any.")),
+    "KeyTerms.capabilities": (_("Only these capabilities"), _("For a planner. Empty: any.")),
+    "tenants": (_("Tenants"), _("* means all.")),
+    "expiresAt": (_("Expires"), None),
+    "revokedAt": (_("Revoked"), None),
+    "replacedBy": (_("Replaced by"), None),
+    "state": (_("State"), None),
+    "userId": (_("User"), None),
+    "agentId": (_("Agent"), None),
+    "deadline": (_("Deadline"), None),
+    "maxCost": (_("Highest cost"), None),
+    "maxLatencyMs": (_("Must finish within"), None),
+}
+_KEYS |= {
+    f"{struct}.{key}": (_KEYS[key][0], _SELECTOR_HELP)
+    for struct in ("Quota", "Budget")
+    for key in ("tenant", "user", "agent", "capability", "resource")
+}
+
+_VALUES = {
+    "AGENT": _("Agent"),
+    "WORKER": _("Worker"),
+    "API": _("API"),
+    "DATABASE": _("Database"),
+    "QUEUE": _("Queue"),
+    "LLM": _("Language model"),
+    "VECTOR_STORE": _("Vector store"),
+    "HUMAN": _("People"),
+    "EXTERNAL_SERVICE": _("External service"),
+    "COMPUTE": _("Compute"),
+    "BUDGET": _("Budget"),
+    "GLOBAL": _("Every tenant"),
+    "TENANT": _("One tenant"),
+    "USER": _("One user"),
+    "ENFORCE": _("Enforce"),
+    "OBSERVE": _("Observe only"),
+    "DEFER": _("Ask again later"),
+    "REJECT": _("Reject"),
+    "MINUTE": _("Each minute"),
+    "HOUR": _("Each hour"),
+    "DAY": _("Each day"),
+    "WEEK": _("Each week"),
+    "MONTH": _("Each month"),
+    "TOTAL": _("In total"),
+    "REQUESTS": _("Requests"),
+    "TOKENS": _("Tokens"),
+    "CONCURRENCY": _("Calls at once"),
+    "CRITICAL": _("Critical"),
+    "HIGH": _("High"),
+    "NORMAL": _("Normal"),
+    "LOW": _("Low"),
+    "BACKGROUND": _("Background"),
+    "MON": _("Mon"),
+    "TUE": _("Tue"),
+    "WED": _("Wed"),
+    "THU": _("Thu"),
+    "FRI": _("Fri"),
+    "SAT": _("Sat"),
+    "SUN": _("Sun"),
+    **ROLE_CHOICES,
+}
+
+
+def label_and_help(key: str, within: str = "") -> tuple[str, str]:
+    """`within` is the Struct or key that holds it, for a key whose meaning depends on that."""
+    label, help_text = _KEYS.get(f"{within}.{key}") or _KEYS.get(key) or (_from_name(key), None)
+    return str(label), str(help_text or "")
+
+
+def label(key: str) -> str:
+    return label_and_help(key)[0]
+
+
+def value_name(value: str) -> str:
+    return str(_VALUES.get(value) or value.replace("_", " ").capitalize())
+
+
+def in_order(values: Iterable[str]) -> list[str]:
+    """As listed above (Monday first, minutes before days), rather than by the alphabet."""
+    rank = {value: place for place, value in enumerate(_VALUES)}
+    return sorted(values, key=lambda value: rank.get(value, len(rank)))
+
+
+def _from_name(key: str) -> str:
+    return re.sub("(?=[A-Z])", " ", key.removesuffix("Ms")).strip().capitalize()

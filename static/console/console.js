@@ -1,0 +1,67 @@
+// Rows, suggestions, copying and live figures. Nothing here decides anything: the server checks it all.
+"use strict";
+
+const REFRESH_MS = 5000;
+const TYPING_MS = 150;
+
+document.cookie = `browser_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/admin; samesite=lax`;
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const target = event.target.closest?.(selector);
+    if (target) handle(target);
+  });
+}
+
+on("click", "[data-add-row]", (button) => {
+  const rows = button.parentElement;
+  const template = rows.querySelector(":scope > template");
+  template.insertAdjacentHTML("beforebegin", template.innerHTML.replaceAll(rows.dataset.token, rows.dataset.next++));
+  template.previousElementSibling.querySelector("input, select").focus();
+});
+
+on("click", "[data-remove-row]", (button) => button.parentElement.remove());
+
+on("change", "[data-tick-all]", (all) => {
+  for (const box of all.form.querySelectorAll("tbody input")) box.checked = all.checked;
+});
+
+on("click", "[data-copy]", async (button) => {
+  const text = button.closest(".snippet").querySelector("pre");
+  getSelection().selectAllChildren(text);
+  await navigator.clipboard.writeText(text.textContent);
+  button.textContent = button.dataset.copy;
+});
+
+async function suggest(input) {
+  const typed = input.value;
+  const reply = await fetch(`${input.dataset.suggest}?${new URLSearchParams({ q: typed })}`);
+  if (!reply.ok || reply.redirected || input.value !== typed) return;
+  if (!input.list) {
+    const list = Object.assign(document.createElement("datalist"), { id: `${input.id}_list` });
+    input.after(list);
+    input.setAttribute("list", list.id);
+  }
+  input.list.replaceChildren(...(await reply.json()).results.map((value) => new Option(value, value)));
+}
+
+let typing;
+on("focusin", "[data-suggest]", suggest);
+on("input", "[data-suggest]", (input) => {
+  clearTimeout(typing);
+  typing = setTimeout(suggest, TYPING_MS, input);
+});
+
+// Figures that can no longer be refreshed are dimmed, so that they are not taken for live ones.
+async function refresh() {
+  const shown = document.getElementById("live");
+  if (!shown) return;
+  if (!document.hidden && !shown.querySelector(":focus-visible, a:hover") && getSelection().isCollapsed) {
+    const html = await fetch(location.href).then((reply) => reply.text(), () => "");
+    const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("live");
+    if (fresh) shown.replaceWith(fresh);
+    else shown.style.opacity = 0.4;
+  }
+  setTimeout(refresh, REFRESH_MS);
+}
+setTimeout(refresh, REFRESH_MS);

@@ -1,0 +1,31 @@
+"""pytest may load this file before Django is set up, so the fixtures import what they need."""
+
+import asyncio
+
+import pytest
+
+
+@pytest.fixture
+def live_db(transactional_db):
+    """Pages read live figures through this process's runner, which sees only what is committed."""
+    from apps.admission import process
+
+    yield
+    runner = process.runner()
+    asyncio.run_coroutine_threadsafe(runner.stop(), runner.loop).result()
+    runner.loop.call_soon_threadsafe(runner.loop.stop)
+    process.adopt(None)
+
+
+@pytest.fixture
+def world(live_db):
+    from tests.support.governance import World
+
+    return World()
+
+
+@pytest.fixture
+def scene(world):
+    from tests.console.scene import Scene
+
+    return Scene(world)

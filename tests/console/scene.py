@@ -1,0 +1,82 @@
+"""The two tenants at work, and a way to visit the admin as each person around them."""
+
+import uuid
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.test import Client
+from django.utils import timezone
+
+from apps.admission import process
+from apps.admission.jobs import Job
+from apps.audit.models import AuditRecord
+from apps.configuration import changes, raises, shapes
+from apps.kernel.requests import AdmissionRequest, Caller
+from apps.tenancy import issuing
+from tests.console.browsing import Page
+from tests.support.governance import set_slots
+
+
+class Scene:
+    """acme and globex each run two calls on the shared resource, and each has one waiting for two slots."""
+
+    def __init__(self, world):
+        self.world = world
+        self.running = [admit(tenant, userId=f"{tenant}-user") for tenant in ("acme", "globex") * 2][0]
+        self.waiter = admit("acme", concurrency=2, idempotencyKey="acme-key", executionId="acme-run")
+        self.others_waiter = admit("globex", concurrency=2, executionId="globex-run")
+        self.change = set_slots(world.owner, "acme-api", 4)
+        self.pending = set_slots(world.owner, "acme-vault", 1)
+        self.record = AuditRecord.objects.filter(change_id=self.change.pk).first()
+        self.key, _token = issuing.create(world.owner, issuing.KeyTerms(name="acme-bot", tenants=("acme",)))
+        issuing.create(world.outsider, issuing.KeyTerms(name="globex-bot", tenants=("globex",)))
+        wanted = raises.Raise(kind="budget", id="cap", limit="900")
+        self.request = raises.request(world.owner, "acme", wanted, reason="acme grows")
+        raises.request(world.outsider, "globex", wanted, reason="globex grows")
+        for tenant in ("acme", "globex"):
+            until = timezone.now() + timedelta(hours=1)
+            given = raises.Raise(kind="budget", id="cap", value=tenant, limit="800", until=until)
+            changes.submit(world.admin, [raises.raising(world.admin, given)])
+
+
+def admit(tenant, resource="shared-api", concurrency=1, **fields):
+    asked = {"requirements": [{"resourceId": resource, "concurrency": concurrency}], "leaseMs": 600_000}
+    request = shapes.read(asked | fields, AdmissionRequest)
+    return process.run(
+        Job(lambda replica: replica.kernel.admit(Caller("key:test"), tenant, request, str(uuid.uuid4())))
+    )
+
+
+class Visitor:
+    """Follows redirects, and submits a page's form with what it already holds."""
+
+    def __init__(self, name=None, **headers):
+        self.client = Client(headers=headers)
+        if name:
+            self.client.force_login(
+                User.objects.get(username=name), "django.contrib.auth.backends.ModelBackend"
+            )
+
+    def open(self, path):
+        return self._show(self.client.get(path, follow=True))
+
+    def press(self, step="", typed=None, **more):
+        sent = self.page.fields | {"step": step} | (typed or {}) | more
+        return self._show(self.client.post(self.address, sent, follow=True))
+
+    def save(self, path, typed=None, **more):
+        """Opens a form, previews it and saves it."""
+        self.open(path)
+        self.press("preview", typed, **more)
+        assert "previewed" in self.page.fields, self.text
+        return self.press("save")
+
+    @property
+    def text(self):
+        return self.page.text
+
+    def _show(self, response):
+        assert response.status_code == 200, Page(response.text).text
+        self.response, self.page = response, Page(response.text)
+        self.address = response.wsgi_request.get_full_path()
+        return self

@@ -1,0 +1,186 @@
+"""Every route, as every kind of person."""
+
+import re
+
+import pytest
+from django.contrib.auth.models import User
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import URLResolver
+
+from apps.admission.models import Record
+from apps.audit.models import AuditRecord
+from apps.configuration import raises
+from apps.console import urls
+from apps.tenancy import issuing
+from tests.console.browsing import Page
+from tests.console.rules import PEOPLE, PUBLIC, rules
+from tests.console.scene import Scene, Visitor, admit
+from tests.support.governance import create, patch, person
+
+MARKUP = '"><blink onload=x>'
+
+
+@pytest.fixture(autouse=True)
+def people(world):
+    person("newcomer")
+    User.objects.update(password="usable")
+
+
+def route_names(patterns):
+    for each in patterns:
+        yield from route_names(each.url_patterns) if isinstance(each, URLResolver) else [each.name]
+
+
+def test_every_route_has_a_rule(scene):
+    assert set(route_names(urls.urlpatterns)) == {rule.route for rule in rules(scene)} | PUBLIC
+
+
+def test_a_visitor_is_sent_to_sign_in_from_everywhere(scene, client):
+    for rule in rules(scene):
+        for reply in (client.get(rule.address), client.post(rule.address)):
+            assert reply.status_code == 302, rule
+            assert reply.url.startswith("/admin/login/?next="), rule
+
+
+@pytest.mark.parametrize("name", PEOPLE)
+def test_each_person_gets_what_the_rule_says_and_nothing_of_another_tenants(scene, name):
+    hidden = {"newcomer": "acme|globex", "outsider": "acme|vault:", "admin": "(?!)"}.get(
+        name, "globex|vault:"
+    )
+    client = Visitor(name).client
+    written = AuditRecord.objects.count(), Record.objects.count()
+    for rule in rules(scene):
+        expected = rule.statuses[PEOPLE.index(name)]
+        reply = client.get(rule.address)
+        assert reply.status_code == expected, rule
+        assert not re.search(hidden, reply.text), rule
+        if expected != 200:
+            assert client.post(rule.address, {"step": "save", "previewed": 10**6}).status_code == expected, (
+                rule
+            )
+    assert (AuditRecord.objects.count(), Record.objects.count()) == written
+
+
+def test_another_tenants_object_answers_like_an_unknown_one(scene):
+    client = Visitor("outsider").client
+    unknown = client.get("/admin/resources/no-such-thing/")
+    for rule in rules(scene):
+        if rule.statuses[PEOPLE.index("outsider")] == 404:
+            reply = client.get(rule.address)
+            assert (reply.status_code, Page(reply.text).text) == (404, Page(unknown.text).text), rule
+
+
+def test_no_filter_or_search_reaches_another_tenant(scene):
+    client = Visitor("owner").client
+    ids = ("globex", "globex-api", "globex-run", scene.others_waiter.admission_id)
+    for rule in rules(scene):
+        if rule.statuses[PEOPLE.index("owner")] != 200:
+            continue
+        names = {"q", *Page(client.get(rule.address).text).fields} & {"q", "tenant", "resource", "object_id"}
+        for name, wanted in ((name, wanted) for name in names for wanted in ids):
+            found = client.get(rule.address, rule.query | {name: wanted}).text
+            found = re.sub(r'(value|href)="[^"]*"', "", found)  # what was typed comes back in these
+            assert "globex" not in found, (rule, name, wanted)
+
+
+@pytest.mark.parametrize("junk", ["\x00", "9" * 30, "-1", "é%'\\"])
+def test_junk_in_any_input_is_never_a_server_error(scene, junk):
+    client = Visitor("admin").client
+    for rule in rules(scene):
+        fields = dict.fromkeys([*Page(client.get(rule.address).text).fields, "after", "value", "field"], junk)
+        assert client.get(rule.address, fields).status_code < 500, rule
+        if "csrfmiddlewaretoken" in fields and junk == "\x00":
+            assert client.post(rule.address, fields | {"step": "save"}).status_code < 500, rule
+
+
+def test_every_link_leads_to_a_page_that_its_viewer_may_open(scene):
+    for name in ("teammate", "owner"):
+        client = Visitor(name).client
+        links = {
+            link
+            for rule in rules(scene)
+            for link in Page(client.get(rule.address).text).links
+            if link.startswith("/admin/")
+        }
+        assert {link for link in links if client.get(link).status_code != 200} == set()
+
+
+def test_markup_in_names_stays_text(world):
+    User.objects.update(email=MARKUP)
+    for kind, id_ in (("resource", "acme-api"), ("tenant", "acme"), ("budget", "cap")):
+        patch(world.admin, kind, id_, name=MARKUP)
+    scene = Scene(world)
+    patch(world.admin, "quota", "acme-users", overrides={MARKUP: 1})
+    admit("acme", "acme-api", userId=MARKUP, executionId=MARKUP, idempotencyKey=MARKUP)
+    scene.waiter = admit("acme", concurrency=2, executionId=MARKUP, agentId=MARKUP)
+    scene.key, _token = issuing.create(
+        world.owner, issuing.KeyTerms(name=MARKUP, tenants=("acme",)), reason=MARKUP
+    )
+    wanted = raises.Raise(kind="quota", id="acme-users", value=MARKUP, limit="9")
+    scene.request = raises.request(world.owner, "acme", wanted, reason=MARKUP)
+    client = Visitor("admin").client
+    showing = set()
+    for rule in rules(scene):
+        reply = client.get(rule.address)
+        if "html" in reply["Content-Type"]:
+            assert "<blink" not in reply.text, rule
+            assert (
+                "<blink" not in client.get(rule.address, rule.query | {"q": MARKUP, "user": MARKUP}).text
+            ), rule
+            showing |= {rule.route} if MARKUP in Page(reply.text).text else set()
+    assert showing >= {
+        "index",
+        "objects",
+        "object",
+        "request",
+        "audit",
+        "people",
+        "key",
+        "admission",
+        "queue",
+    }
+
+
+def test_no_page_names_another_host(scene):
+    client = Visitor("admin").client
+    for rule in rules(scene):
+        reply = client.get(rule.address)
+        assert reply["Content-Security-Policy"].startswith("default-src 'self';")
+        assert not re.search(r"""(src|href|action)=["']?(\w+:)?//""", reply.text), rule
+
+
+def test_query_counts_do_not_grow_with_rows(scene):
+    def grow(first, last):
+        owner = scene.world.owner
+        for number in range(first, last):
+            name = f"more-{number}"
+            create(scene.world.admin, "tenant", id=name)
+            create(owner, "resource", id=name, type="API", tenantScope="TENANT", tenant="acme")
+            create(owner, "capability", id=name, resources=[{"resourceId": name}])
+            create(owner, "quota", id=name, tenant="acme", resource="*", limit=1000, period="DAY")
+            create(owner, "budget", id=name, tenant="acme", limit="1")
+            patch(owner, "resource", "acme-api", name=name)
+            patch(owner, "resource", "acme-vault", name=name)
+            person(name, "acme", "viewer", grant=("resource", "acme-api", "viewer"))
+            person("teammate", grant=("resource", name, "viewer"))
+            issuing.create(owner, issuing.KeyTerms(tenants=("acme",)))
+            raises.request(owner, "acme", raises.Raise(kind="budget", id=name, limit="2"), reason="more")
+            admit("acme", name, userId=name)
+            admit("acme", concurrency=2, userId=name)
+            admit(name, concurrency=9)
+
+    def counts():
+        for name in ("owner", "admin"):
+            client = Visitor(name).client
+            for rule in rules(scene):
+                if rule.route in ("object_move", "raise_end", "change_roll_back", "change"):
+                    client.get(rule.address)  # the first preview after an edit reloads the configuration
+                with CaptureQueriesContext(connection) as queries:
+                    client.get(rule.address)
+                yield name, rule.address, len(queries)
+
+    grow(0, 1)
+    few = list(counts())
+    grow(1, 5)
+    assert list(counts()) == few
