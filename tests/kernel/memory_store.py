@@ -1,0 +1,93 @@
+"""The turn's tables in memory. Everything passes through JSON, and is read back as the real queries do."""
+
+from collections import Counter
+
+import msgspec
+
+from apps.admission.store import Head, Reading
+from apps.kernel.admission import OPEN, Admission
+from apps.kernel.journal import Event, Record
+from apps.kernel.limits import Selectors
+from apps.kernel.usage import UsageIndex, Used, span_of
+
+_encode = msgspec.json.encode
+
+
+class Row(msgspec.Struct):
+    turn: int
+    created_at: int
+    state: str
+    body: bytes
+
+    def decoded(self):
+        return msgspec.json.decode(self.body, type=Admission)
+
+
+class MemoryStore:
+    def __init__(self, now):
+        self.head = Head("first", 0, 0, 0, now, 0)
+        self.admissions = {}
+        self.by_key = {}
+        self.cells = {}
+        self.records = []
+        self.events = []
+
+    def commit(self, head, book):
+        self.head = head
+        for each in book.journal.admissions.values():
+            self.admissions.pop(each.id, None)  # so that the latest written come last
+            self.admissions[each.id] = Row(head.turn, each.created_at, each.state, _encode(each))
+            if key := each.request.idempotency_key:
+                assert self.by_key.setdefault((each.tenant, key), each.id) == each.id
+        for key, cell in book.cells.changed.items():
+            self.cells[key] = (head.turn, cell.expires_at(book.now), _encode(cell.dump()))
+        self.records += msgspec.json.decode(_encode(book.journal.records), type=list[Record])
+        self.events += msgspec.json.decode(_encode(book.journal.events), type=list[Event])
+
+    def read_all(self, clock):
+        rows = [row.decoded() for row in self.admissions.values() if row.state in OPEN]
+        rows.sort(key=lambda admission: admission.arrival)
+        cells = self._cells(lambda turn, expires_at: expires_at >= self.head.written_at)
+        return self._reading(clock, rows, cells, [])
+
+    def read(self, known, clock, keys=(), ids=()):
+        """What other processes have written since the head `known`, and the admissions that are named."""
+        changed, cells = [], []
+        if known.turn != self.head.turn:
+            for row in reversed(self.admissions.values()):
+                if row.turn <= known.turn:
+                    break
+                if row.state in OPEN or row.created_at <= known.written_at:
+                    changed.append(row.decoded())
+            cells = self._cells(lambda turn, expires_at: turn > known.turn)
+        return self._reading(clock, changed[::-1], cells, self.named([*map(self.by_key.get, keys), *ids]))
+
+    def named(self, ids):
+        return [self.admissions[each].decoded() for each in ids if each in self.admissions]
+
+    def totals(self, limits, now):
+        return [
+            (limit, Counter(UsageIndex(self._used(*span_of(limit, now))).totals(limit))) for limit in limits
+        ]
+
+    def _used(self, start, end):
+        for each in self.records:
+            if each.charged_at is not None and start <= each.charged_at < end:
+                whose = Selectors(each.tenant, each.user_id, each.agent_id, each.capability)
+                yield Used(whose, "", each.charged_at, each.requests, 0, 0)
+                for charge in each.charges:
+                    tokens = charge.input_tokens + charge.output_tokens
+                    on_resource = whose._replace(resource=charge.resource)
+                    yield Used(
+                        on_resource, charge.currency, each.charged_at, charge.quantity, tokens, charge.money
+                    )
+
+    def _cells(self, is_wanted):
+        return [
+            (key, expires_at, msgspec.json.decode(value))
+            for key, (turn, expires_at, value) in self.cells.items()
+            if is_wanted(turn, expires_at)
+        ]
+
+    def _reading(self, clock, changed, cells, named):
+        return Reading(self.head, self.head.revision, clock, 0, changed, cells, named)
