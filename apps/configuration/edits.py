@@ -53,7 +53,9 @@ def patch_many(actor: Actor, kind: Kind, ids: Iterable[str], fields: Any) -> lis
 def patch_settings(fields: Any) -> Edit:
     """The keys at the top of the file, such as `timeZone`."""
     row = Settings.objects.first()
-    entity = shapes.read(shapes.merged(row.data if row else {"id": SETTINGS_ID}, fields), SETTINGS.shape)
+    entity = shapes.read(
+        shapes.merged(row.data if row and row.serves else {"id": SETTINGS_ID}, fields), SETTINGS.shape
+    )
     return Edit(SETTINGS, SETTINGS_ID, entity, version=row.version if row else 0)
 
 

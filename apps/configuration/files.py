@@ -27,12 +27,10 @@ def read(data: Any, *, whole: bool = False) -> list[Edit]:
     if "resource" in data:
         resource = shapes.read(data["resource"], KINDS["resource"].shape, "resource")
         found.append(Edit(KINDS["resource"], resource.id, resource, path="resource"))
-    current = published.current().configuration
     settings = {
         each.encode_name: shapes.as_data(getattr(configuration, each.name))
         for each in SETTINGS_FIELDS
-        if (whole or data.get(each.encode_name) is not None)
-        and getattr(configuration, each.name) != getattr(current, each.name)
+        if whole or data.get(each.encode_name) is not None
     }
     return [edits.patch_settings(settings), *found] if settings else found
 

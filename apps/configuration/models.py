@@ -146,7 +146,8 @@ class Change(models.Model):
     def visibility(cls, actor: Actor, role: Role) -> Q:
         """Whole or not at all: its reason may speak of any of its objects."""
         items = ChangeItem.objects.filter(change=OuterRef("pk"))
-        return Q(~Exists(items.exclude(access.about_objects(actor, role))))
+        own_proposal = Q(author_id=actor.id, status=cls.Status.PENDING)
+        return own_proposal | Q(~Exists(items.exclude(access.about_objects(actor, role))))
 
 
 class ChangeItem(models.Model):

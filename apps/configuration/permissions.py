@@ -80,6 +80,7 @@ def check_placement(actor: Actor, step: Step) -> None:
     entity = step.after.entity
     if step.before and step.row:
         _check_dependencies_kept(actor, step)
+        _check_price_kept(actor, step)
         if (step.row.tenant, _placement(step.before.entity)) == (step.tenant, _placement(entity)):
             return
         if not may_create(actor, step.kind, step.row.tenant):
@@ -91,8 +92,7 @@ def check_placement(actor: Actor, step: Step) -> None:
             step.path, _("%s would not be your tenant's alone, which needs a wider role.") % step.id
         )
     owner = getattr(entity, "owner", None)
-    in_team = actor.holds("owner") or owner in actor.granted("owner", "owner")
-    if owner and step.kind.model.owner_excludes_tenant and not in_team:
+    if owner and step.kind.model.owner_excludes_tenant and not _in_team(actor, owner):
         raise _forbidden(shapes.joined(step.path, "owner"), _("You are not in the team of '%s'.") % owner)
 
 
@@ -104,6 +104,22 @@ def _check_dependencies_kept(actor: Actor, step: Step) -> None:
         for _kind, id_ in dropped - states_seen(actor, dropped, "owner").keys():
             detail = _("Only someone who can edit '%s' may remove a dependency on it.") % id_
             raise _forbidden(shapes.joined(step.path, "dependsOn"), detail)
+
+
+def _check_price_kept(actor: Actor, step: Step) -> None:
+    """A tenant that could reprice a resource that a team runs for it would spend past any budget."""
+    old, new = step.before and step.before.entity, step.after.entity
+    if not (isinstance(old, Resource) and isinstance(new, Resource) and old.tenant and old.owner):
+        return
+    for field in ("cost", "owner"):
+        if getattr(old, field) != getattr(new, field) and not _in_team(actor, old.owner):
+            raise _forbidden(
+                shapes.joined(step.path, field), _("You are not in the team of '%s'.") % old.owner
+            )
+
+
+def _in_team(actor: Actor, owner: str) -> bool:
+    return actor.holds("owner") or owner in actor.granted("owner", "owner")
 
 
 def _added_references(step: Step) -> list[references.Reference]:

@@ -94,7 +94,8 @@ def _step(edit: Edit, row: Governed | None, revision: int | None) -> Step | None
     ):
         raise stale(edit.id, edit.path)
     after = _after(edit, before)
-    if after == before:
+    untouched_settings = edit.kind is SETTINGS and not row and after.entity == edit.kind.shape(id=edit.id)
+    if after == before or untouched_settings:
         return None
     for fault in rules.faults_alone(after.entity) if after.state != State.RETIRED else ():
         raise invalid(shapes.joined(edit.path, fault.field), fault.detail)

@@ -157,6 +157,8 @@ def _scalar(value: str | int | float | Decimal, expected: inspect.Type | None, p
             return int(number) if number == number.to_integral_value() else float(number)
     if not isinstance(value, str):
         return value
+    if isinstance(expected, inspect.DateType) and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        raise invalid(path, _("Expected a date written as 2027-12-25."))
     if isinstance(expected, inspect.LiteralType):
         return next((each for each in expected.values if str(each).lower() == value.lower()), "?")
     return _text(value, path)
@@ -181,7 +183,7 @@ def _string(value: str | int | float | Decimal, expected: inspect.StrType, path:
 
 def _number(value: str | int | float | Decimal) -> Decimal | None:
     """None unless it is finite and of a size that is safe to write out."""
-    if isinstance(value, str) and not _NUMBER.fullmatch(value):
+    if isinstance(value, str) and (len(value) > 100 or not _NUMBER.fullmatch(value)):
         return None
     try:
         number = Decimal(repr(value) if isinstance(value, float) else value)

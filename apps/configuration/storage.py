@@ -12,6 +12,7 @@ from apps.configuration import shapes
 from apps.configuration.models import Change, ChangeItem
 from apps.configuration.previews import Preview
 from apps.configuration.steps import Step, step_of
+from apps.tenancy import members
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import Governed
 
@@ -50,7 +51,13 @@ def save_effect(change: Change, preview: Preview) -> None:
         )
     for (kind, id_), tenant in preview.moved.items():
         kind.model.objects.filter(id=id_).update(tenant=tenant)
-    note(change, Actor(change.author_id, change.author_name), None, change.reason)
+    author = Actor(change.author_id, change.author_name)
+    handed_over = [*preview.moved, *(step.key for step in preview.steps if _changes_hands(step))]
+    for kind in {kind for kind, _id in handed_over}:
+        members.end_grants(
+            author, kind.name, [id_ for of, id_ in handed_over if of is kind], reason=change.reason
+        )
+    note(change, author, None, change.reason)
 
 
 def note(change: Change, actor: Actor, action: str | None, reason: str) -> None:
@@ -86,6 +93,11 @@ _EVENTS = {
     "reject": "CHANGE_REJECTED",
     "withdraw": "CHANGE_WITHDRAWN",
 }
+
+
+def _changes_hands(step: Step) -> bool:
+    owner = getattr(step.after.entity, "owner", None) or ""
+    return step.row is not None and (step.row.tenant, step.row.owner) != (step.tenant, owner)
 
 
 def _audience(step: Step) -> dict[str, str]:

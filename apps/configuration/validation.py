@@ -15,11 +15,14 @@ from apps.tenancy.actor import Actor
 
 Affected = dict[Key, Entity]
 
+_OWN_CONCERN = {"name", "capacity", "queue", "weight", "limit", "overrides", "raises"}
+"""Fields that no rule about another object reads."""
+
 
 def affected_by(steps: list[Step], before: Catalog, after: Catalog) -> Affected:
     """The objects outside the steps that name one in them, or name one whose tenant they move."""
     in_steps = {step.key for step in steps}
-    targets = {step.key for step in steps if step.before and step.before.serves}
+    targets = {step.key for step in steps if _concerns_others(step)}
     affected: Affected = {}
     while targets:
         found = {(kind, each.id): each for kind, each in after.referrers(targets)}
@@ -33,6 +36,12 @@ def check(actor: Actor, steps: list[Step], affected: Affected, after: Catalog, p
     """`after` holds the validated drafts too. `paths` say where the author wrote each object."""
     for key, fault in _faults(steps, affected, after):
         raise _problem(actor, key, fault, paths)
+
+
+def _concerns_others(step: Step) -> bool:
+    if not (step.before and step.before.serves):
+        return False
+    return any(each.field.partition(".")[0] not in _OWN_CONCERN for each in step.differences)
 
 
 def _faults(steps: list[Step], affected: Affected, after: Catalog) -> Iterator[tuple[Key, Fault]]:

@@ -1,11 +1,12 @@
 """Giving people roles in tenants, and grants on single objects or in an owner's team."""
 
-from typing import cast
+from collections import defaultdict
 
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.translation import gettext as _
-from guardian.shortcuts import assign_perm, get_user_perms, get_users_with_perms, remove_perm
+from guardian.models import GroupObjectPermission, UserObjectPermission
+from guardian.shortcuts import assign_perm, get_user_perms, remove_perm
 
 from apps.audit import revision, trail
 from apps.kernel.problems import forbidden, invalid
@@ -52,6 +53,8 @@ def set_grant(actor: Actor, user: User, row: Governed, role: Role | None, *, rea
     if role is not None and role not in _ACTIONS:
         raise invalid("role", _("Expected one of %s.") % ", ".join(_ACTIONS))
     _refuse_lasting_rights(actor, role)
+    if role and f"user:{user.pk}" in actor.people and not actor.holds("admin"):
+        raise forbidden(_("You cannot give yourself a grant: it would outlast the right that you hold."))
     held = _role_of(list(get_user_perms(user, row)))
     if role == held:
         return
@@ -62,12 +65,24 @@ def set_grant(actor: Actor, user: User, row: Governed, role: Role | None, *, rea
     _record(actor, kind, row.pk, user, held, role, reason, tenant=row.tenant, owner=row.owner)
 
 
+def end_grants(actor: Actor, kind: str, ids: list[str], *, reason: str) -> None:
+    """For objects that have changed hands: what their former keepers gave does not bind the new ones."""
+    on_them = {"content_type__model": kind, "object_pk__in": ids}
+    people = UserObjectPermission.objects.filter(**on_them)
+    for grant in people.select_related("user", "permission"):
+        _record(actor, kind, grant.object_pk, grant.user, _role_of([grant.permission.codename]), None, reason)
+    people.delete()
+    GroupObjectPermission.objects.filter(**on_them).delete()
+
+
 def grants_on(actor: Actor, row: Governed) -> list[tuple[User, Role]]:
     """Who holds a grant on the object. Only those who may edit it can ask."""
     row = access.get(actor, type(row), row.pk, "owner")
-    holders = cast(dict[User, list[str]], get_users_with_perms(row, attach_perms=True))
-    by_name = sorted(holders, key=User.get_username)
-    return [(user, role) for user in by_name if (role := _role_of(holders[user]))]
+    held = UserObjectPermission.objects.filter(content_type__model=row._meta.model_name, object_pk=row.pk)
+    codenames = defaultdict(list)
+    for grant in held.select_related("user", "permission").order_by("user__username"):
+        codenames[grant.user].append(grant.permission.codename)
+    return [(user, role) for user in codenames if (role := _role_of(codenames[user]))]
 
 
 def _role_of(codenames: list[str]) -> Role | None:

@@ -5,7 +5,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from apps.audit.models import AuditRecord
-from apps.configuration import changes, published, raises
+from apps.configuration import changes, edits, published, raises
 from apps.tenancy.actor import operator
 from tests.support.governance import command, create, move, patch, person, row, serving, set_slots, slots
 
@@ -62,6 +62,14 @@ def test_a_file_that_has_taken_in_the_edit_owns_the_field_again(apply, admin):
     assert apply(FILE % 2) == "No changes.\n"
     apply(FILE % 9)
     assert slots("a") == 9
+
+
+def test_a_setting_is_guarded_like_an_object(apply, admin):
+    changes.submit(admin, [edits.patch_settings({"timeZone": "Europe/Lisbon"})])
+    with pytest.raises(CommandError, match="timeZone"):
+        apply("timeZone: Asia/Tokyo")
+    apply("timeZone: Europe/Lisbon")
+    assert '"Europe/Lisbon" -> "UTC"' in apply("timeZone: UTC")
 
 
 def test_a_file_may_change_other_fields_of_an_edited_object(apply, admin):

@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 from django.core.management import CommandError
@@ -6,6 +8,7 @@ from django.core.management import CommandError
 from apps.audit import revision
 from apps.configuration import documents, published, shapes
 from apps.configuration.kinds import LISTED
+from apps.configuration.sheets.columns import columns
 from tests.support import samples
 from tests.support.governance import command, row, serving
 
@@ -44,6 +47,7 @@ BAD_FILES = {
     "fraction": (API + "    capacity: {dailyLimit: 1.5}", "capacity.dailyLimit"),
     "truth as a number": (API + "    capacity: {dailyLimit: true}", "capacity.dailyLimit"),
     "huge": (API + "    capacity: {dailyLimit: " + "9" * 5000 + "}", "capacity.dailyLimit"),
+    "long non-number": (API + "    capacity: {dailyLimit: " + "9" * 500_000 + "x}", "capacity.dailyLimit"),
     "huge money": ("budgets: [{id: b, limit: 1e999999}]", "budgets[0].limit"),
     "too fine": ("budgets: [{id: b, limit: 0.0000000001}]", "9 decimal places"),
     "NUL": (API + "    name: a\0b", "NUL", "line 4"),
@@ -66,6 +70,16 @@ BAD_FILES = {
     ),
     "own dependency": (API + "    dependsOn: [a]", "a → a"),
     "long chain": (chain(11), "resources[0].dependsOn", "10 deep"),
+    "wide graph": (
+        API
+        + "    dependsOn: [h0, h1]\n"
+        + "".join(
+            f"  - {{id: h{h}, type: API, dependsOn: {[f'{h}-{n}' for n in range(50)]}}}\n" for h in (0, 1)
+        )
+        + "".join(f"  - {{id: {h}-{n}, type: API}}\n" for h in (0, 1) for n in range(50)),
+        "resources[0].dependsOn",
+        "100 resources",
+    ),
     "nesting": ("resources: " + "[" * 100_000, "nest", "line 1"),
     "closed nesting": ("resources: " + "[" * 30 + "]" * 30, "nested more than 20", "line 1"),
     "alias bomb": (BOMB, "counting aliases"),
@@ -161,3 +175,13 @@ def test_every_field_survives_apply_and_export(apply, file_format):
 
 def test_an_empty_platform_exports_a_file_that_applies(apply):
     assert apply(command("export"), "--prune") == "No changes.\n"
+
+
+def test_the_manuals_examples_apply_and_it_names_every_field(apply, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    apply(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    (tmp_path / "example.csv").write_text(re.search(r"```csv\n(.*?)```", manual, re.DOTALL)[1])
+    command("apply", tmp_path / "example.csv")
+    assert serving("resource", "search-api").cost.per_request == "0.002"
+    fields = {column.path[-1] for kind in LISTED for column in columns(kind)}
+    assert {field for field in fields if not re.search(rf"[`.]{field}`", manual)} == set()

@@ -176,6 +176,34 @@ def test_a_grant_on_one_object_cannot_carry_it_to_the_holders_tenant(world):
     assert (slots("acme-api"), row("resource", "acme-api").tenant) == (4, "acme")
 
 
+def test_a_grant_ends_when_its_object_changes_hands(world):
+    for kind, id_, fields in (
+        ("quota", "acme-users", {"owner": "finance"}),
+        ("resource", "globex-api", {"tenant": "acme"}),
+    ):
+        assert person("guest", grant=(kind, id_, "owner")).grants
+        patch(world.admin, kind, id_, **fields)
+        assert person("guest").grants == {}
+
+
+def test_a_tenant_cannot_reprice_a_resource_that_a_team_runs_for_it(world):
+    patch(world.admin, "resource", "acme-api", owner="platform-team", cost={"perRequest": 1})
+    for field in ("cost", "owner"):
+        with refused(403, field):
+            patch(world.owner, "resource", "acme-api", **{field: None})
+    assert set_slots(world.owner, "acme-api", 1)
+
+
+def test_a_grant_on_a_shared_resource_covers_its_price(world):
+    patch(
+        person("guest", grant=("resource", "shared-api", "owner")),
+        "resource",
+        "shared-api",
+        cost={"perRequest": 2},
+    )
+    assert serving("resource", "shared-api").cost.per_request == "2.00"
+
+
 def test_a_planner_or_viewer_creates_nothing(world):
     for actor in (world.teammate, key_of(world.owner, tenants=("acme",))):
         with refused(403):

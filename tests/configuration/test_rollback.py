@@ -55,7 +55,7 @@ def test_a_whole_file_is_undone(world):
     assert published.load(None).configuration == before
 
 
-def test_an_optional_group_goes_when_its_creation_is_undone_and_stays_if_it_was_there(world):
+def test_an_optional_group_stays_if_it_was_there_before(world):
     patch(world.owner, "resource", "acme-api", cost={"currency": "USD"})
     priced = patch(world.owner, "resource", "acme-api", cost={"perRequest": 1})
     patch(world.owner, "resource", "acme-api", name="Later")

@@ -63,6 +63,20 @@ def test_a_csv_as_people_save_it_gives_the_same_object(text):
     }
 
 
+@pytest.mark.parametrize(
+    ("amount", "beside", "meant"),
+    [
+        ("1.500", "1.200,50", "1500.00"),
+        ("1,500", "0,01", "1.50"),
+        ("1,500", "1,000,000", "1500.00"),
+        ("1,5E-03", "1", "0.0015"),
+    ],
+)
+def test_the_rest_of_a_sheet_settles_what_an_amount_means(amount, beside, meant):
+    imported(f"id;currency;limit\na;BRL;{amount}\nb;BRL;{beside}")
+    assert serving("budget", "a").limit == meant
+
+
 def test_a_workbook_gives_numbers_times_and_merged_cells_their_meaning():
     content = workbook(
         ["Limits"],
@@ -94,6 +108,8 @@ def test_a_workbook_gives_numbers_times_and_merged_cells_their_meaning():
         ("id,type,dailyLimit\na,API", "C2", "fewer cells"),
         ("id;currency;limit\na;BRL;1.500", "C2 (limit)", "Type 1500 or 1.5000"),
         ("id;currency;limit\na;BRL;1,500\nb;BRL;2.5", "C2 (limit)", "two ways"),
+        ("id;currency;limit\na;BRL;1.500\nb;BRL;2,5", "C2 (limit)", "two ways"),
+        ("id,type,daysOff\na,API,01/02/2027", "C2 (workingHours.daysOff)", "2027-12-25"),
         ("id,currency,limit\na,USD,R$ 5", "A2 (id)", "BRL"),
         ("id,currency,limit\na,USD,5\nTotal,,5", "A3 (id)", "totals"),
         ("id,currency,user,limit,overrides\na,USD,*,5,ana", "E2 (overrides)", "pairs"),
@@ -123,7 +139,7 @@ def test_a_damaged_or_oversize_sheet_is_refused():
         imported("id,type\n" + "a,API\n" * 20_001)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("xl/sharedStrings.xml", b" " * (65 * 2**20))
+        archive.writestr("xl/sharedStrings.xml", b" " * (33 * 2**20))
     with refused(413):
         imported(packed.getvalue(), "a.xlsx")
 

@@ -59,6 +59,13 @@ def test_only_an_objects_editor_shares_it(world, newcomer):
     assert person("newcomer").grants == {}
 
 
+def test_nobody_keeps_a_way_back_in_by_granting_to_themselves(world):
+    with refused(403):
+        members.set_grant(
+            world.owner, User.objects.get(username="owner"), row("resource", "acme-api"), "owner"
+        )
+
+
 def test_only_a_platform_admin_touches_accounts(world, newcomer):
     for attempt in (
         lambda: accounts.create(world.owner, "puppet"),

@@ -49,7 +49,7 @@ def typed_numbers(cell: Cell, type_: inspect.Type) -> Iterator[str]:
 class Reader:
     """Reads one row's cells. `currencies` collects those that its amounts were marked with."""
 
-    decimal_mark: str
+    style: numbers.Style
     currencies: set[str] = field(default_factory=set)
 
     def value(self, cell: Cell, type_: inspect.Type) -> Any:
@@ -75,7 +75,7 @@ class Reader:
         number, currency = numbers.without_currency(cell) if shapes.is_money(type_) else (cell, None)
         if currency:
             self.currencies.add(currency)
-        return Untyped(numbers.plain(number, self.decimal_mark, whole=isinstance(type_, inspect.IntType)))
+        return Untyped(numbers.plain(number, self.style, whole=isinstance(type_, inspect.IntType)))
 
 
 def _is_number(type_: inspect.Type) -> bool:

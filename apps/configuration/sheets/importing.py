@@ -111,17 +111,17 @@ def _read_table(actor: Actor, sheet: Sheet, table: Table, kind: Kind) -> None:
         if cell and index in layout
         for number in cells.typed_numbers(cell, layout[index].type)
     )
-    mark = numbers.decimal_mark(typed, table.usual_mark)
+    style = numbers.style_of(typed, table.usual_mark)
     stored = access.visible(actor, kind.model.objects.exclude(state=State.RETIRED)).in_bulk()
     editable = set(access.visible(actor, kind.model, "owner").values_list("id", flat=True))
     for number, row in table.rows.items():
         path = f"rows[{len(sheet.places)}]"
         sheet.places[path] = table, layout, number
         _check_width(table, layout, number, row)
-        reader = cells.Reader(mark)
+        reader = cells.Reader(style)
         values = _values(reader, layout, row, path)
         old = stored.get(values[_ID])
-        shown = old and disclosure.shown(actor, old)
+        shown = disclosure.shown(actor, old) if old else None
         entity = _entity(kind, shown, values, path)
         _check_currencies(entity, reader.currencies, path)
         # An export includes the shared objects that its reader cannot edit. Left alone, they are no edit.

@@ -24,7 +24,9 @@ from apps.kernel.problems import Problem, invalid
 
 MAX_ROWS = 20_000
 MAX_CELLS = 2_000_000
-MAX_UNPACKED_BYTES = 64 * 2**20
+MAX_COLUMNS = 16_384
+MAX_TABS = 20
+MAX_UNPACKED_BYTES = 32 * 2**20
 MAX_ROWS_ABOVE_HEADER = 50
 
 _DECIMAL_MARK_BY_SEPARATOR = {",": ".", ";": ",", "\t": "", "|": ""}
@@ -62,7 +64,7 @@ def read(content: bytes, filename: str) -> list[Table]:
 
 
 def _address(title: str, number: int, index: int) -> str:
-    cell = f"{get_column_letter(min(index + 1, 18_278))}{number}"
+    cell = f"{get_column_letter(index + 1)}{number}"
     return f"{title}!{cell}" if title else cell
 
 
@@ -90,10 +92,17 @@ def _bounded(rows: Iterable[list[Cell]]) -> Rows:
         seen += len(cells) + 1
         if any(cell != "" for cell in cells):
             kept[number] = cells
-        if len(kept) > MAX_ROWS or seen > MAX_CELLS:
-            detail = _("A sheet may have %(rows)d rows and %(cells)d cells.")
-            raise Problem(413, "TOO_LARGE", detail % {"rows": MAX_ROWS, "cells": MAX_CELLS})
+        if len(kept) > MAX_ROWS or seen > MAX_CELLS or len(cells) > MAX_COLUMNS:
+            raise _too_large()
     return kept
+
+
+def _too_large() -> Problem:
+    detail = _(
+        "A sheet may have %(rows)d rows and %(cells)d cells, and a workbook %(tabs)d tabs and %(size)d MiB."
+    )
+    bounds = {"rows": MAX_ROWS, "cells": MAX_CELLS, "tabs": MAX_TABS, "size": MAX_UNPACKED_BYTES // 2**20}
+    return Problem(413, "TOO_LARGE", detail % bounds)
 
 
 def _csv(text: str) -> Table | None:
@@ -116,7 +125,7 @@ def _csv_rows(text: str, separator: str) -> Iterator[list[Cell]]:
     number = 1
     try:
         for cells in csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True):
-            yield [cell and unguarded(cell) for cell in cells[: MAX_CELLS + 1]]
+            yield [cell and unguarded(cell) for cell in cells[: MAX_COLUMNS + 1]]
             number += 1
     except csv.Error as error:
         raise invalid(
@@ -128,12 +137,14 @@ def _workbook(content: bytes) -> list[Table | None]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise Problem(413, "TOO_LARGE", _("The workbook unpacks to more than 64 MiB."))
+                raise _too_large()
         with warnings.catch_warnings(action="ignore"):
             values, formulas = (
                 load_workbook(io.BytesIO(content), read_only=True, data_only=data_only).worksheets
                 for data_only in (True, False)
             )
+            if len(values) > MAX_TABS:
+                raise _too_large()
             tabs = {
                 tab.title: _tab_rows(tab, twin)
                 for tab, twin in zip(values, formulas, strict=True)
@@ -153,14 +164,22 @@ def _tab_rows(tab: Any, formulas: Any) -> Rows:
         each.reset_dimensions()  # Some writers state them wrongly.
     twins = formulas.iter_rows() if re.search(rb"<(\w+:)?f[ >/]", markup) else None
     rows = _bounded(_xlsx_row(row, next(twins) if twins else row) for row in tab.iter_rows())
-    # In a merged range only the first cell has the value, though each row shows it.
-    for merged in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', markup)[:MAX_ROWS]:
+    _fill_merged(rows, re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', markup))
+    return rows
+
+
+def _fill_merged(rows: Rows, ranges: list[bytes]) -> None:
+    """In a merged range only the first cell has the value, though each row shows it."""
+    spanned = 0
+    for merged in ranges:
         left, top, _right, bottom = (bound or 0 for bound in range_boundaries(merged.decode()))
         if len(rows.get(top, ())) >= left:
-            for number in filter(rows.__contains__, range(top + 1, min(bottom, top + MAX_ROWS) + 1)):
+            spanned += max(0, bottom - top) * left
+            if spanned > MAX_CELLS:
+                raise _too_large()
+            for number in filter(rows.__contains__, range(top + 1, bottom + 1)):
                 rows[number] += [""] * (left - len(rows[number]))
                 rows[number][left - 1] = rows[top][left - 1]
-    return rows
 
 
 def _xlsx_row(row: Any, formulas: Any) -> list[Cell]:
