@@ -15,8 +15,9 @@ from apps.kernel.admission import Admission
 from apps.kernel.answers import Answer
 from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog
+from apps.kernel.problems import conflict
 from apps.kernel.requests import AdmissionRequest, Caller, Report
-from apps.kernel.schema import Configuration, Published
+from apps.kernel.schema import Configuration, Published, TemporaryRaise
 from apps.kernel.values import Priority
 from apps.kernel.views import effect as effects
 from apps.kernel.views import figures, resources
@@ -103,10 +104,11 @@ def dry_run(caller: Caller, tenant: str, request: AdmissionRequest) -> tuple[Ans
     )
 
 
-def effect(configuration: Configuration) -> effects.Effect:
+def effect(configuration: Configuration, raises: tuple[TemporaryRaise, ...] | None = None) -> effects.Effect:
     """What that configuration would do to the work that is open now."""
     current, now = look(lambda book: (book.catalog, book.now))
-    proposed = Catalog(Published(current.revision, configuration, current.published.raises), now, current)
+    raises = current.published.raises if raises is None else raises
+    proposed = Catalog(Published(current.revision, configuration, raises), now, current)
     changed = [limit for limit in proposed.changed_from(current) if limit.period]
 
     def view(book: Book) -> tuple[bytes, dict[str, list[figures.Figures]]]:
@@ -132,7 +134,14 @@ def read(caller: Caller, admission_id: str) -> Answer:
 
 
 def cancel(caller: Caller, admission_id: str, reason: str | None) -> Answer:
-    return _command(admission_id, lambda replica: replica.kernel.cancel(caller, admission_id, reason))
+    """Only work that has yet to start: the slot of running work is its holder's to give back."""
+
+    def run(replica: Replica) -> Answer:
+        if replica.kernel.visible(caller, admission_id).state not in ("QUEUED", "OFFERED"):
+            raise conflict("NOT_QUEUED", "It is no longer waiting.")
+        return replica.kernel.cancel(caller, admission_id, reason)
+
+    return _command(admission_id, run)
 
 
 def reprioritise(caller: Caller, admission_id: str, priority: Priority, reason: str | None) -> Answer:

@@ -51,7 +51,8 @@ SELECT {_HEAD},
             SELECT (SELECT body FROM admission_admission WHERE idempotency_key = k ->> 1 AND tenant = k ->> 0)
             FROM json_array_elements($4) k
             UNION ALL
-            SELECT (SELECT body FROM admission_admission WHERE id = i::uuid) FROM json_array_elements_text($5) i
+            SELECT (SELECT body FROM admission_admission WHERE id = i::uuid)
+            FROM json_array_elements_text($5) i
         ) named
     )
 FROM admission_head h WHERE id = 1;

@@ -74,7 +74,7 @@ def reconcile(call: Call, admission_id: str, body: Report, tenant: str | None = 
 
 
 def cancel(call: Call, admission_id: str, body: bodies.Cancel, tenant: str | None = None) -> Job:
-    call.require_role(*PLANNING, "owner")
+    call.require_role(*PLANNING)
     return _on(call, admission_id, tenant, Kernel.cancel, body.reason)
 
 

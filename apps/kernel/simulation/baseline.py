@@ -1,0 +1,27 @@
+"""The first-come baseline: one tenant, one priority, no deadlines, and a queue that takes everything."""
+
+from msgspec.structs import replace
+
+from apps.kernel.requests import AdmissionRequest
+from apps.kernel.schema import Configuration, QueuePolicy, Tenant
+from apps.kernel.values import DAY_MS, NEVER
+
+_EVERYONE = "everyone"
+
+
+def accepting_everything(configuration: Configuration) -> Configuration:
+    queue = QueuePolicy(max_depth=NEVER, max_wait_ms=366 * DAY_MS)
+    return replace(
+        configuration,
+        tenants=(Tenant(id=_EVERYONE),),
+        resources=tuple(
+            replace(each, queue=queue, reserved_for_critical=0, tenant_scope="GLOBAL")
+            for each in configuration.resources
+        ),
+        quotas=(),
+        budgets=(),
+    )
+
+
+def anonymous(request: AdmissionRequest) -> tuple[str, AdmissionRequest]:
+    return _EVERYONE, replace(request, priority="NORMAL", deadline=None, max_wait_ms=None, max_latency_ms=None)

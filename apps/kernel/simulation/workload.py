@@ -1,0 +1,90 @@
+"""What a workload file says: who sends what, and what goes wrong."""
+
+from datetime import UTC, datetime
+from math import log
+from random import Random
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from apps.kernel.requests import AdmissionRequest
+from apps.kernel.schema import Shape
+from apps.kernel.values import DurationMs, Id, PositiveMs, Text
+
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Several = Annotated[int, Meta(ge=0, le=1_000_000)]
+
+
+class Lasts(Shape, frozen=True, kw_only=True):
+    """How long a job really takes."""
+
+    mean_ms: PositiveMs
+    shape: Literal["FIXED", "UNIFORM", "EXPONENTIAL", "LOGNORMAL"] = "FIXED"
+
+    def draw(self, random: Random) -> float:
+        if self.shape == "UNIFORM":
+            return self.mean_ms * random.uniform(0.5, 1.5)
+        if self.shape == "EXPONENTIAL":
+            return random.expovariate(1 / self.mean_ms)
+        if self.shape == "LOGNORMAL":
+            return random.lognormvariate(log(self.mean_ms) - 0.125, 0.5)
+        return self.mean_ms
+
+
+class Children(Shape, frozen=True, kw_only=True):
+    """What each job asks for, with `parentId`, once it has started."""
+
+    count: Annotated[int, Meta(ge=1, le=1000)]
+    request: AdmissionRequest
+    lasts: Lasts
+
+
+class Stream(Shape, frozen=True, kw_only=True):
+    """Jobs of one kind: `count` at once, `perSecond` at random, and enough to keep `backlog` open."""
+
+    id: Text
+    tenant: Id
+    request: AdmissionRequest
+    lasts: Lasts
+    count: Several = 0
+    per_second: Annotated[float, Meta(ge=0, le=100_000)] = 0
+    backlog: Several = 0
+    from_ms: DurationMs = 0
+    until_ms: PositiveMs | None = None
+    deadline_ms: PositiveMs | None = None
+    """From the job's first request."""
+    retries: Literal["NEVER", "WHEN_TOLD", "AT_ONCE"] = "NEVER"
+    """After a DEFER. AT_ONCE also asks again after any other refusal, until the deadline."""
+    dead: bool = False
+    """Its caller never collects a grant."""
+    children: Children | None = None
+
+
+class Incident(Shape, frozen=True, kw_only=True):
+    """What is true of a resource for a while, which the configuration does not know."""
+
+    resource: Id
+    from_ms: DurationMs = 0
+    until_ms: PositiveMs | None = None
+    slowdown: Annotated[float, Meta(ge=0.01, le=1000)] = 1
+    failure_rate: Fraction = 0
+    hidden_capacity: Several | None = None
+    """Calls beyond this many at once are answered RATE_LIMITED."""
+
+
+class Edit(Shape, frozen=True, kw_only=True):
+    at_ms: DurationMs
+    resource: Id
+    max_concurrency: Several
+
+
+class Workload(Shape, frozen=True, kw_only=True):
+    duration_ms: PositiveMs
+    streams: Annotated[tuple[Stream, ...], Meta(min_length=1, max_length=10_000)]
+    incidents: tuple[Incident, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    seed: int = 1
+    starts_at: Annotated[datetime, Meta(tz=True)] = datetime(2030, 1, 7, tzinfo=UTC)
+    """A Monday."""
+    measure_from_ms: DurationMs = 0
+    """Shares, utilisation and goodput leave out the time before this."""

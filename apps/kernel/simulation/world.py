@@ -1,0 +1,113 @@
+"""The one simulator: a kernel, a virtual clock, and callers who are told what becomes of their requests."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+
+from apps.kernel.admission import OPEN, Admission
+from apps.kernel.answers import Answer
+from apps.kernel.journal import Event
+from apps.kernel.kernel import Kernel
+from apps.kernel.reconfiguration import reconfigure
+from apps.kernel.requests import AdmissionRequest, Caller, Report
+from apps.kernel.schema import Published
+
+SIMULATOR = Caller("simulator")
+
+
+class Asker:
+    """One request and its caller. Subclasses say what the caller does."""
+
+    collects = True
+    """False for a caller who has died: its grants stay offers."""
+
+    def __init__(self, tenant: str, request: AdmissionRequest) -> None:
+        self.tenant = tenant
+        self.request = request
+        self.admission: Admission | None = None
+
+    def queued(self, answer: Answer) -> None:
+        pass
+
+    def started(self, admission: Admission) -> None:
+        pass
+
+    def refused(self, admission: Admission) -> None:
+        """It ended without having started."""
+
+
+class World:
+    def __init__(self, published: Published, now: int, seed: int) -> None:
+        self.kernel = Kernel(published, now, seed)
+        self.book = self.kernel.book
+        self.events: list[Event] = []
+        self._askers: dict[str, Asker] = {}
+        self._attended: set[str] = set()
+        self._agenda: list[tuple[int, int, Callable[[], None]]] = []
+        self._numbers = count()
+        self.kernel.lifecycle.attended = self._attended
+
+    @property
+    def now(self) -> int:
+        return self.book.now
+
+    def at(self, time: int, action: Callable[[], None]) -> None:
+        heappush(self._agenda, (max(time, self.book.now), next(self._numbers), action))
+
+    def ask(self, asker: Asker, related: tuple[Admission, ...] = ()) -> None:
+        """An asker who was deferred asks again as with the same idempotency key.
+
+        `related` are the finished admissions that the request names.
+        """
+        earlier = asker.admission
+        for each in (*related, earlier) if earlier else related:
+            self.book.recalled[each.id] = each
+        admission_id = earlier.id if earlier else str(next(self._numbers))
+        answer = self.kernel.admit(SIMULATOR, asker.tenant, asker.request, admission_id, earlier and earlier.id)
+        asker.admission = self.book.find(admission_id)
+        self._askers[admission_id] = asker
+        if answer.decision == "QUEUE":
+            if asker.collects:
+                self._attended.add(admission_id)
+            asker.queued(answer)
+
+    def complete(self, admission: Admission, report: Report) -> None:
+        self.book.recalled[admission.id] = admission
+        self.kernel.complete(SIMULATOR, admission.id, report)
+
+    def edit(self, published: Published) -> None:
+        reconfigure(self.book, published)
+        self.kernel.clockwork.advance(self.now)
+
+    def run_until(self, end: int, is_done: Callable[[], bool] | None = None) -> None:
+        agenda, clockwork = self._agenda, self.kernel.clockwork
+        self._end_turn()
+        while is_done is None or not is_done():
+            due_at = clockwork.next_due_at()
+            now = min(due_at, agenda[0][0]) if agenda else due_at
+            if now > end:
+                clockwork.advance(end)
+                self._end_turn()
+                return
+            clockwork.advance(now)
+            self._end_turn()
+            while agenda and agenda[0][0] <= now:
+                heappop(agenda)[2]()
+                self._end_turn()
+
+    def _end_turn(self) -> None:
+        """Tell the callers, who may ask again at once."""
+        book, journal = self.book, self.book.journal
+        journal.written_at = book.now
+        while journal.admissions or journal.events:
+            changed = journal.admissions
+            self.events += journal.events
+            journal.clear()
+            for admission_id, admission in changed.items():
+                if admission_id in self._askers and (admission.started_at or admission.state not in OPEN):
+                    asker = self._askers.pop(admission_id)
+                    self._attended.discard(admission_id)
+                    (asker.started if admission.started_at else asker.refused)(admission)
+        book.cells.changed.clear()
+        book.recalled.clear()
+        book.tidy()
