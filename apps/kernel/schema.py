@@ -42,6 +42,7 @@ Period: TypeAlias = Literal["MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "TOTAL"]
 Weekday: TypeAlias = Literal["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
 
 MAX_REQUIREMENTS = 50
+MAX_POOL_MEMBERS = 200
 
 
 class Shape(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
@@ -94,7 +95,7 @@ class QueuePolicy(Shape, frozen=True, kw_only=True):
 
     max_depth: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
     max_wait_ms: DurationMs | None = None
-    overflow_strategy: Literal["DEFER", "REJECT"] = "DEFER"
+    overflow_strategy: Literal["DEFER", "REJECT", "LOWER_PRIORITY", "ESCALATE"] = "DEFER"
     aging_ms: PositiveMs = 30_000
     claim_within_ms: LeaseMs | None = None
 
@@ -114,6 +115,46 @@ class WorkingHours(Shape, frozen=True, kw_only=True):
     days_off: Annotated[tuple[date, ...], Meta(max_length=1000)] = ()
 
 
+class Fallback(Shape, frozen=True, kw_only=True):
+    """The pool that stands in while the resource is unavailable or, with SATURATED, also while it is full."""
+
+    pool: Id
+    when: Literal["UNAVAILABLE", "SATURATED"] = "UNAVAILABLE"
+
+
+class HealthPolicy(Shape, frozen=True, kw_only=True):
+    """`timeoutMs` is how long it may take to answer, and to send its next heartbeat once it has sent one."""
+
+    timeout_ms: PositiveMs | None = None
+    failure_threshold: Annotated[int, Meta(ge=1, le=1_000_000)] = 5
+    open_ms: PositiveMs = 30_000
+    half_open_probes: Annotated[int, Meta(ge=1, le=1000)] = 1
+
+
+class BatchPolicy(Shape, frozen=True, kw_only=True):
+    """A batch is a requirement's `quantity`. Its size adapts within these if the resource is `adaptive`."""
+
+    max_batch_size: PositiveCount
+    min_batch_size: PositiveCount = 1
+    initial_batch_size: PositiveCount | None = None
+
+
+Percent = Annotated[int, Meta(ge=1, le=100)]
+
+
+class SheddingPolicy(Entity, frozen=True, kw_only=True):
+    """At what load each band begins. Load is the greater of a queue's depth over `maxDepth` and its time to
+    drain over `maxWaitMs`. The policy whose id is `default` covers the resources that name none."""
+
+    owner: Id | None = None
+    classification: Id | None = None
+    attention_at_percent: Percent = 50
+    restriction_at_percent: Percent = 70
+    protection_at_percent: Percent = 90
+    hysteresis_percent: Percent = 20
+    dwell_ms: PositiveMs = 5000
+
+
 class Resource(Entity, frozen=True, kw_only=True):
     type: ResourceType
     tenant_scope: Literal["GLOBAL", "TENANT", "USER"] = "GLOBAL"
@@ -131,11 +172,39 @@ class Resource(Entity, frozen=True, kw_only=True):
     reserved_for_critical: Count = 0
     working_hours: WorkingHours | None = None
     depends_on: Annotated[tuple[Id, ...], Meta(max_length=MAX_REQUIREMENTS)] = ()
+    fallback: Fallback | None = None
+    health: HealthPolicy = HealthPolicy()
+    adaptive: bool = False
+    limits: BatchPolicy | None = None
+    shedding_policy: Id | None = None
     credential_ref: Text | None = None
 
 
+class Pool(Entity, frozen=True, kw_only=True):
+    """Resources that can stand in for one another. `weights` is for WEIGHTED; an unnamed member weighs 1."""
+
+    resources: Annotated[tuple[Id, ...], Meta(min_length=1, max_length=MAX_POOL_MEMBERS)]
+    strategy: Literal[
+        "PRIMARY_FIRST", "ROUND_ROBIN", "LEAST_LOADED", "LOWEST_LATENCY", "WEIGHTED", "LOWEST_COST"
+    ] = "PRIMARY_FIRST"
+    weights: dict[Text, Annotated[int, Meta(ge=0, le=1_000_000)]] = {}
+    owner: Id | None = None
+    classification: Id | None = None
+
+
+class RetryBudget(Shape, frozen=True, kw_only=True):
+    """Over the first attempt and all its retries."""
+
+    max_attempts: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    max_duration_ms: PositiveMs | None = None
+    max_cost: Money | None = None
+
+
 class Requirement(Shape, frozen=True, kw_only=True):
-    resource_id: Id
+    """It names either a resource or a pool."""
+
+    resource_id: Id | None = None
+    pool_id: Id | None = None
     resource_type: ResourceType | None = None
     quantity: PositiveCount = 1
     concurrency: PositiveCount = 1
@@ -157,6 +226,9 @@ class Capability(Entity, frozen=True, kw_only=True):
     classification: Id | None = None
     priority: Priority = "NORMAL"
     max_priority: Priority = "CRITICAL"
+    idempotent: bool = False
+    protected: bool = False
+    retry_budget: RetryBudget | None = None
 
 
 class Allowance(Entity, frozen=True, kw_only=True):
@@ -171,6 +243,7 @@ class Allowance(Entity, frozen=True, kw_only=True):
     resource: IdOrEach | None = None
     enforcement: Enforcement = "ENFORCE"
     time_zone: Zone | None = None
+    warn_at_percent: Annotated[tuple[Percent, ...], Meta(max_length=10)] = (80,)
 
 
 class Quota(Allowance, frozen=True, kw_only=True):
@@ -209,7 +282,9 @@ class Configuration(Shape, frozen=True, kw_only=True):
     owners: tuple[Owner, ...] = ()
     classifications: tuple[Classification, ...] = ()
     tenants: tuple[Tenant, ...] = ()
+    shedding_policies: tuple[SheddingPolicy, ...] = ()
     resources: tuple[Resource, ...] = ()
+    pools: tuple[Pool, ...] = ()
     capabilities: tuple[Capability, ...] = ()
     quotas: tuple[Quota, ...] = ()
     budgets: tuple[Budget, ...] = ()

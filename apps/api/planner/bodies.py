@@ -125,14 +125,14 @@ def read_operation(raw: Raw) -> Operation:
     return operation
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> None:
+def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
     if len(pairs) > 1 and len(dict(pairs)) < len(pairs):
         key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
         raise invalid(key[:100], f"The key `{key[:100]}` is given twice.")
 
 
 # msgspec keeps the last of two equal keys, and another reader of the same body might keep the first.
-_refuse_duplicate_keys = json.JSONDecoder(object_pairs_hook=_unique).decode
+_refuse_duplicate_keys = json.JSONDecoder(object_pairs_hook=refuse_repeats).decode
 
 
 def _check_references(references: dict[str, Any]) -> None:

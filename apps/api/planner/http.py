@@ -91,8 +91,9 @@ class Call:
 class Endpoint:
     """An ASGI application: Starlette's request and response objects would double the cost of a call."""
 
-    def __init__(self, handle: Callable[[Call], Awaitable[Any]]) -> None:
+    def __init__(self, handle: Callable[[Call], Awaitable[Any]], *, takes_query: bool) -> None:
         self.handle = handle
+        self._takes_query = takes_query
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -107,29 +108,39 @@ class Endpoint:
 
     async def _answer(self, scope: Scope, receive: Receive) -> Any:
         headers = dict(scope["headers"])
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() != b"bearer" or not token:
-            raise unauthenticated()
         runner = process.runner()
-        key = await runner.key_for(token.strip().decode("latin-1"))
+        key = await runner.key_for(bearer_token(headers.get(b"authorization", b"")))
+        if scope["query_string"] and not self._takes_query:
+            raise invalid(None, "This call takes no query parameters.")
         if key.open_calls >= MOST_OPEN_CALLS:
             raise Problem(429, "TOO_MANY_CALLS", f"A key may have at most {MOST_OPEN_CALLS:,} calls open.")
         key.open_calls += 1
         try:
             return await self.handle(
-                Call(scope, receive, headers, runner, key, await _body(headers, receive))
+                Call(scope, receive, headers, runner, key, await read_body(headers, receive))
             )
         finally:
             key.open_calls -= 1
 
 
-async def send_problem(send: Send, problem: Problem) -> None:
+def bearer_token(authorization: bytes) -> str:
+    scheme, _, token = authorization.partition(b" ")
+    if scheme.lower() != b"bearer" or not token:
+        raise unauthenticated()
+    return token.strip().decode("latin-1")
+
+
+def problem_headers(problem: Problem) -> list[tuple[bytes, bytes]]:
     headers = [(b"content-type", b"application/problem+json")]
     if problem.status == HTTPStatus.UNAUTHORIZED:
         headers.append((b"www-authenticate", b"Bearer"))
     elif problem.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
         headers.append((b"retry-after", b"1"))
-    await _send(send, problem.status, headers, _encode(ProblemBody.of(problem)))
+    return headers
+
+
+async def send_problem(send: Send, problem: Problem) -> None:
+    await _send(send, problem.status, problem_headers(problem), _encode(ProblemBody.of(problem)))
 
 
 async def _send(send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
@@ -138,7 +149,7 @@ async def _send(send: Send, status: int, headers: list[tuple[bytes, bytes]], bod
     await send({"type": "http.response.body", "body": body})
 
 
-async def _body(headers: dict[bytes, bytes], receive: Receive) -> bytes:
+async def read_body(headers: dict[bytes, bytes], receive: Receive) -> bytes:
     too_large = int(headers.get(b"content-length", 0)) > MOST_BODY_BYTES
     parts: list[bytes] = []
     size = 0

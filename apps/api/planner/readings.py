@@ -14,7 +14,7 @@ from apps.admission import explanation, ledger, models, retention
 from apps.admission.jobs import Job
 from apps.admission.replica import Replica
 from apps.admission.runner import DATABASE_ERRORS, unavailable
-from apps.api.planner import commands
+from apps.api.planner import bodies, commands
 from apps.api.planner.http import Call
 from apps.kernel.answers import Decision, PublicState
 from apps.kernel.catalog import Catalog
@@ -175,8 +175,10 @@ def _usable(catalog: Catalog, caller: Caller) -> list[str]:
 
 
 def _query(call: Call, shape: type[_Result]) -> _Result:
+    pairs = parse_qsl(call.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+    bodies.refuse_repeats(pairs)
     try:
-        return msgspec.convert(dict(parse_qsl(call.scope["query_string"].decode("latin-1"))), shape)
+        return msgspec.convert(dict(pairs), shape)
     except msgspec.ValidationError as error:
         raise explain(error, shape) from None
 

@@ -71,7 +71,10 @@ async def ready(request: Request) -> JSONResponse:
 
 
 routes = [
-    *(Route(each.path, Endpoint(each.handle), methods=[each.method]) for each in PLANNER_ROUTES),
+    *(
+        Route(each.path, Endpoint(each.handle, takes_query=each.query is not None), methods=[each.method])
+        for each in PLANNER_ROUTES
+    ),
     Route("/healthz", alive),
     Route("/readyz", ready),
 ]
