@@ -12,6 +12,7 @@ django_application = get_asgi_application()
 
 from apps.admission import process  # noqa: E402
 from apps.admission.runner import Runner  # noqa: E402
+from apps.api.gate import Gate  # noqa: E402
 from apps.api.planner.routes import routes  # noqa: E402
 
 
@@ -30,8 +31,10 @@ def release_waiters() -> None:
     process.runner().release_waiters()
 
 
+_behind = Gate(django_application)
 application = Router(
-    [*routes, Mount("", django_application)],  # type: ignore[arg-type]
+    [*routes, Mount("", _behind)],
+    default=_behind,  # a Mount misses a path with a line break in it
     redirect_slashes=False,
     lifespan=_lifespan,
 )

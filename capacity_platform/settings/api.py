@@ -1,3 +1,3 @@
-"""Settings of the governance API."""
+"""Settings of the governance API. Its one view class names its own authentication and formats."""
 
-API_APPS: list[str] = ["apps.api"]
+API_APPS = ["drf_spectacular_sidecar", "apps.api"]  # the first holds Swagger UI's files

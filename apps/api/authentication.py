@@ -1,0 +1,29 @@
+"""Who a call is from. Only a key counts, never a session, so no other site can make a browser call."""
+
+from dataclasses import replace
+
+from rest_framework.authentication import BaseAuthentication, get_authorization_header
+from rest_framework.request import Request
+
+from apps.api.planner.http import bearer_token
+from apps.kernel.problems import not_found, unauthenticated
+from apps.tenancy import access, identities, keys
+from apps.tenancy.actor import ALL, Actor
+from apps.tenancy.models import Tenant
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Actor]:
+        actor = identities.of_key(bearer_token(get_authorization_header(request)))
+        if actor is None:
+            raise unauthenticated()
+        keys.note_use([actor.id])
+        tenant = request.headers.get("Capacity-Tenant")
+        return None, _narrowed(actor, tenant) if tenant else actor
+
+
+def _narrowed(actor: Actor, tenant: str) -> Actor:
+    """As if the key had been issued for that tenant alone."""
+    if not (actor.holds("planner", tenant) and access.visible(actor, Tenant, "planner").filter(id=tenant)):
+        raise not_found("tenant", tenant[:100])
+    return replace(actor, roles={tenant: actor.roles.get(tenant) or actor.roles[ALL]})

@@ -1,0 +1,111 @@
+"""Finding admissions, and changing a waiter's priority. Asking and finishing are the planner's routes."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+import msgspec
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.admission import live
+from apps.admission.models import Admission
+from apps.api.call import Call, Page, Paging
+from apps.api.filtering import Moment, Where
+from apps.api.routing import Routes
+from apps.kernel.answers import Answer, PublicState, answer_for
+from apps.kernel.money import to_decimal
+from apps.kernel.periods import to_ms
+from apps.kernel.problems import forbidden
+from apps.kernel.requests import Caller
+from apps.kernel.schema import Shape
+from apps.kernel.values import Id, Priority, Text
+from apps.tenancy import access, keys
+from apps.tenancy.actor import Actor
+
+api = Routes("Admissions")
+
+# Whether a waiter's resource is down is only known live: the queue shows it.
+StoredState: Any = Literal[tuple(each for each in get_args(PublicState) if each != "WAITING_RESOURCE")]
+
+
+class ListedAdmission(Answer, kw_only=True):
+    """As it was last stored. `cost` is by currency: the estimate while it runs, then the charge."""
+
+    created_at: datetime
+    idempotency_key: str | None
+    workflow_id: str | None
+    user_id: str | None
+    agent_id: str | None
+    capability: str | None
+    resources: list[str]
+    cost: dict[str, str]
+
+
+class NewPriority(Shape, frozen=True, kw_only=True):
+    priority: Priority
+    reason: Text | None = None
+
+
+def _in_states(rows: QuerySet[Admission], states: tuple[str, ...]) -> QuerySet[Admission]:
+    """An uncollected offer reads as queued."""
+    return rows.filter(state__in=[*states, *(["OFFERED"] if "QUEUED" in states else [])])
+
+
+def _first_id_at(time: datetime) -> str:
+    """An id starts with its time of creation, which spares an index."""
+    return f"{max(0, to_ms(time)):012x}".ljust(32, "0")
+
+
+FILTERS = {
+    "tenant": Where("tenant", Id),
+    "state": Where(_in_states, tuple[StoredState, ...]),
+    "executionId": Where("execution_id"),
+    "idempotencyKey": Where("idempotency_key"),
+    "from": Where(lambda rows, at: rows.filter(id__gte=_first_id_at(at)), Moment, about="Asked at or after"),
+    "to": Where(lambda rows, at: rows.filter(id__lt=_first_id_at(at)), Moment, about="Asked before"),
+}
+
+
+@api("GET", "/admissions", "List admissions, newest first", role="planner", filters=FILTERS)
+def list_admissions(call: Call, query: Paging) -> Page[ListedAdmission]:
+    if not call.actor.holds_anywhere("viewer") and _is_limited(call.actor):
+        raise forbidden("A key that is limited to resources or capabilities cannot list admissions.")
+    now = to_ms(timezone.now())
+    return call.page(Admission, "-id", lambda row: _listed(row, now), role="planner")
+
+
+@api("POST", "/admissions/{id}/reprioritise", "Give a waiter another priority")
+def reprioritise_admission(call: Call, id: str, body: NewPriority) -> Answer:
+    actor = call.actor
+    row = access.get(actor, Admission, id, "owner")
+    caller = Caller(actor.id, actor.tenants("owner"), actor.max_priority)
+    return live.reprioritise(caller, str(row.id), body.priority, body.reason)
+
+
+def _is_limited(actor: Actor) -> bool:
+    """It would learn the ids of work that it may not ask for."""
+    unlimited = keys.live().filter(resources=None, capabilities=None)
+    return not unlimited.filter(id=actor.id.removeprefix("key:")).exists()
+
+
+def _listed(row: Admission, now: int) -> ListedAdmission:
+    admission = row.decoded()
+    request = admission.request
+    cost: Counter[str] = Counter()
+    for line in admission.used if admission.granted_at else ():
+        cost[line.currency] += line.money
+    named = [line.resource for line in admission.lines] or [
+        each.resource_id for each in request.requirements or ()
+    ]
+    return ListedAdmission(
+        **msgspec.structs.asdict(answer_for(admission, None, now)),
+        created_at=row.created_at,
+        idempotency_key=request.idempotency_key,
+        workflow_id=request.workflow_id,
+        user_id=admission.user,
+        agent_id=request.agent_id,
+        capability=request.capability,
+        resources=list(dict.fromkeys(filter(None, named))),
+        cost={currency: to_decimal(nanos) for currency, nanos in cost.items() if currency},
+    )

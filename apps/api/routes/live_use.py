@@ -1,0 +1,81 @@
+"""A resource as it stands, and who waits. Of a shared resource, a tenant sees its own use."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from apps.admission import live
+from apps.api.call import Call, View
+from apps.api.proposing import LimitUse
+from apps.api.routing import Routes
+from apps.configuration import disclosure
+from apps.configuration.models import Resource
+from apps.kernel.answers import Answer
+from apps.kernel.periods import to_datetime
+from apps.kernel.problems import conflict
+from apps.kernel.schema import Shape
+from apps.kernel.views.resources import ResourceState, TenantUse
+from apps.tenancy import access
+
+api = Routes("Resources")
+
+
+class ResourceUse(ResourceState, kw_only=True):
+    """`consumed` and `reserved` are null for a caller who sees only its own part of a shared resource."""
+
+    limits: list[LimitUse]
+    tenants: list[TenantUse]
+
+
+class QueueQuery(Shape, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=200, description="The most waiters to show")] = 50
+
+
+class Waiter(Answer, kw_only=True):
+    resources: list[str]
+    waiting_since: datetime
+
+
+class Queue(View):
+    """`waiters` has the first few of each tenant that the caller may see, and `total` counts them all."""
+
+    total: int
+    waiters: list[Waiter]
+
+
+@api("GET", "/resources/{id}/use", "Its limits now, and each tenant's use")
+def read_resource_use(call: Call, id: str) -> ResourceUse:
+    row = access.get(call.actor, Resource, id)
+    now = live.resource(row.id)
+    if now is None:
+        raise conflict("WRONG_STATE", f"{row.id} is not in service.")
+    limits, tenants = [LimitUse.of(each) for each in now.limits], now.tenants
+    if not disclosure.sees_all_of(call.actor, row):
+        limits = [msgspec.structs.replace(each, consumed=None, reserved=None) for each in limits]
+        tenants = [each for each in tenants if call.actor.holds("viewer", each.tenant)]
+    return ResourceUse(**msgspec.structs.asdict(now.state), limits=limits, tenants=tenants)
+
+
+@api("GET", "/resources/{id}/queue", "Who waits for it")
+def read_resource_queue(call: Call, id: str, query: QueueQuery) -> Queue:
+    return _queue(call, access.get(call.actor, Resource, id).id, query)
+
+
+@api("GET", "/queue", "Who waits, for anything", tag="Admissions")
+def read_queue(call: Call, query: QueueQuery) -> Queue:
+    return _queue(call, None, query)
+
+
+def _queue(call: Call, resource_id: str | None, query: QueueQuery) -> Queue:
+    found = live.queue(resource_id, call.actor.tenants(), query.limit)
+    waiters = [
+        Waiter(
+            **msgspec.structs.asdict(each.answer),
+            resources=each.resources,
+            waiting_since=to_datetime(each.since),
+        )
+        for each in found.waiters
+    ]
+    return Queue(total=found.total, waiters=waiters)
