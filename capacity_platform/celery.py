@@ -18,6 +18,7 @@ DEFAULT_QUEUE = "default"
 SCHEDULE: dict[str, dict[str, Any]] = {
     "keep-time": {"task": "apps.admission.tasks.keep_time", "schedule": 1.0, "options": {"expires": 2}},
     "prune-audit": {"task": "apps.audit.tasks.prune", "schedule": crontab(hour=3, minute=17)},
+    "prune-admissions": {"task": "apps.admission.tasks.prune", "schedule": crontab(hour=3, minute=47)},
 }
 
 

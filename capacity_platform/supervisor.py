@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _HEALTHY_AFTER_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 10
+_MOST_RESTARTS_BEFORE_READY = 3
 
 
 class Stopped(SystemExit):
@@ -57,6 +58,7 @@ class _Watched:
     process: Process
     started_at: float
     pause_seconds: float = 0
+    restarts: int = 0
 
     def restart_if_ended(self) -> None:
         """At once; but one that keeps ending waits longer each time."""
@@ -64,6 +66,7 @@ class _Watched:
         if age < self.pause_seconds or self.process.is_running():
             return
         logger.warning("%s ended; starting it again", self.process.name)
+        self.restarts += 1
         healthy = age > self.pause_seconds + _HEALTHY_AFTER_SECONDS
         self.pause_seconds = 1 if healthy else min(2 * self.pause_seconds or 1, _LONGEST_PAUSE_SECONDS)
         try:
@@ -74,11 +77,13 @@ class _Watched:
 
 
 def keep_running(processes: Sequence[Process], announce: Callable[[], bool] = lambda: True) -> NoReturn:
-    """Also calls `announce` until it says that it has done so."""
+    """Also calls `announce` until it says that it has done so. Until then, repeated failure is final."""
     watched = [_Watched(process, time.monotonic()) for process in processes]
     announced = False
     while True:
         for each in watched:
             each.restart_if_ended()
+            if not announced and each.restarts >= _MOST_RESTARTS_BEFORE_READY:
+                raise SetupError(f"{each.process.name} cannot start. Its own message is above.")
         announced = announced or announce()
         time.sleep(0.5 if announced else 0.05)

@@ -16,6 +16,12 @@ class Server(uvicorn.Server):
         gc.collect()
         gc.freeze()
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        from capacity_platform.asgi import release_waiters
+
+        release_waiters()
+        await super().shutdown(sockets)
+
 
 def serve(descriptor: int) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")

@@ -13,7 +13,7 @@ from django.db import connections
 from django.test import TransactionTestCase
 
 from tests.support.servers import TEMPLATE, Servers, temporary_folder
-from tests.support.stack import Stack
+from tests.support.stack import Stack, disconnect
 
 FOLDER = pytest.StashKey()
 BROWSER_LOOP = pytest.StashKey()
@@ -61,7 +61,7 @@ def migrated(servers, django_db_blocker):
 @pytest.fixture(scope="session")
 def django_db_setup(servers, migrated):
     def restore(_case):
-        connections.close_all()
+        disconnect()
         servers.copy_database("capacity")
 
     # Django would truncate every table after a transactional test. That loses the rows that migrations
@@ -69,7 +69,7 @@ def django_db_setup(servers, migrated):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TransactionTestCase, "_fixture_teardown", restore)
         yield
-    connections.close_all()
+    disconnect()
 
 
 @pytest.fixture(scope="session")

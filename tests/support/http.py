@@ -3,7 +3,7 @@
 import http.client
 import json
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 
 @dataclass
@@ -65,6 +65,9 @@ class Caller:
 
     def read(self, admission):
         return self.get(path_of(admission))
+
+    def balance(self, kind, name, **query):
+        return self.get(f"/api/v1/{kind}s/{name}/balance?{urlencode(query)}").json
 
     def resource(self, name):
         """Its line of the snapshot."""

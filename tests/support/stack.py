@@ -107,12 +107,12 @@ class Stack:
         database = connections["default"].settings_dict
         previous = database["NAME"]
         with self._blocker.unblock(), override_settings(REDIS_URL=self.folder.redis_url()):
-            connections.close_all()
+            disconnect()
             database["NAME"] = self.database
             try:
                 yield
             finally:
-                connections.close_all()
+                disconnect()
                 database["NAME"] = previous
 
     def command(self, *arguments):
@@ -133,13 +133,35 @@ class Stack:
         options += [f"--max-priority={max_priority}"] if max_priority else []
         return self.command("key", "create", f"--role={role}", *options)
 
+    def reset(self):
+        """A fresh database under the same processes, which is much quicker than starting others."""
+        self._servers.start()
+        self._servers.copy_database(self.database)
+        for process in (self.redis, *self.web):
+            if not process.is_running():
+                process.start()
+        self.await_ready()
+
+    def stored_states(self):
+        """Of every admission, oldest first. Unlike a call, this triggers no turn."""
+        arrival = "(SELECT min(number) FROM admission_record WHERE admission_id = id)"
+        return [state for (state,) in self.sql(f"SELECT state FROM admission_admission ORDER BY {arrival}")]
+
     def connect(self):
         return psycopg.connect(self.database_url, autocommit=True)
 
     def sql(self, statement, parameters=None):
         with self.connect() as connection:
             cursor = connection.execute(statement, parameters)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
+
+
+def disconnect():
+    """Ends this process's runner and connections, which belong to one database."""
+    from apps.admission import process  # Django is not set up when this module is imported
+
+    process.stop()
+    connections.close_all()
 
 
 def kill(process):
