@@ -40,6 +40,11 @@ class Charge(Struct, rename="camel"):
     currency: str
 
 
+class PassedOver(Struct, rename="camel"):
+    resource_id: str
+    reason: str
+
+
 class Step(Struct, rename="camel"):
     at: datetime
     action: str
@@ -53,6 +58,9 @@ class Step(Struct, rename="camel"):
     charges: list[Charge]
     """What this step added to the ledger. A correction may be negative."""
     estimated: bool
+    chosen: tuple[str, ...]
+    """Of a pool, or between a resource and its fallback."""
+    passed_over: list[PassedOver]
 
 
 class Explanation(Struct, rename="camel"):
@@ -65,6 +73,7 @@ class Explanation(Struct, rename="camel"):
     limits: list[LimitCheck]
     """As they stood at the last decision."""
     resources: list[str]
+    passed_over: list[PassedOver]
     omitted: tuple[str, ...]
     asked_at: datetime
     queue_time_ms: int | None
@@ -88,6 +97,7 @@ def explain(row: Admission) -> Explanation:
         next((step.limited_by for step in reversed(timeline) if step.limited_by), None),
         next((step.limits for step in reversed(timeline) if step.limits), []),
         [line.resource for line in admission.lines],
+        next((step.passed_over for step in reversed(timeline) if step.passed_over), []),
         admission.omitted,
         row.created_at,
         admission.granted_at - admission.decided_at if admission.granted_at else None,
@@ -122,6 +132,8 @@ def _step(record: Record) -> Step:
             for each in charges
         ],
         detail.estimated,
+        detail.chosen,
+        [PassedOver(*each) for each in detail.passed_over or ()],
     )
 
 

@@ -15,6 +15,7 @@ from apps.kernel.admission import Admission
 from apps.kernel.answers import Answer
 from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog
+from apps.kernel.health.controls import Controls
 from apps.kernel.problems import conflict
 from apps.kernel.requests import AdmissionRequest, Caller, Report
 from apps.kernel.schema import Configuration, Published, TemporaryRaise
@@ -22,6 +23,8 @@ from apps.kernel.values import Priority
 from apps.kernel.views import effect as effects
 from apps.kernel.views import figures, resources
 from apps.kernel.views import queue as queues
+from apps.kernel.views.health import Health, OrderInForce, health_of, order_in_force
+from apps.tenancy.actor import Actor
 
 _Result = TypeVar("_Result")
 
@@ -37,14 +40,16 @@ def look(view: Callable[[Book], _Result]) -> _Result:
     return cast(_Result, process.run(Job(lambda replica: view(replica.book), only_reads=True)))
 
 
-def resource_states(resource_ids: Iterable[str] | None = None) -> dict[str, resources.ResourceState]:
+def resource_states(
+    resource_ids: Iterable[str] | None = None, tenant: str | None = None
+) -> dict[str, resources.ResourceState]:
     """Of those that serve; of all if no ids are given."""
     wanted = None if resource_ids is None else list(resource_ids)
 
     def view(book: Book) -> dict[str, resources.ResourceState]:
         serving = book.catalog.resources
         return {
-            each: resources.state_of(book, each)
+            each: resources.state_of(book, each, tenant)
             for each in (serving if wanted is None else wanted)
             if each in serving
         }
@@ -63,6 +68,30 @@ def resource(resource_id: str) -> ResourceView | None:
         )
 
     return look(view)
+
+
+def health(resource_ids: Iterable[str], tenants: frozenset[str] | None) -> dict[str, Health]:
+    """Of those that serve, for a viewer who may see only `tenants`."""
+    wanted = list(resource_ids)
+    return look(
+        lambda book: {
+            each: health_of(book, each, tenants) for each in wanted if each in book.catalog.resources
+        }
+    )
+
+
+def pauses() -> dict[tuple[str, str | None], OrderInForce]:
+    """By tenant and agent."""
+    return look(
+        lambda book: {
+            who: order_in_force(each) for who, each in book.meters.pauses.in_force(book.now).items()
+        }
+    )
+
+
+def govern(actor: Actor, give: Callable[[Controls], None]) -> None:
+    """Give an order, in one turn with its audit entry. The caller has checked that the actor may."""
+    process.run(Job(lambda replica: replica.kernel.govern(actor.id, actor.name, give)))
 
 
 def balances(

@@ -81,7 +81,7 @@ class Replica:
     def unknown_relatives(self, admission_ids: Iterable[str]) -> set[str]:
         find = self.book.find
         named = filter(None, map(find, admission_ids))
-        return {relative for admission in named for relative in admission.ancestors if find(relative) is None}
+        return {relative for admission in named for relative in admission.relatives if find(relative) is None}
 
     def forget_turn(self) -> None:
         self.book.journal.clear()

@@ -64,8 +64,8 @@ SELECT {_HEAD},
     NULL
 FROM admission_head h WHERE id = 1;
 
--- $1 to $6: the new head. Then the admissions, records, cells and events.
-PREPARE write_turn(uuid, bigint, bigint, bigint, bigint, bigint, json, json, json, json) AS
+-- $1 to $6: the new head. Then the admissions, records, cells, events and audit entries.
+PREPARE write_turn(uuid, bigint, bigint, bigint, bigint, bigint, json, json, json, json, json) AS
 WITH admissions AS (
     INSERT INTO admission_admission (id, created_at, turn, tenant, state, idempotency_key, execution_id, body)
     SELECT id, {_time("created_at")}, $2, tenant, state, key, execution, body::text
@@ -94,6 +94,15 @@ WITH admissions AS (
     INSERT INTO audit_event (at, type, tenant, subject, data)
     SELECT {_time("at")}, type, tenant, subject, data
     FROM json_to_recordset($10) AS e(at bigint, type text, tenant text, subject text, data jsonb)
+), audits AS (
+    INSERT INTO audit_auditrecord (
+        at, actor_id, actor_name, action, kind, object_id, tenant, owner, reason, before, after
+    )
+    SELECT {_time("at")}, actor_id, actor_name, action, kind, object_id, tenant, owner, reason, before, after
+    FROM json_to_recordset($11) AS o(
+        at bigint, actor_id text, actor_name text, action text, kind text, object_id text, tenant text,
+        owner text, reason text, before jsonb, after jsonb
+    )
 )
 UPDATE admission_head SET epoch = $1, turn = $2, number = $3, revision = $4, written_at = $5, due_at = $6
 WHERE id = 1;

@@ -140,7 +140,7 @@ class Store:
         ]
         cells = [_CellRow(key, cell.expires_at(now), cell.dump()) for key, cell in book.cells.changed.items()]
         await self._cursor.execute(
-            b"EXECUTE write_turn('%b', %d, %d, %d, %d, %d, %b, %b, %b, %b); COMMIT"
+            b"EXECUTE write_turn('%b', %d, %d, %d, %d, %d, %b, %b, %b, %b, %b); COMMIT"
             % (
                 head.epoch.encode(),
                 *head[1:],
@@ -148,6 +148,7 @@ class Store:
                 self._json(journal.records),
                 self._json(cells),
                 self._json(journal.events),
+                self._json(journal.audits),
             )
         )
 

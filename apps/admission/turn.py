@@ -201,7 +201,7 @@ class Turns:
     async def _write(self, store: Store, replica: Replica, head: Head, reading: Reading) -> None:
         book = replica.book
         journal, due_at = book.journal, replica.kernel.clockwork.next_due_at()
-        has_changes = journal.admissions or journal.events or book.cells.changed
+        has_changes = journal.admissions or journal.events or journal.audits or book.cells.changed
         if not (has_changes or due_at < head.due_at or self.is_due(reading)):
             await store.unlock()
             return

@@ -124,7 +124,21 @@ class Admission(Struct, array_like=True, omit_defaults=True):
     family_money: int = 0
     """What its descendants have spent, or may yet."""
     pledged: int = 0
-    """Its own part of its ancestors' `family_money`."""
+    """Its own part of its ancestors' `family_money`, and of its first attempt's `retry_money`."""
+    picks: tuple[str, ...] = ()
+    """The resource chosen for each requirement that has a pool or a fallback."""
+    batch_sizes: dict[str, int] = {}
+    is_protected: bool = False
+    is_overdue: bool = False
+    first_attempt: str | None = None
+    retries: int = 0
+    retry_money: int = 0
+    is_nearly_finished: bool = False
+
+    @property
+    def relatives(self) -> tuple[str, ...]:
+        """The admissions whose limits it counts against."""
+        return (*self.ancestors, self.first_attempt) if self.first_attempt else self.ancestors
 
     @property
     def used(self) -> Lines:

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from apps.kernel.admission import Admission, State, Verdict
 from apps.kernel.decision import finish_at, waiting_verdict
-from apps.kernel.meters.gate import Gate
+from apps.kernel.meters.gate import Door
 from apps.kernel.periods import to_datetime
 from apps.kernel.requests import Outcome
 from apps.kernel.scheduler.estimate import Estimate, estimate
 from apps.kernel.scheduler.fit import waits_for
+from apps.kernel.scheduler.shedding import most_children
 from apps.kernel.ticket import Ticket
 from apps.kernel.values import LAST_TIME, Priority
 
@@ -48,10 +49,12 @@ class LimitRef(Struct, frozen=True, gc=False):
         return cls(*name.split("/")[:2]) if name else None
 
 
-class Reservation(Struct, rename="camel", gc=False):
+class Reservation(Struct, rename="camel", omit_defaults=True, gc=False):
     reservation_id: str | None
     resource_id: str
     quantity: int
+    batch_size: int | None = None
+    """The size of batch to send, if the resource has `limits`."""
 
 
 class Observation(Struct, rename="camel"):
@@ -91,6 +94,12 @@ class Answer(Struct, rename="camel"):
     replayed: bool = False
     outcome: Outcome | None = None
     observed: Observation | None = None
+    valid_for_ms: int | None = None
+    """Until its deadline."""
+    alternatives: list[str] | None = None
+    """Stand-ins with room that the caller may ask for instead."""
+    max_children: int | None = None
+    """How far it may fan out before its children are shed, while a resource of its is overloaded."""
 
 
 def decision_in(state: State) -> Decision:
@@ -104,7 +113,12 @@ def answer_for(
     is_open = state in ("ADMITTED", "QUEUED", "OFFERED")
     grants = (
         [
-            Reservation(f"{admission.id}:{line.resource}", line.resource, line.quantity)
+            Reservation(
+                f"{admission.id}:{line.resource}",
+                line.resource,
+                line.quantity,
+                admission.batch_sizes.get(line.resource),
+            )
             for line in admission.lines
         ]
         if state == "ADMITTED"
@@ -130,6 +144,10 @@ def answer_for(
         answer.observed = Observation(
             decision_in(observed.state), observed.reason, LimitRef.named(observed.limit)
         )
+    if admission.deadline:
+        answer.valid_for_ms = max(0, admission.deadline - now)
+    if state == "ADMITTED" and ticket:
+        answer.max_children = most_children(ticket.hold.gates)
     if is_open:
         answer.expires_at = to_datetime(admission.expires_at)
     if state == "QUEUED" and ticket:
@@ -149,7 +167,7 @@ def _add_wait(answer: Answer, ticket: Ticket, expected: Estimate, now: int) -> N
     verdict = waiting_verdict(blocker, expected, now)
     answer.reason, answer.limited_by = verdict.reason, LimitRef.named(verdict.limit)
     answer.queue_position = expected.position
-    if isinstance(blocker, Gate) and blocker.is_down(now):
+    if isinstance(blocker, Door) and blocker.is_down(now):
         answer.state = "WAITING_RESOURCE"
     if expected.start_at is not None:
         start_at = min(expected.start_at, LAST_TIME)

@@ -1,21 +1,27 @@
 """The open admissions, and the meters, lanes and timers that follow from them."""
 
+from collections.abc import Iterable
+
 from apps.kernel.admission import OPEN, Admission, Verdict
 from apps.kernel.catalog import Catalog
 from apps.kernel.cells import Cells
-from apps.kernel.demand import Demands, whose
+from apps.kernel.demand import Demands
 from apps.kernel.durations import Paces
 from apps.kernel.families import Families
-from apps.kernel.holds import Meters
+from apps.kernel.holds import Asker
 from apps.kernel.journal import Journal
+from apps.kernel.meters.gate import GATE_PREFIX, Gate
 from apps.kernel.meters.meter import Meter
+from apps.kernel.meters.registry import Meters
 from apps.kernel.problems import Problem
+from apps.kernel.routing.rotation import Rotation
 from apps.kernel.scheduler.fair_share import charged_ms
 from apps.kernel.scheduler.lanes import Lanes
 from apps.kernel.scheduler.order import next_promotion_at
+from apps.kernel.scheduler.shedding import SHORT_QUEUE
 from apps.kernel.ticket import Ticket
 from apps.kernel.timers import Timers
-from apps.kernel.values import SECOND_MS
+from apps.kernel.values import NEVER, SECOND_MS
 
 _MOST_SHAPES = 20_000
 
@@ -38,6 +44,12 @@ class Book:
         self.expiries: Timers[Ticket] = Timers()
         self.upkeep: Timers[Ticket] = Timers()
         """Aging and fair-share charges. They only reorder, so they wait for whatever turn comes next."""
+        self.reviews: Timers[Gate] = Timers()
+        self.rotation = Rotation(self.cells)
+        self.freed: dict[Gate, None] = {}
+        self.to_reroute: dict[str, bool] = {}
+        """Pools and fallbacks to look at, and whether one of their resources may have gone down or come up."""
+        self.reroute_timers: Timers[str] = Timers()
 
     @property
     def catalog(self) -> Catalog:
@@ -59,7 +71,7 @@ class Book:
             self.hold(self.ticket_for(admission))
             return
         try:
-            ticket = Ticket.asking(admission, self.demands.of(admission))
+            ticket = Ticket.asking(admission, self.demands.as_bound(admission))
         except Problem:
             self.stranded[admission.id] = (admission, Verdict("REJECTED", "RESOURCE_RETIRED"))
             return
@@ -70,11 +82,39 @@ class Book:
             self.stranded[admission.id] = (admission, verdict)
         else:
             self.enqueue(ticket)
+            self.to_reroute.update(dict.fromkeys(ticket.demand.groups, True))
 
     def restore_cell(self, key: str, value: object, expires_at: int) -> None:
+        resource_id = key.removeprefix(GATE_PREFIX)
+        gate = (
+            self.meters.gate(resource_id)
+            if key != resource_id and resource_id in self.catalog.resources
+            else None
+        )
+        before = gate and gate.condition
         cell = self.cells.restore(key, value, expires_at)
-        if isinstance(cell, Meter):
+        if gate and before:
+            self._wake_doors(gate, {*before.tenants, *gate.condition.tenants})
+            if gate.condition.review_at != NEVER:
+                self.reviews.set_earlier(gate, gate.condition.review_at)
+        elif isinstance(cell, Meter):
             self.lanes.wake(cell)
+        elif cell is self.meters.pauses:
+            self.wake_paused()
+
+    def note_condition(self, gate: Gate) -> None:
+        """Call after changing a resource's condition."""
+        gate.save()
+        self._wake_doors(gate, gate.tenant_gates)
+        self.reviews.set(gate, self.now)
+
+    def note_availability(self, resource_id: str) -> None:
+        if self.lanes.flexible:
+            self.to_reroute.update(dict.fromkeys(self.catalog.groups_reaching(resource_id), True))
+
+    def wake_paused(self) -> None:
+        for gate in self.meters.pauses.gates.values():
+            self.lanes.wake(gate)
 
     def forget(self, admission_id: str) -> None:
         self.stranded.pop(admission_id, None)
@@ -85,8 +125,8 @@ class Book:
                 self.release(ticket)
 
     def ticket_for(self, granted: Admission) -> Ticket:
-        hold = self.meters.hold(whose(granted), granted.priority == "CRITICAL", granted.lines)
-        return Ticket(granted, hold, self.demands.duration_of(granted.tenant, granted.request))
+        hold = self.meters.hold(Asker.of(granted), granted.lines)
+        return Ticket(granted, hold, self.demands.duration_of(granted, granted.picks))
 
     def enqueue(self, ticket: Ticket) -> None:
         self.tickets[ticket.admission.id] = ticket
@@ -94,6 +134,11 @@ class Book:
         self.families.note_waiting(ticket)
         self.time_waiter(ticket)
         self.time_aging(ticket)
+        for gate in ticket.hold.gates:
+            # A growing queue is reviewed at every few percent, so that a band is entered without delay.
+            size = gate.contest.size if gate.contest else 0
+            is_step = size >= SHORT_QUEUE and size % (size // 32 + 1) == 0
+            self.reviews.set_earlier(gate, self.now if is_step else self.now + SECOND_MS)
 
     def time_waiter(self, ticket: Ticket) -> None:
         admission = ticket.admission
@@ -112,6 +157,8 @@ class Book:
         self.lower_fence(ticket)
         self.lanes.remove(ticket)
         self.families.note_left(ticket)
+        for gate in ticket.hold.gates:
+            self.reviews.set_earlier(gate, self.now + SECOND_MS)
         self._close(ticket)
 
     def lower_fence(self, ticket: Ticket) -> None:
@@ -125,9 +172,21 @@ class Book:
         self.tickets[admission.id] = ticket
         for meter, amount in ticket.hold.needs:
             meter.hold(ticket, amount)
-        self.expiries.set(ticket, admission.expires_at)
+        self.time_holder(ticket)
         if admission.expected_ms:
             self.time_share(ticket, self.journal.written_at)
+
+    def time_holder(self, ticket: Ticket) -> None:
+        admission, gate = ticket.admission, ticket.hold.timed_by
+        due_at = admission.expires_at
+        if (
+            gate
+            and (timeout_ms := gate.rules.spec.health.timeout_ms)
+            and admission.started_at
+            and not admission.is_overdue
+        ):
+            due_at = min(due_at, admission.started_at + timeout_ms + 1)
+        self.expiries.set(ticket, due_at)
 
     def time_share(self, ticket: Ticket, charged_until: int) -> None:
         admission = ticket.admission
@@ -140,6 +199,8 @@ class Book:
             meter.release(ticket, amount)
             if meter.contest is not None:
                 woken[meter] = None
+        if self.lanes.flexible:
+            self.freed.update(dict.fromkeys(ticket.hold.gates))
         self._close(ticket)
 
     def tidy(self) -> None:
@@ -148,6 +209,13 @@ class Book:
             self.demands.known.clear()
             self.meters.keep_only([ticket.hold for ticket in self.tickets.values()], self.now)
             self.paces.keep_only([ticket.duration for ticket in self.tickets.values()], self.now)
+
+    def _wake_doors(self, gate: Gate, tenants: Iterable[str]) -> None:
+        if gate.contest:
+            self.lanes.wake(gate)
+            for meter in (*map(gate.for_tenant, list(tenants)), *map(self.meters.meter, gate.rules.limits)):
+                self.lanes.wake(meter)
+        self.note_availability(gate.limit.id)
 
     def _close(self, ticket: Ticket) -> None:
         del self.tickets[ticket.admission.id]

@@ -2,16 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from apps.kernel.admission import Price
-from apps.kernel.limits import EACH, Limit, Selectors, allowance_limit, resource_limits
+from apps.kernel.limits import (
+    EACH,
+    GENERAL_SLOTS,
+    Limit,
+    Selectors,
+    allowance_limit,
+    resource_limits,
+    retry_limit,
+)
 from apps.kernel.money import to_nanos
 from apps.kernel.periods import to_ms
-from apps.kernel.schema import Budget, Cost, Published, Quota, Resource, TemporaryRaise
+from apps.kernel.schema import Budget, Cost, Published, Quota, Resource, SheddingPolicy, TemporaryRaise
 from apps.kernel.values import NEVER
 from apps.kernel.working_hours import Calendar
 
 Raises = tuple[TemporaryRaise, ...]
+
+_DEFAULT_SHEDDING = SheddingPolicy(id="default")
 
 
 class ResourceRules:
@@ -19,9 +30,9 @@ class ResourceRules:
         self.spec = spec
         self.source = (spec, zone, raises)
         self.limits = tuple(resource_limits(spec, zone, raises))
-        self.is_closed = any(limit.amount == 0 and limit.measure != "slots" for limit in self.limits) or (
-            self.limit("maxConcurrency") == 0
-        )
+        self.slots = self.limit("maxConcurrency")
+        self.is_closed = any(limit.amount == 0 and limit.field != GENERAL_SLOTS for limit in self.limits)
+        self.retries = retry_limit(spec, self.slots)
         self.gate = Limit(
             kind="RESOURCE",
             id=spec.id,
@@ -36,8 +47,9 @@ class ResourceRules:
     def limit(self, field: str) -> int | None:
         return next((limit.amount for limit in self.limits if limit.field == field), None)
 
-    def serves(self, tenant: str) -> bool:
-        return self.spec.tenant_scope == "GLOBAL" or self.spec.tenant == tenant
+    def serves(self, whose: Selectors) -> bool:
+        spec = self.spec
+        return spec.tenant in (None, whose.tenant) and spec.user in (None, whose.user)
 
 
 class Catalog:
@@ -47,6 +59,8 @@ class Catalog:
         self.revision = published.revision
         self.weights = {tenant.id: tenant.weight for tenant in configuration.tenants}
         self.capabilities = {capability.id: capability for capability in configuration.capabilities}
+        self.pools = {pool.id: pool for pool in configuration.pools}
+        self._shedding = {policy.id: policy for policy in configuration.shedding_policies}
         raises = [each for each in published.raises if to_ms(each.until) > now]
         self.valid_until = min((to_ms(each.until) for each in raises), default=NEVER)
         self._raises: dict[tuple[str, str], Raises] = {}
@@ -93,6 +107,42 @@ class Catalog:
             self._reach[resource_id] = reached
         return self._reach[resource_id]
 
+    def dependants(self, resource_id: str) -> list[str]:
+        """Everything that reaches a resource."""
+        return self._dependants.get(resource_id, [])
+
+    def groups_reaching(self, resource_id: str) -> set[str]:
+        """The pools, and the resources with a fallback, whose waiters its condition can move."""
+        return {
+            group
+            for each in (resource_id, *self.dependants(resource_id))
+            for group in self._groups.get(each, ())
+        }
+
+    def shedding_policy(self, resource: Resource) -> SheddingPolicy:
+        return self._shedding.get(resource.shedding_policy or "default", _DEFAULT_SHEDDING)
+
+    @cached_property
+    def _dependants(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for resource_id, rules in self.resources.items():
+            for dependency in self.reach(resource_id) if rules.spec.depends_on else ():
+                found[dependency].append(resource_id)
+        return found
+
+    @cached_property
+    def _groups(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for pool in self.pools.values():
+            for member in pool.resources:
+                found[member].append(group_of(pool.id, None))
+        for resource_id, rules in self.resources.items():
+            if rules.spec.fallback:
+                pool = self.pools[rules.spec.fallback.pool]
+                for member in (resource_id, *pool.resources):
+                    found[member].append(group_of(pool.id, resource_id))
+        return found
+
     def _resource(self, spec: Resource, previous: "Catalog | None") -> ResourceRules:
         source = (spec, self.published.configuration.time_zone, self._raises.get(("resource", spec.id), ()))
         before = previous.resources.get(spec.id) if previous else None
@@ -110,6 +160,10 @@ class Catalog:
         self._sources[name] = source
         self.allowances[name] = limit
         self._by_tenant[None if allowance.tenant == EACH else allowance.tenant].append(limit)
+
+
+def group_of(pool_id: str, primary: str | None) -> str:
+    return f"{pool_id}/{primary or ''}"
 
 
 def _price(cost: Cost) -> Price:

@@ -3,9 +3,11 @@
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book
 from apps.kernel.decision import deferral, finish_at, waiting_verdict
-from apps.kernel.journal import SYSTEM, Detail, Event
+from apps.kernel.health.outcomes import note_overdue
+from apps.kernel.journal import SYSTEM, Event
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.reconfiguration import reconfigure
+from apps.kernel.scheduler import shares
 from apps.kernel.scheduler.dispatcher import Dispatcher
 from apps.kernel.scheduler.estimate import estimate
 from apps.kernel.scheduler.fit import refusal_of, waits_for
@@ -27,7 +29,13 @@ class Clockwork:
         book = self._book
         if book.journal.is_full or book.stranded:
             return book.now
-        return min(book.expiries.next_at(), self._dispatcher.timers.next_at(), book.catalog.valid_until)
+        return min(
+            book.expiries.next_at(),
+            book.reviews.next_at(),
+            book.reroute_timers.next_at(),
+            self._dispatcher.timers.next_at(),
+            book.catalog.valid_until,
+        )
 
     def advance(self, now: int) -> None:
         book = self._book
@@ -39,17 +47,20 @@ class Clockwork:
                 book.lanes.reorder(ticket, now)
                 book.time_aging(ticket)
             else:
-                self._lifecycle.top_up_share(ticket)
+                shares.top_up(ticket, book.journal.written_at, now)
+                book.time_share(ticket, now)
         while book.stranded and not book.journal.is_full:
             admission, verdict = book.stranded.pop(next(iter(book.stranded)))
-            self._lifecycle.end_unstarted(admission, verdict, "end", SYSTEM, Detail(book.catalog.revision))
+            self._dispatcher.end_unless_rescued(admission, verdict)
         for meter in self._dispatcher.timers.due(now):
             book.lanes.wake(meter)
+        for group in book.reroute_timers.due(now):
+            book.to_reroute.setdefault(group, False)
         for ticket in book.expiries.due(now):
             self._expire(ticket, now)
             if book.journal.is_full:
                 break
-        self._dispatcher.run(now)
+        self._dispatcher.run()
 
     def forgive_outage(self, since: int, now: int) -> None:
         """Nobody could renew or collect while the service was away, so what fell due gets a little more."""
@@ -65,8 +76,12 @@ class Clockwork:
                 until = now + min(length_ms, _MOST_GRACE_MS)
                 if until > admission.expires_at:
                     admission.expires_at = until
-                    book.expiries.set(ticket, until)
+                    book.time_holder(ticket)
                     book.journal.record(admission, "grace", SYSTEM, now)
+        for gate in book.meters.gates.values():
+            if since < gate.condition.silent_at < now + _MOST_GRACE_MS:
+                gate.condition.silent_at = now + _MOST_GRACE_MS
+                book.note_condition(gate)
 
     def step_back(self, now: int) -> None:
         """The clock was set back a long way. Move the open timers with it, rather than stand still."""
@@ -89,7 +104,9 @@ class Clockwork:
 
     def _expire(self, ticket: Ticket, now: int) -> None:
         admission = ticket.admission
-        if admission.state == "ADMITTED":
+        if admission.state == "ADMITTED" and now < admission.expires_at:
+            self._note_overdue(ticket)
+        elif admission.state == "ADMITTED":
             self._lifecycle.finish(ticket, "LEASE_EXPIRED", admission.lines, "expire", SYSTEM)
         elif admission.state == "OFFERED":
             is_late = admission.deadline and now >= admission.deadline
@@ -103,6 +120,15 @@ class Clockwork:
             self._lifecycle.end_waiter(ticket, ending, "expire")
         else:
             self._book.time_waiter(ticket)
+
+    def _note_overdue(self, ticket: Ticket) -> None:
+        book, admission, gate = self._book, ticket.admission, ticket.hold.timed_by
+        timeout_ms = gate.rules.spec.health.timeout_ms if gate else None
+        if gate and timeout_ms and book.now > admission.started_at + timeout_ms:
+            admission.is_overdue = True
+            book.journal.record(admission, "overdue", SYSTEM, book.now)
+            note_overdue(book, gate, admission)
+        book.time_holder(ticket)
 
     def _waiter_ending(self, ticket: Ticket, now: int) -> Verdict | None:
         admission, needs = ticket.admission, ticket.hold.binding

@@ -5,17 +5,20 @@ from typing import NamedTuple
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book
 from apps.kernel.holds import Hold
-from apps.kernel.meters.gate import Gate
+from apps.kernel.meters.gate import Door, Gate
 from apps.kernel.meters.meter import Meter
 from apps.kernel.scheduler.estimate import Estimate, estimate
 from apps.kernel.scheduler.fit import blocker_of, refusal_of
 from apps.kernel.scheduler.order import place_of
-from apps.kernel.scheduler.overflow import displaced_by, full_gates
-from apps.kernel.selection import complete_hold, cost_refusal
+from apps.kernel.scheduler.overflow import full_gates, make_room
+from apps.kernel.scheduler.shedding import shedding_gate
+from apps.kernel.selection import complete_hold
+from apps.kernel.spending import cost_refusal
 from apps.kernel.ticket import Ticket
-from apps.kernel.values import SECOND_MS
+from apps.kernel.values import NEVER, SECOND_MS
 
 _RETRY_WHEN_UNKNOWN_MS = SECOND_MS
+_RETRY_WHEN_DRAINING_MS = 30 * SECOND_MS
 _STALE_PACE_MS = 10 * SECOND_MS
 
 
@@ -36,6 +39,8 @@ def decide(book: Book, ticket: Ticket) -> Grant | Wait | Verdict:
         return verdict
     if admission.ancestors and (verdict := book.families.overgrowth(admission)):
         return verdict
+    if verdict := _turned_away(ticket, now):
+        return verdict
     blocker = blocker_of(ticket, needs, now)
     if blocker is None:
         if admission.deadline and now + _time_needed_ms(ticket, now) >= admission.deadline:
@@ -45,7 +50,7 @@ def decide(book: Book, ticket: Ticket) -> Grant | Wait | Verdict:
         return verdict
     if admission.ancestors and (gauge := book.families.deadlocked_at(ticket)):
         return Verdict("REJECTED", "RESERVATION_FAILED", gauge.limit.name)
-    return _wait_or_refuse(ticket, blocker, now)
+    return _wait_or_refuse(book, ticket, blocker)
 
 
 def waiting_verdict(blocker: Meter, expected: Estimate, now: int) -> Verdict:
@@ -63,26 +68,57 @@ def finish_at(ticket: Ticket, start_at: int, duration_ms: float) -> int:
     return calendar.after(start_at, int(duration_ms)) if calendar else start_at + int(duration_ms)
 
 
-def _wait_or_refuse(ticket: Ticket, blocker: Meter, now: int) -> Wait | Verdict:
-    admission = ticket.admission
+def _turned_away(ticket: Ticket, now: int) -> Verdict | None:
+    """By a resource that is draining, or for a batch larger than it takes."""
+    for gate in ticket.hold.gates:
+        if not gate.limit.enforced:
+            continue
+        if (batches := gate.rules.spec.limits) and any(
+            line.resource == gate.limit.id and line.asked > batches.max_batch_size
+            for line in ticket.hold.lines
+        ):
+            return Verdict("REJECTED", "EXCEEDS_CAPACITY", f"{gate.limit.name}/maxBatchSize")
+        if gate.condition.controls and gate.is_draining(now):
+            until = gate.condition.controls["flow"].until
+            return Verdict(
+                "DEFERRED",
+                "RESOURCE_UNAVAILABLE",
+                gate.limit.name,
+                now + _RETRY_WHEN_DRAINING_MS if until == NEVER else until,
+            )
+    return None
+
+
+def _wait_or_refuse(book: Book, ticket: Ticket, blocker: Meter) -> Wait | Verdict:
+    admission, now = ticket.admission, book.now
     expected = estimate(ticket, place_of(ticket, now), now)
     verdict = waiting_verdict(blocker, expected, now)
-    if admission.deadline and finish_at(ticket, expected.not_before, ticket.duration.with_margin_ms()) >= (
-        admission.deadline
-    ):
+    if admission.deadline and _expected_end(ticket, expected, now) >= admission.deadline:
         return Verdict("REJECTED", "DEADLINE_EXCEEDED", verdict.limit)
-    if expected.not_before > admission.expires_at or admission.expires_at <= now:
+    # What is down may be brought back at any moment, so it is worth waiting for.
+    is_down = (isinstance(blocker, Door) and blocker.is_down(now)) or blocker.limit.kind == "TENANT"
+    if admission.expires_at <= now or (expected.not_before > admission.expires_at and not is_down):
         return deferral(verdict, expected, now)
     displaced = []
     for gate in full_gates(ticket):
-        other = displaced_by(ticket, gate)
-        if other is None:
+        others = make_room(ticket, gate)
+        if others is None:
             full = Verdict("REJECTED", "QUEUE_FULL", gate.limit.name)
             return (
                 full if gate.rules.spec.queue.overflow_strategy == "REJECT" else deferral(full, expected, now)
             )
-        displaced.append((other, gate))
+        displaced += [(other, gate) for other in others]
+    parent = book.find(admission.ancestors[-1]) if admission.ancestors else None
+    if shedding := shedding_gate(ticket, parent.children if parent else 0, now):
+        not_before = now + book.catalog.shedding_policy(shedding.rules.spec).dwell_ms
+        return Verdict("DEFERRED", "LOAD_SHED", shedding.limit.name, max(expected.not_before, not_before))
     return Wait(verdict, expected, tuple(displaced))
+
+
+def _expected_end(ticket: Ticket, expected: Estimate, now: int) -> int:
+    """The longer the wait, the more of a margin: under overload, what is accepted then still ends in time."""
+    doubt_ms = min(expected.not_before - now, 4 * ticket.duration.deviation_ms())
+    return finish_at(ticket, expected.not_before, ticket.duration.with_margin_ms() + doubt_ms)
 
 
 def _time_needed_ms(ticket: Ticket, now: int) -> int:

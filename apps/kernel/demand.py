@@ -1,31 +1,46 @@
 """What a request needs under the configuration as it stands, and on what terms it may wait."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from apps.kernel.admission import Admission, Line, Lines
-from apps.kernel.catalog import Catalog, ResourceRules
+from apps.kernel.admission import Admission
+from apps.kernel.catalog import Catalog, ResourceRules, group_of
 from apps.kernel.durations import Duration, Paces
-from apps.kernel.holds import Hold, Meters
+from apps.kernel.holds import Asker, Hold
 from apps.kernel.limits import Selectors
-from apps.kernel.money import to_nanos
-from apps.kernel.problems import invalid, not_found
+from apps.kernel.lines import lines_for
+from apps.kernel.meters.registry import Meters
+from apps.kernel.problems import Problem, invalid, not_found
 from apps.kernel.requests import AdmissionRequest
-from apps.kernel.schema import Requirement
+from apps.kernel.schema import Pool, Requirement
 from apps.kernel.values import DAY_MS, MINUTE_MS, SECOND_MS
 
-DEFAULT_CURRENCY = "USD"
+
+class Choice(NamedTuple):
+    """A requirement that more than one resource can serve: a pool, or a `primary` with a fallback."""
+
+    requirement: Requirement
+    pool: Pool
+    members: tuple[str, ...]
+    """Those that the caller may use, without the primary."""
+    primary: str | None = None
+    spills: bool = False
+
+    @property
+    def resources(self) -> tuple[str, ...]:
+        return (self.primary, *self.members) if self.primary else self.members
 
 
 class Terms:
     """Where resources differ, the shortest time that one of them sets holds; people get longer defaults."""
 
-    __slots__ = ("aging_ms", "calendar", "claim_within_ms", "lease_ms", "max_wait_ms")
+    __slots__ = ("aging_ms", "calendar", "claim_within_ms", "is_human", "lease_ms", "max_wait_ms")
 
     def __init__(self, resources: list[ResourceRules]) -> None:
         queues = [rules.spec.queue for rules in resources]
-        is_human = any(rules.spec.type == "HUMAN" for rules in resources)
+        is_human = self.is_human = any(rules.spec.type == "HUMAN" for rules in resources)
         self.max_wait_ms = min(
             (queue.max_wait_ms for queue in queues if queue.max_wait_ms is not None),
             default=30 * DAY_MS if is_human else 5 * MINUTE_MS,
@@ -40,28 +55,64 @@ class Terms:
 
 
 class Demand:
-    """Shared by all requests of one shape."""
+    """Shared by all requests of one shape. It holds the fixed requirements, and the first few choices as
+    `picks` binds them."""
 
-    __slots__ = ("duration", "hold", "is_critical", "lane", "optional", "required", "terms", "whose")
+    __slots__ = (
+        "asker",
+        "choices",
+        "duration",
+        "groups",
+        "hold",
+        "is_critical",
+        "lane",
+        "optional",
+        "picks",
+        "required",
+        "terms",
+    )
 
     def __init__(
         self,
-        whose: Selectors,
-        is_critical: bool,
-        requirements: tuple[Requirement, ...],
-        hold: Hold,
-        terms: Terms,
+        meters: Meters,
+        asker: Asker,
+        wanted: list[Requirement | Choice],
+        picks: tuple[str, ...],
         duration: Duration,
     ) -> None:
-        self.whose = whose
-        self.is_critical = is_critical
-        self.required = [each for each in requirements if each.required]
-        self.optional = [each for each in requirements if not each.required]
-        self.hold = hold
-        self.terms = terms
+        catalog = meters.catalog
+        self.asker = asker
+        self.is_critical = asker.is_critical
+        self.picks = picks
         self.duration = duration
-        self.lane = (whose.tenant, *[(meter, amount * meter.is_timed) for meter, amount in hold.binding])
+        self.optional = [each for each in wanted if not _is_required(catalog, each)]
+        needed = [each for each in wanted if _is_required(catalog, each)]
+        self.choices = [each for each in needed if isinstance(each, Choice)]
+        self.groups = {group_of(choice.pool.id, choice.primary) for choice in self.choices}
+        self.required = [each for each in needed if isinstance(each, Requirement)]
+        self.required += [
+            replace(each.requirement, resource_id=pick)
+            for each, pick in zip(self.choices, picks, strict=False)
+        ]
+        self.hold = meters.hold(asker, lines_for(catalog, asker.whose, self.required))
+        self.terms = Terms([catalog.resources[line.resource] for line in self.hold.lines])
+        needs = [(meter, amount * meter.is_timed) for meter, amount in self.hold.binding]
+        self.lane = (*needs, *sorted(self.groups))
         """Waiters that have this in common are blocked by the same things, so only the first is looked at."""
+
+    @property
+    def named_resources(self) -> set[str]:
+        """Those that the caller asked for, by name or by pool. A fallback is its owner's choice."""
+        named: set[str] = set()
+        for each in (*self.required, *self.choices, *self.optional):
+            named.update(
+                [each.resource_id or ""]
+                if isinstance(each, Requirement)
+                else [each.primary]
+                if each.primary
+                else each.members
+            )
+        return named
 
 
 class Demands:
@@ -70,66 +121,75 @@ class Demands:
         self._paces = paces
         self.known: dict[tuple[object, ...], Demand] = {}
 
-    def of(self, admission: Admission) -> Demand:
+    def of(self, admission: Admission, picks: tuple[str, ...] = ()) -> Demand:
         """Raises a problem if the request names something that its tenant cannot use."""
         request = admission.request
-        is_critical = admission.priority == "CRITICAL"
         key = (
             admission.tenant,
             admission.user,
             request.agent_id,
             request.capability,
             request.requirements,
-            is_critical,
+            admission.priority == "CRITICAL",
+            request.retry_of is None,
+            picks,
         )
         demand = self.known.get(key)
         if demand is None:
-            demand = self.known[key] = self._work_out(whose(admission), request, is_critical)
+            demand = self.known[key] = self._work_out(admission, picks)
         return demand
 
-    def hold_for(self, demand: Demand, requirements: Iterable[Requirement]) -> Hold:
-        lines = _lines(self._meters.catalog, demand.whose, requirements)
-        return self._meters.hold(demand.whose, demand.is_critical, lines)
+    def as_bound(self, admission: Admission) -> Demand:
+        """With the picks that it was stored with, or where an edit has undone those, the first possible."""
+        choices = self.of(admission).choices
+        stored = [*admission.picks, *[""] * len(choices)]
+        picks = (
+            pick if pick in each.resources else each.resources[0]
+            for each, pick in zip(choices, stored, strict=False)
+        )
+        return self.of(admission, tuple(picks))
 
-    def duration_of(self, tenant: str, request: AdmissionRequest) -> Duration:
+    def hold_for(self, demand: Demand, requirements: Iterable[Requirement]) -> Hold:
+        return self._meters.hold(
+            demand.asker, lines_for(self._meters.catalog, demand.asker.whose, requirements)
+        )
+
+    def duration_of(self, admission: Admission, picks: tuple[str, ...]) -> Duration:
         """Works too for running work whose capability or resources have since been retired."""
-        catalog = self._meters.catalog
+        catalog, request = self._meters.catalog, admission.request
         capability = catalog.capabilities.get(request.capability or "")
-        requirements = request.requirements or (capability.resources if capability else ())
-        longest = _longest(each.estimated_duration_ms for each in requirements if each.required)
+        needed = [
+            each
+            for each in request.requirements or (capability.resources if capability else ())
+            if each.required
+        ]
+        resources = {*picks, *(each.resource_id for each in needed if each.resource_id)}
+        longest = _longest(each.estimated_duration_ms for each in needed)
         latency = _longest(
             rules.spec.capacity.estimated_latency_ms
-            for each in requirements
-            if each.required and (rules := catalog.resources.get(each.resource_id))
+            for each in resources
+            if (rules := catalog.resources.get(each)) and (each in picks or not rules.spec.fallback)
         )
         if request.capability:
-            return self._paces.duration(
-                tenant, request.capability, None, latency if longest is None else longest
-            )
-        work = " ".join(["", *sorted({each.resource_id for each in requirements})])
-        return self._paces.duration(tenant, work, longest, latency)
+            work = " ".join([request.capability, *picks])
+            return self._paces.duration(admission.tenant, work, None, latency if longest is None else longest)
+        return self._paces.duration(admission.tenant, " ".join(["", *sorted(resources)]), longest, latency)
 
-    def _work_out(self, whose: Selectors, request: AdmissionRequest, is_critical: bool) -> Demand:
-        catalog = self._meters.catalog
-        if whose.tenant not in catalog.weights:
-            raise not_found("tenant", str(whose.tenant))
+    def _work_out(self, admission: Admission, picks: tuple[str, ...]) -> Demand:
+        catalog, asker, request = self._meters.catalog, Asker.of(admission), admission.request
+        if admission.tenant not in catalog.weights:
+            raise not_found("tenant", admission.tenant)
         requirements = requirements_of(catalog, request)
-        for index, requirement in enumerate(requirements):
-            _check(catalog, whose, request, index, requirement)
-        lines = _lines(catalog, whose, [each for each in requirements if each.required])
-        return Demand(
-            whose,
-            is_critical,
-            requirements,
-            self._meters.hold(whose, is_critical, lines),
-            Terms([catalog.resources[line.resource] for line in lines]),
-            self.duration_of(whose.tenant, request),
-        )
-
-
-def whose(admission: Admission) -> Selectors:
-    request = admission.request
-    return Selectors(admission.tenant, admission.user, request.agent_id, request.capability)
+        try:
+            wanted = [
+                _resolve(catalog, asker.whose, f"requirements[{index}]", each)
+                for index, each in enumerate(requirements)
+            ]
+        except Problem:
+            if request.capability:
+                raise not_found("capability", request.capability, "capability") from None
+            raise
+        return Demand(self._meters, asker, wanted, picks, self.duration_of(admission, picks))
 
 
 def requirements_of(catalog: Catalog, request: AdmissionRequest) -> tuple[Requirement, ...]:
@@ -144,74 +204,50 @@ def requirements_of(catalog: Catalog, request: AdmissionRequest) -> tuple[Requir
     return catalog.capabilities[request.capability].resources
 
 
-def _check(
-    catalog: Catalog, whose: Selectors, request: AdmissionRequest, index: int, requirement: Requirement
-) -> None:
-    rules = catalog.resources.get(requirement.resource_id)
-    if (
-        rules is None
-        or not rules.serves(whose.tenant or "")
-        or (rules.spec.tenant_scope == "USER" and rules.spec.user != whose.user)
-    ):
-        if request.capability:
-            raise not_found("capability", request.capability, "capability")
-        raise not_found("resource", requirement.resource_id, f"requirements[{index}].resourceId")
-    if requirement.resource_type not in (None, rules.spec.type):
-        raise invalid(
-            f"requirements[{index}].resourceType", f"{requirement.resource_id} is of type {rules.spec.type}."
+def _resolve(catalog: Catalog, whose: Selectors, field: str, asked: Requirement) -> Requirement | Choice:
+    if (asked.resource_id is None) == (asked.pool_id is None):
+        raise invalid(f"{field}.resourceId", "Name either a `resourceId` or a `poolId`.")
+    if asked.resource_id is None:
+        pool = catalog.pools.get(asked.pool_id or "")
+        members = _usable(catalog, whose, pool) if pool else ()
+        if pool is None or not members:
+            raise not_found("pool", asked.pool_id or "", f"{field}.poolId")
+        members = tuple(
+            each for each in members if asked.resource_type in (None, catalog.resources[each].spec.type)
         )
+        if not members:
+            raise invalid(f"{field}.resourceType", f"No member of {pool.id} is of that type.")
+        return Choice(asked, pool, members)
+    rules = catalog.resources.get(asked.resource_id)
+    if rules is None or not rules.serves(whose):
+        raise not_found("resource", asked.resource_id, f"{field}.resourceId")
+    spec = rules.spec
+    if asked.resource_type not in (None, spec.type):
+        raise invalid(f"{field}.resourceType", f"{spec.id} is of type {spec.type}.")
+    if spec.fallback is None:
+        return asked
+    pool = catalog.pools[spec.fallback.pool]
+    stand_ins = tuple(
+        each
+        for each in _usable(catalog, whose, pool)
+        # Only people stand in for people.
+        if each != spec.id and (spec.type != "HUMAN" or catalog.resources[each].spec.type == "HUMAN")
+    )
+    return Choice(asked, pool, stand_ins, spec.id, spec.fallback.when == "SATURATED")
 
 
-def _lines(catalog: Catalog, whose: Selectors, requirements: Iterable[Requirement]) -> Lines:
-    """One line a resource. What a resource depends on takes the same requests and slots as it does."""
-    lines: dict[str, Line] = {}
-
-    def add(resource_id: str, asked: Requirement, is_direct: bool) -> None:
-        rules = catalog.resources[resource_id]
-        priced = rules.price.of(asked.quantity, asked.input_tokens, asked.output_tokens) if rules.price else 0
-        money = max(priced, to_nanos(asked.cost or "0"))
-        before = lines.get(resource_id) or Line(
-            resource_id, 0, 0, 0, 0, _currency(catalog, whose, rules, money), rules.price
-        )
-        lines[resource_id] = replace(
-            before,
-            quantity=before.quantity + asked.quantity,
-            asked=max(before.asked, asked.quantity * is_direct),
-            slots=before.slots + asked.concurrency,
-            money=before.money + money,
-            input_tokens=before.input_tokens + asked.input_tokens,
-            output_tokens=before.output_tokens + asked.output_tokens,
-            compute_units=before.compute_units + asked.compute_units,
-            memory_mb=before.memory_mb + asked.memory_mb,
-        )
-
-    for each in requirements:
-        add(each.resource_id, each, is_direct=True)
-        for dependency, paths in catalog.reach(each.resource_id).items():
-            passed_on = Requirement(
-                resource_id=dependency, quantity=each.quantity * paths, concurrency=each.concurrency * paths
-            )
-            add(dependency, passed_on, is_direct=False)
-    return tuple(lines.values())
+def _usable(catalog: Catalog, whose: Selectors, pool: Pool) -> tuple[str, ...]:
+    return tuple(each for each in pool.resources if catalog.resources[each].serves(whose))
 
 
-def _currency(catalog: Catalog, whose: Selectors, rules: ResourceRules, money: int) -> str:
-    """Money spent on a resource with no price is in the currency of the budgets that cover it."""
-    if rules.spec.cost:
-        return rules.spec.cost.currency
-    on_resource = whose._replace(resource=rules.spec.id)
-    currencies = {
-        limit.currency
-        for limit in catalog.allowances_for(whose.tenant or "")
-        if limit.currency and limit.scope_of(on_resource) is not None
-    }
-    if money and len(currencies) > 1:
-        raise invalid(
-            "requirements",
-            f"{rules.spec.id} has no `cost.currency`, and budgets in {' and '.join(sorted(currencies))} "
-            "cover it, so the currency of `cost` is unclear.",
-        )
-    return min(currencies, default=DEFAULT_CURRENCY)
+def _is_required(catalog: Catalog, wanted: Requirement | Choice) -> bool:
+    """Human review is never dropped to gain speed, even if it was asked for as optional."""
+    asked, names = (
+        (wanted.requirement, wanted.resources)
+        if isinstance(wanted, Choice)
+        else (wanted, [wanted.resource_id or ""])
+    )
+    return asked.required or any(catalog.resources[each].spec.type == "HUMAN" for each in names)
 
 
 def _longest(durations_ms: Iterable[int | None]) -> int | None:

@@ -53,17 +53,23 @@ class Families:
         return None
 
     def count(self, child: Admission, change: int) -> None:
-        """A child counts from when it is accepted, unless it turns out never to run."""
+        """A child or a retry counts from when it is accepted, unless it turns out never to run."""
         for ancestor in self._ancestors(child):
             ancestor.descendants += change
             ancestor.children += change * (ancestor.id == child.ancestors[-1])
             self._journal.change(ancestor)
+        if first := self._find(child.first_attempt or ""):
+            first.retries += change
+            self._journal.change(first)
 
     def pledge(self, child: Admission, money: int) -> None:
         if money != child.pledged:
             for ancestor in self._ancestors(child):
                 ancestor.family_money += money - child.pledged
                 self._journal.change(ancestor)
+            if first := self._find(child.first_attempt or ""):
+                first.retry_money += money - child.pledged
+                self._journal.change(first)
             child.pledged = money
 
     def deadlocked_at(self, child: Ticket) -> Meter | None:

@@ -6,6 +6,7 @@ from apps.kernel.demand import Demand
 from apps.kernel.periods import to_ms
 from apps.kernel.problems import conflict, forbidden, invalid, not_found
 from apps.kernel.requests import AdmissionRequest, Caller
+from apps.kernel.routing.binding import bind
 from apps.kernel.ticket import Ticket
 from apps.kernel.values import LAST_TIME, RANK, Priority
 
@@ -28,7 +29,7 @@ def receive(
         admission_id,
         tenant,
         request,
-        _priority(book, caller, request),
+        priority_for(book, caller, request.capability, request.priority),
         created_at,
         now,
         now,
@@ -44,9 +45,17 @@ def receive(
         _tighten_deadline(admission, created_at + request.max_latency_ms)
     if request.parent_id:
         _inherit(admission, named(book, tenant, request.parent_id, "parentId"))
+    if request.retry_of:
+        previous = named(book, tenant, request.retry_of, "retryOf")
+        admission.first_attempt = previous.first_attempt or previous.id
+    if request.capability in catalog.capabilities:
+        admission.is_protected = catalog.capabilities[request.capability].protected
     demand = book.demands.of(admission)
     if caller.resources is not None or caller.capabilities is not None:
         _check_key_scope(caller, request, demand)
+    ticket = bind(book, admission, demand) if demand.choices else Ticket.asking(admission, demand)
+    demand = ticket.demand
+    admission.picks = demand.picks
     if request.max_cost is not None and len({line.currency for line in demand.hold.lines if line.money}) > 1:
         raise invalid("maxCost", "These resources are priced in different currencies, which cannot be added.")
     terms = demand.terms
@@ -57,7 +66,7 @@ def receive(
     admission.lease_ms = request.lease_ms or terms.lease_ms
     if earlier:
         admission.since = max(earlier.since, now - terms.max_wait_ms)
-    return Ticket.asking(admission, demand)
+    return ticket
 
 
 def named(book: Book, tenant: str, admission_id: str, field: str) -> Admission:
@@ -67,15 +76,16 @@ def named(book: Book, tenant: str, admission_id: str, field: str) -> Admission:
     return admission
 
 
-def _priority(book: Book, caller: Caller, request: AdmissionRequest) -> Priority:
-    capability = book.catalog.capabilities.get(request.capability) if request.capability else None
-    priority = request.priority
+def priority_for(
+    book: Book, caller: Caller, capability_id: str | None, priority: Priority | None
+) -> Priority:
+    capability = book.catalog.capabilities.get(capability_id) if capability_id else None
     if priority is None:
         # A default is never an error: it stops at what the key may ask for.
         default = capability.priority if capability else "NORMAL"
         return default if RANK[default] >= RANK[caller.max_priority] else caller.max_priority
     if RANK[priority] < RANK[caller.max_priority]:
-        raise forbidden(f"This key may ask for priority {caller.max_priority} at most.")
+        raise forbidden(f"You may ask for priority {caller.max_priority} at most.")
     if capability and RANK[priority] < RANK[capability.max_priority]:
         raise forbidden(f"{capability.id} runs at priority {capability.max_priority} at most.")
     return priority
@@ -97,6 +107,5 @@ def _tighten_deadline(admission: Admission, deadline: int) -> None:
 def _check_key_scope(caller: Caller, request: AdmissionRequest, demand: Demand) -> None:
     if request.capability in (caller.capabilities or ()):
         return
-    asked = {each.resource_id for each in (*demand.required, *demand.optional)}
-    if caller.resources is None or not asked <= caller.resources:
+    if caller.resources is None or not demand.named_resources <= caller.resources:
         raise forbidden("This key is limited to other resources or capabilities.")

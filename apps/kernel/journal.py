@@ -39,6 +39,9 @@ class Detail(Struct, omit_defaults=True):
     limit: str | None = None
     note: str | None = None
     estimated: bool = False
+    chosen: tuple[str, ...] = ()
+    passed_over: list[tuple[str, str]] | None = None
+    """Each is a resource and the reason."""
 
 
 class Record(Struct, omit_defaults=True):
@@ -70,6 +73,22 @@ class Event(Struct):
     data: dict[str, Any]
 
 
+class Audit(Struct, kw_only=True):
+    """An entry for the audit trail: an operator's order."""
+
+    at: int
+    actor_id: str
+    actor_name: str
+    action: str
+    kind: str
+    object_id: str
+    tenant: str
+    owner: str
+    reason: str
+    before: dict[str, object] | None
+    after: dict[str, object] | None
+
+
 class Journal:
     def __init__(self) -> None:
         self.number = 0
@@ -79,6 +98,7 @@ class Journal:
         self.admissions: dict[str, Admission] = {}
         self.records: list[Record] = []
         self.events: list[Event] = []
+        self.audits: list[Audit] = []
         self.has_moved_waiters = False
         """Whether one has left the queue for which no caller here was waiting."""
 
@@ -103,5 +123,5 @@ class Journal:
         return len(self.records) >= _MOST_RECORDS
 
     def clear(self) -> None:
-        self.admissions, self.records, self.events = {}, [], []
+        self.admissions, self.records, self.events, self.audits = {}, [], [], []
         self.has_moved_waiters = False

@@ -4,6 +4,7 @@ changed is left in its journal and cells for the caller to store.
 A command that raises a `Problem` has changed nothing.
 """
 
+from collections.abc import Callable
 from random import Random
 
 from msgspec.structs import replace
@@ -14,10 +15,13 @@ from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog
 from apps.kernel.clockwork import Clockwork
 from apps.kernel.decision import Grant, Wait, decide, deferral
-from apps.kernel.intake import named, receive
+from apps.kernel.health.controls import Controls
+from apps.kernel.health.outcomes import learn_from
+from apps.kernel.intake import named, priority_for, receive
 from apps.kernel.journal import SYSTEM, Detail
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.problems import Problem, conflict, not_found
+from apps.kernel.refusals import alternatives, note_refusal
 from apps.kernel.requests import AdmissionRequest, Caller, Report
 from apps.kernel.scheduler.dispatcher import Dispatcher
 from apps.kernel.scheduler.fit import observed_verdict
@@ -58,7 +62,13 @@ class Kernel:
             ticket = receive(book, caller, tenant, request, earlier.id if earlier else new_id, earlier)
             if request.supersedes:
                 self._supersede(caller, named(book, tenant, request.supersedes, "supersedes"), ticket)
-            answer = self._carry_out(caller, ticket, decide(book, ticket))
+            decision = decide(book, ticket)
+            if earlier and _is_early_repeat(earlier, decision, book.now):
+                answer = self._answer(earlier)
+            else:
+                answer = self._carry_out(caller, ticket, decision)
+            if answer.decision != "ADMIT" and ticket.demand.choices:
+                answer.alternatives = alternatives(book, caller, ticket)
         answer.replayed = earlier is not None
         return answer
 
@@ -96,7 +106,7 @@ class Kernel:
         if admission.state != "ADMITTED":
             raise _not_running(admission)
         admission.expires_at = max(admission.expires_at, book.now + (lease_ms or admission.lease_ms))
-        book.expiries.set(book.tickets[admission_id], admission.expires_at)
+        book.time_holder(book.tickets[admission_id])
         book.journal.record(admission, "renew", caller.actor, book.now)
         return self._answer(admission)
 
@@ -109,11 +119,10 @@ class Kernel:
         state, used = STATE_AFTER[report.outcome], lines_used(admission.lines, report)
         admission.report = report
         if admission.state == "ADMITTED":
-            self.lifecycle.finish(
-                self.book.tickets[admission_id], state, used, "complete", caller.actor, report
-            )
+            self.lifecycle.finish(self.book.tickets[admission_id], state, used, "complete", caller.actor)
         else:
-            self.lifecycle.correct(admission, state, used, "complete", caller.actor, report)
+            self.lifecycle.correct(admission, state, used, "complete", caller.actor)
+        learn_from(self.book, admission, report)
         self._dispatch()
         return self._answer(admission)
 
@@ -129,9 +138,7 @@ class Kernel:
         if not report.usage and admission.report and admission.report.usage:
             used = admission.used
         admission.reconciliation = report
-        self.lifecycle.correct(
-            admission, STATE_AFTER[report.outcome], used, "reconcile", caller.actor, report
-        )
+        self.lifecycle.correct(admission, STATE_AFTER[report.outcome], used, "reconcile", caller.actor)
         self._dispatch()
         return self._answer(admission)
 
@@ -140,7 +147,7 @@ class Kernel:
         if admission.state == "ADMITTED":
             ticket = self.book.tickets[admission_id]
             self.lifecycle.finish(
-                ticket, "CANCELLED", nothing_used(admission.lines), "cancel", caller.actor, None, note
+                ticket, "CANCELLED", nothing_used(admission.lines), "cancel", caller.actor, note
             )
             self._dispatch()
         elif admission.started_at and admission.state != "CANCELLED":
@@ -153,6 +160,7 @@ class Kernel:
         book, admission = self.book, self.visible(caller, admission_id)
         if admission.state != "QUEUED":
             raise conflict("NOT_QUEUED", "Only waiting work can be given another priority.")
+        priority_for(book, caller, admission.request.capability, priority)
         change = f"{admission.priority} → {priority}"
         book.forget(admission_id)
         admission.priority = priority
@@ -161,6 +169,11 @@ class Kernel:
         book.journal.record(admission, "reprioritise", caller.actor, book.now, detail)
         self.clockwork.advance(book.now)
         return self._answer(admission)
+
+    def govern(self, actor_id: str, actor_name: str, give: Callable[[Controls], None]) -> None:
+        """Carry out an operator's order, or take a heartbeat."""
+        give(Controls(self.book, actor_id, actor_name))
+        self._dispatch()
 
     def visible(self, caller: Caller, admission_id: str) -> Admission:
         admission = self.book.find(admission_id)
@@ -172,9 +185,11 @@ class Kernel:
         book, admission = self.book, ticket.admission
         if isinstance(decision, Verdict):
             detail = Detail(admission.revision, checks_of(ticket.hold.needs, book.now))
+            detail.passed_over = ticket.passed_over
             self.lifecycle.refuse(admission, decision, "admit", caller.actor, detail)
+            note_refusal(book, ticket, decision)
             return self._answer(admission)
-        if admission.ancestors:
+        if admission.relatives:
             book.families.count(admission, 1)
         if isinstance(decision, Grant):
             admission.omitted = decision.omitted
@@ -190,9 +205,10 @@ class Kernel:
                 later = deferral(Verdict("SHED", "QUEUE_FULL", gate.limit.name), wait.estimate, book.now)
                 self.lifecycle.end_waiter(other, replace(later, state="SHED"), "shed", SYSTEM)
         admission.verdict = wait.verdict
-        if admission.ancestors:
+        if admission.relatives:
             book.families.pledge(admission, sum(line.money for line in ticket.hold.lines))
         detail = Detail(admission.revision, checks_of(ticket.hold.needs, book.now), wait.verdict.limit)
+        detail.chosen, detail.passed_over, ticket.passed_over = admission.picks, ticket.passed_over, None
         book.journal.record(admission, "admit", caller.actor, book.now, detail)
         book.enqueue(ticket)
         self._dispatch()
@@ -208,10 +224,22 @@ class Kernel:
             self._dispatch()
 
     def _dispatch(self) -> None:
-        self._dispatcher.run(self.book.now)
+        self._dispatcher.run()
 
     def _answer(self, admission: Admission) -> Answer:
         return answer_for(admission, self.book.tickets.get(admission.id), self.book.now)
+
+
+def _is_early_repeat(earlier: Admission, decision: Grant | Wait | Verdict, now: int) -> bool:
+    """Asked again too soon, with the same answer: its record stands, and nothing more is stored."""
+    verdict = earlier.verdict
+    return (
+        isinstance(decision, Verdict)
+        and verdict is not None
+        and (decision.state, decision.reason, decision.limit)
+        == (verdict.state, verdict.reason, verdict.limit)
+        and now < (verdict.retry_at or 0)
+    )
 
 
 def _not_running(admission: Admission) -> Problem:

@@ -10,7 +10,7 @@ from apps.kernel.money import to_nanos
 from apps.kernel.schema import Budget, Period, Quota, Resource, TemporaryRaise
 from apps.kernel.values import HOUR_MS, MINUTE_MS, SECOND_MS
 
-Kind: TypeAlias = Literal["RESOURCE", "POOL", "QUOTA", "BUDGET"]
+Kind: TypeAlias = Literal["RESOURCE", "TENANT", "QUOTA", "BUDGET"]
 Measure: TypeAlias = Literal["slots", "quantity", "tokens", "money", "compute_units", "memory_mb", "entry"]
 Scope: TypeAlias = tuple[str, ...]
 
@@ -42,13 +42,23 @@ class Limit(Struct, kw_only=True):
     window_ms: int = 0
     currency: str = ""
     overrides: dict[str, int] = {}
+    warn_at_percent: tuple[int, ...] = ()
+    adaptive: bool = False
     name: str = ""
     identity: str = ""
     """Changes whenever the limit comes to count something else; a new amount keeps it."""
 
     def __post_init__(self) -> None:
         self.name = "/".join(filter(None, (self.kind, self.id, self.field)))
-        counted = (self.measure, self.currency, self.period, self.zone, self.window_ms, *self.selectors)
+        counted: tuple[object, ...] = (
+            self.measure,
+            self.currency,
+            self.period,
+            self.zone,
+            self.window_ms,
+            *self.selectors,
+        )
+        counted += ("adaptive",) * self.adaptive
         self.identity = f"{self.name}#{blake2s(repr(counted).encode(), digest_size=4).hexdigest()}"
 
     @property
@@ -125,6 +135,7 @@ def resource_limits(resource: Resource, zone: str, raises: Iterable[TemporaryRai
             period=field.period,
             zone=(resource.time_zone or zone) if field.period else "",
             window_ms=field.window_ms,
+            adaptive=resource.adaptive and name == "maxConcurrency",
         )
 
     for field in _CAPACITY:
@@ -135,6 +146,19 @@ def resource_limits(resource: Resource, zone: str, raises: Iterable[TemporaryRai
         yield limit(field, field.name, amount)
         if field.measure == "slots" and resource.reserved_for_critical:
             yield limit(field, GENERAL_SLOTS, max(0, amount - resource.reserved_for_critical))
+
+
+def retry_limit(resource: Resource, slots: int | None) -> Limit:
+    """Concurrent retries stay within max(3, 20% of the slots), so that failures cannot become a storm."""
+    return Limit(
+        kind="RESOURCE",
+        id=resource.id,
+        field="concurrentRetries",
+        measure="entry",
+        amount=max(3, (slots or 0) // 5),
+        selectors=Selectors(resource=resource.id),
+        enforced=resource.enforcement == "ENFORCE",
+    )
 
 
 def allowance_limit(allowance: Quota | Budget, zone: str, raises: Iterable[TemporaryRaise]) -> Limit:
@@ -162,6 +186,7 @@ def allowance_limit(allowance: Quota | Budget, zone: str, raises: Iterable[Tempo
         zone=(allowance.time_zone or zone) if allowance.period not in (None, "TOTAL") else "",
         currency=allowance.currency if isinstance(allowance, Budget) else "",
         overrides=overrides,
+        warn_at_percent=allowance.warn_at_percent,
     )
 
 

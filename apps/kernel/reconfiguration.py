@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from apps.kernel.admission import Admission
 from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog, ResourceRules
-from apps.kernel.demand import whose
-from apps.kernel.holds import Hold
+from apps.kernel.holds import Asker, Hold
+from apps.kernel.meters.gate import Gate
 from apps.kernel.meters.meter import Meter
 from apps.kernel.schema import Capacity, Published
 from apps.kernel.ticket import Ticket
@@ -17,11 +17,13 @@ def reconfigure(book: Book, published: Published) -> None:
     catalog = Catalog(published, book.now, previous)
     edited_meters = book.meters.follow(catalog)
     book.demands.known.clear()
-    book.lanes.weights.clear()
-    book.lanes.weights.update(catalog.weights)
+    book.lanes.reweigh(catalog.weights)
     affected = _outdated(book, previous, catalog)
     for meter in edited_meters:
         book.lanes.wake(meter)
+        if isinstance(meter, Gate):
+            book.note_availability(meter.limit.id)
+            book.reviews.set(meter, book.now)
         if contest := meter.contest:
             if contest.largest > meter.ceiling:
                 affected += [
@@ -29,6 +31,9 @@ def reconfigure(book: Book, published: Published) -> None:
                 ]
             for fence in list(meter.fences):
                 book.lower_fence(fence.ticket)
+    for resource_id in catalog.resources.keys() - previous.resources.keys():
+        if catalog.resources[resource_id].is_closed:
+            book.reviews.set(book.meters.gate(resource_id), book.now)
     for admission in [*{ticket: ticket.admission for ticket in affected}.values(), *_stranded(book)]:
         book.restore(admission)
 
@@ -46,6 +51,7 @@ def _outdated(book: Book, previous: Catalog, catalog: Catalog) -> list[Ticket]:
         and (now is None or _shape(now) != _shape(rules))
     }
     recast = {name for name, each in previous.capabilities.items() if catalog.capabilities.get(name) != each}
+    are_options_edited = bool(reshaped) or catalog.pools != previous.pools
     is_outdated: dict[tuple[object, bool], bool] = {}
     found = []
     for ticket in book.tickets.values():
@@ -53,7 +59,7 @@ def _outdated(book: Book, previous: Catalog, catalog: Catalog) -> list[Ticket]:
         is_waiting = admission.state == "QUEUED"
         key = (hold, is_waiting)
         if key not in is_outdated:
-            fresh = book.meters.hold(whose(admission), admission.priority == "CRITICAL", hold.lines)
+            fresh = book.meters.hold(Asker.of(admission), hold.lines)
             is_outdated[key] = (fresh.needs, fresh.binding, _meters(fresh)) != (
                 hold.needs,
                 hold.binding,
@@ -64,7 +70,7 @@ def _outdated(book: Book, previous: Catalog, catalog: Catalog) -> list[Ticket]:
                     admission.tenant not in catalog.weights
                     or admission.request.capability in recast
                     or any(line.resource in reshaped for line in hold.lines)
-                    or any(each.resource_id in reshaped for each in ticket.demand.optional)
+                    or (are_options_edited and bool(ticket.demand.optional or ticket.demand.choices))
                 )
             )
         if is_outdated[key]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from apps.kernel.schema import Requirements, Shape
+from apps.kernel.schema import Requirements, RetryBudget, Shape
 from apps.kernel.values import Count, DurationMs, Id, LeaseMs, Money, PositiveMs, Priority, Text
 
 Outcome: TypeAlias = Literal[
@@ -32,10 +32,13 @@ class AdmissionRequest(Shape, frozen=True):
     parent_id: Text | None = None
     supersedes: Text | None = None
     references: dict[str, Any] | None = None
+    retry_of: Text | None = None
+    idempotent: bool = False
+    retry_budget: RetryBudget | None = None
 
     @property
     def named_ids(self) -> list[str]:
-        return [each for each in (self.parent_id, self.supersedes) if each]
+        return [each for each in (self.parent_id, self.supersedes, self.retry_of) if each]
 
 
 class Usage(Shape, frozen=True, kw_only=True):
@@ -55,6 +58,8 @@ class Report(Shape, frozen=True, kw_only=True):
     outcome: Outcome = "SUCCESS"
     usage: Annotated[tuple[Usage, ...], Meta(max_length=200)] = ()
     resource_id: Id | None = None
+    """The one that failed, or that asked for `retryAfterMs`."""
+    retry_after_ms: DurationMs | None = None
 
 
 class Caller(Struct, frozen=True):

@@ -1,43 +1,54 @@
-"""Choosing what a grant holds beyond the part of a request that is fixed."""
+"""Choosing which optional requirements a grant includes."""
 
-from apps.kernel.admission import Verdict
+from msgspec.structs import replace
+
 from apps.kernel.book import Book
+from apps.kernel.demand import Choice
 from apps.kernel.holds import Hold, Need
-from apps.kernel.money import to_nanos
+from apps.kernel.routing.binding import candidates, is_out_of_reach
 from apps.kernel.scheduler.fit import blocker_of
+from apps.kernel.scheduler.shedding import strained
+from apps.kernel.schema import Requirement
+from apps.kernel.spending import cost_refusal
 from apps.kernel.ticket import Ticket
 
 
 def complete_hold(book: Book, ticket: Ticket) -> tuple[Hold, tuple[str, ...]]:
     """Add each optional requirement that fits now. Gives the hold, and the ids of those left out."""
-    demand, hold = ticket.demand, ticket.demand.hold
+    demand, hold, admission = ticket.demand, ticket.demand.hold, ticket.admission
     if not demand.optional:
         return hold, ()
+    is_vital = demand.is_critical or admission.is_protected
     chosen, omitted = demand.required, []
-    for requirement in demand.optional:
-        wider = book.demands.hold_for(demand, [*chosen, requirement])
-        if blocker_of(ticket, wider.binding, book.now) or cost_refusal(book, ticket, wider):
-            omitted.append(requirement.resource_id)
+    for wanted in demand.optional:
+        for requirement in _ways_to_serve(book, wanted, admission.tenant):
+            wider = book.demands.hold_for(demand, [*chosen, requirement])
+            if not (
+                blocker_of(ticket, wider.binding, book.now)
+                or cost_refusal(book, ticket, wider)
+                or (not is_vital and strained(wider.gates))
+            ):
+                chosen, hold = [*chosen, requirement], wider
+                break
         else:
-            chosen, hold = [*chosen, requirement], wider
+            asked = wanted.requirement if isinstance(wanted, Choice) else wanted
+            omitted.append(asked.resource_id or asked.pool_id or "")
     return hold, tuple(omitted)
-
-
-def cost_refusal(book: Book, ticket: Ticket, hold: Hold) -> Verdict | None:
-    """Whether the hold costs more than the request, or its family, may spend."""
-    admission = ticket.admission
-    most = admission.request.max_cost
-    if most is None and not admission.ancestors:
-        return None
-    money = sum(line.money for line in hold.lines)
-    if most is not None and money > to_nanos(most):
-        return Verdict("REJECTED", "MAX_COST_EXCEEDED")
-    return book.families.overspend(admission, money)
 
 
 def checks_of(needs: list[Need], now: int) -> list[tuple[str, int, int, int]]:
     return [
-        (meter.limit.name, amount, meter.ceiling, meter.ceiling - meter.room(now))
+        (meter.limit.name, amount, meter.ceiling, meter.used(now))
         for meter, amount in needs
         if meter.precedence
+    ]
+
+
+def _ways_to_serve(book: Book, wanted: Requirement | Choice, tenant: str) -> list[Requirement]:
+    if isinstance(wanted, Choice):
+        gates, asked = candidates(book, wanted, tenant), wanted.requirement
+    else:
+        gates, asked = [book.meters.gate(wanted.resource_id or "")], wanted
+    return [
+        replace(asked, resource_id=gate.limit.id) for gate in gates if not is_out_of_reach(book, gate, tenant)
     ]

@@ -18,7 +18,7 @@ Place: TypeAlias = tuple[int, int, int, int, "Ticket"]
 
 
 class Ticket:
-    __slots__ = ("admission", "demand", "duration", "fence", "hold", "lane", "place")
+    __slots__ = ("admission", "demand", "duration", "fence", "hold", "lane", "passed_over", "place")
 
     demand: Demand
     """Set, with `place` and `lane`, only while it waits."""
@@ -30,6 +30,7 @@ class Ticket:
         self.hold = hold
         self.duration = duration
         self.fence: Fence | None = None
+        self.passed_over: list[tuple[str, str]] | None = None
 
     @classmethod
     def asking(cls, admission: Admission, demand: Demand) -> Ticket:

@@ -70,10 +70,11 @@ class Explanation(explanation.Explanation, rename="camel"):
 
 async def snapshot(call: Call) -> Snapshot:
     query, caller = _query(call, SnapshotQuery), commands.narrowed(call)
+    tenant = call.named_tenant()
 
     def run(replica: Replica) -> Snapshot:
         book = replica.book
-        states = [resources.state_of(book, each) for each in _usable(book.catalog, caller)]
+        states = [resources.state_of(book, each, tenant) for each in _usable(book.catalog, caller)]
         shown = [resources.outline_of(book, each) for each in states] if query.view == "llm" else states
         version = f"{book.catalog.revision}.{book.journal.number}"
         return Snapshot(to_datetime(book.now), version, SNAPSHOT_TTL_MS, shown)
@@ -170,7 +171,11 @@ def _usable(catalog: Catalog, caller: Caller) -> list[str]:
     if caller.resources is None and caller.capabilities is None:
         return usable
     capabilities = filter(None, map(catalog.capabilities.get, caller.capabilities or ()))
-    allowed = {each.resource_id for capability in capabilities for each in capability.resources}
+    asked = [each for capability in capabilities for each in capability.resources]
+    allowed = {each.resource_id for each in asked}
+    allowed.update(
+        member for each in asked if each.pool_id for member in catalog.pools[each.pool_id].resources
+    )
     return [each for each in usable if each in allowed or each in (caller.resources or ())]
 
 

@@ -23,12 +23,17 @@ class Counter(Meter):
     def __init__(self, limit: Limit, scope: Scope, cells: Cells) -> None:
         super().__init__(limit, scope, cells)
         self.consumed = 0
+        self.warned_at = 0
+        """The highest threshold, as an amount, that has been announced in this period."""
         self.starts_at = self.ends_at = 0
 
     def room(self, now: int) -> int:
         if now >= self.ends_at:
             self._enter(now)
         return self.ceiling - self.consumed - self.held
+
+    def used(self, now: int) -> int:
+        return self.ceiling - self.room(now)
 
     def hold(self, ticket: Ticket, amount: int) -> None:
         if self._is_current(ticket.admission.granted_at):
@@ -42,6 +47,18 @@ class Counter(Meter):
         if self._is_current(granted_at):
             self.consumed += change
             self._cells.changed[self.key] = self
+
+    def thresholds_passed(self, *, is_refusing: bool = False) -> list[int]:
+        """The percentages newly reached; 100 when it is used up, or has refused work that it once had room for."""
+        passed = []
+        for percent in sorted({*self.limit.warn_at_percent, 100}):
+            amount = -(-self.ceiling * percent // 100)
+            if self.warned_at < amount and (amount <= self.consumed or (is_refusing and percent == 100)):
+                passed.append(percent)
+        if passed:
+            self.warned_at = -(-self.ceiling * passed[-1] // 100)
+            self._cells.changed[self.key] = self
+        return passed
 
     def recount(self, consumed: int, now: int) -> None:
         if not self.starts_at <= now < self.ends_at:
@@ -67,11 +84,11 @@ class Counter(Meter):
         return Verdict("QUEUED", f"{self.limit.kind}_HELD", self.limit.name)
 
     def dump(self) -> list[int]:
-        return [self.starts_at, self.consumed]
+        return [self.starts_at, self.consumed, self.warned_at]
 
     def load(self, value: list[int]) -> None:
         if self._is_current(value[0]):
-            self.consumed = value[1]
+            self.consumed, self.warned_at = value[1:]
 
     def expires_at(self, now: int) -> int:
         return self.ends_at
@@ -84,4 +101,4 @@ class Counter(Meter):
     def _enter(self, at: int) -> None:
         assert self.limit.period
         self.starts_at, self.ends_at = bounds(self.limit.period, self.limit.zone, at)
-        self.consumed = self.held = 0
+        self.consumed = self.held = self.warned_at = 0

@@ -18,7 +18,7 @@ class Gauge(Meter):
     def __init__(self, limit: Limit, scope: Scope, cells: Cells) -> None:
         super().__init__(limit, scope, cells)
         self.holders: dict[Ticket, int] = {}
-        if limit.kind == "RESOURCE":
+        if limit.kind == "RESOURCE" and limit.measure != "entry":
             self.can_be_fenced = True
             self.precedence = 3
 

@@ -39,6 +39,9 @@ class Meter:
         """Negative after a limit was lowered, or real usage passed it."""
         return self.ceiling - self.held
 
+    def used(self, now: int) -> int:
+        return self.held
+
     def hold(self, ticket: Ticket, amount: int) -> None:
         """Count an open grant. This follows from the admission alone, so it is never stored."""
 
@@ -48,6 +51,10 @@ class Meter:
     def reopens_at(self, amount: int, now: int) -> int | None:
         """When time alone will have made room for `amount`, if it will."""
         return None
+
+    def recheck_at(self, amount: int, now: int) -> int | None:
+        """When to look again on behalf of a waiter, which may be sooner than anything can be promised."""
+        return self.reopens_at(amount, now)
 
     def refusal(self, amount: int, now: int) -> Verdict | None:
         """The answer when there is no room and waiting in the queue cannot help."""

@@ -38,6 +38,9 @@ class Window(Meter):
             self._started -= buckets.popleft()[1]
         return self.ceiling - self._started - self.held
 
+    def used(self, now: int) -> int:
+        return self.ceiling - self.room(now)
+
     def hold(self, ticket: Ticket, amount: int) -> None:
         if not ticket.admission.started_at:
             self.held += amount

@@ -7,9 +7,13 @@ can be granted at once without passing anyone who could have used the room.
 from collections.abc import Iterator
 from itertools import islice
 
+from apps.kernel.admission import Admission, Verdict
 from apps.kernel.book import Book
+from apps.kernel.health.monitor import review
+from apps.kernel.journal import SYSTEM, Detail
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.meters.meter import Meter
+from apps.kernel.routing.router import reroute, rescue
 from apps.kernel.scheduler.fences import Fence
 from apps.kernel.scheduler.fit import blocker_of, refusal_of
 from apps.kernel.scheduler.lanes import Lane
@@ -27,10 +31,32 @@ class Dispatcher:
         self._book = book
         self._lanes = book.lanes
         self._grant = lifecycle.grant_waiter
-        self._refuse = lifecycle.end_waiter
+        self._lifecycle = lifecycle
 
-    def run(self, now: int) -> None:
-        lanes = self._lanes
+    def run(self) -> None:
+        """Bring the queue, and what is said of each resource, up to date with whatever has just changed."""
+        book = self._book
+        while True:
+            self._serve_woken()
+            if book.freed or book.to_reroute:
+                reroute(book, self._serve_woken)
+            if book.journal.is_full or book.reviews.next_at() > book.now:
+                return
+            for gate in book.reviews.due(book.now):
+                review(book, gate)
+
+    def end_unless_rescued(self, admission: Admission, verdict: Verdict) -> None:
+        if not rescue(self._book, admission):
+            self._lifecycle.end_unstarted(
+                admission, verdict, "end", SYSTEM, Detail(self._book.catalog.revision)
+            )
+
+    def _refuse(self, ticket: Ticket, verdict: Verdict) -> None:
+        self._book.dequeue(ticket)
+        self.end_unless_rescued(ticket.admission, verdict)
+
+    def _serve_woken(self) -> None:
+        lanes, now = self._lanes, self._book.now
         while (lanes.unparked or lanes.woken) and not self._book.journal.is_full:
             for lane in list(lanes.unparked):
                 self._place(lane, now)
@@ -130,7 +156,7 @@ class Dispatcher:
         """Have the meter looked at again when time alone may have let the waiter through."""
         amount = ticket.hold.amount_of(meter) or 1
         if meter.room(now) < amount:
-            at = meter.reopens_at(amount, now)
+            at = meter.recheck_at(amount, now)
         else:
             at = now + max(_SOONEST_RECHECK_MS, (now - meter.fences[0].raised_at) // 2)
         if at is not None:

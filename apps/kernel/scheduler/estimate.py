@@ -1,4 +1,4 @@
-"""When a waiter will start, if nothing else arrives.
+"""When a waiter will start. Other tenants that have kept their queues topped up are expected to go on so.
 
 For each meter: count what fair share serves before this waiter, then find when the meter will have had
 room for all that. The start is the latest of these. Many tenants or holders are sampled, so the cost does
@@ -45,7 +45,7 @@ def estimate(ticket: Ticket, place: Place, now: int) -> Estimate:
     latest, slowest, position, is_known = now, None, 0.0, True
     for meter, amount in ticket.hold.binding:
         contest, room = meter.contest, meter.room(now)
-        if (amount or 1) + (contest.amount if contest else 0) <= room:
+        if (amount or 1) + (contest.amount if contest else 0) <= room or (room > 0 and not meter.precedence):
             continue
         ahead = _ahead(contest, place) if contest else Ahead()
         if meter.limit.kind in ("QUOTA", "BUDGET") and not meter.is_timed:
@@ -77,11 +77,19 @@ def room_at(meter: Meter, amount: int, now: int) -> int:
         return now
     if not isinstance(meter, Gauge):
         return meter.reopens_at(amount, now) or now
-    ends = sorted(
-        (_remaining_ms(holder, now) or now - holder.admission.granted_at, held)
-        for holder, held in _sample(list(meter.holders.items()))
-    )
-    return now + int(_when_freed(ends, missing / max(meter.held, 1)))
+    return now + int(_drained_in_ms(meter, missing, now, guess=True) or 0)
+
+
+def drain_ms(meter: Meter, now: int) -> float:
+    """Roughly how long this meter alone needs for all its waiters; 0 if that is not known."""
+    contest = meter.contest
+    if contest is None or not contest.waiting or not meter.ceiling:
+        return 0
+    if not isinstance(meter, Gauge):
+        return contest.amount * meter.limit.window_ms / meter.ceiling
+    sampled = _sample(contest.waiting)
+    work = sum(stake.amount * (stake.places[0][4].duration.typical_ms() or 0) for stake in sampled)
+    return work * contest.amount / max(1, sum(stake.amount for stake in sampled)) / meter.ceiling
 
 
 def _ahead(contest: Contest, place: Place) -> Ahead:
@@ -104,8 +112,10 @@ def _ahead(contest: Contest, place: Place) -> Ahead:
         step = (each or 1) * (duration_ms if meter.is_timed else 1) / contest.weights.get(stake.tenant, 1)
         lead = (tag - (stake.standing[0] if stake.standing else contest.effective_time(first))) / step
         is_tie_lost = 1e-6 if first < place else -1e-6
-        served = scale * min(len(stake.places), max(0, ceil(lead + is_tie_lost)))
-        waiters += served
+        due = max(0, ceil(lead + is_tie_lost))
+        waiters += scale * min(len(stake.places), due)
+        # A flow is trusted for only as long again as it has been seen, so that a burst is not taken for one.
+        served = scale * min(len(stake.places) + min(stake.inflow, 1) * min(due, stake.served), due)
         amount += served * each
         work += served * each * duration_ms
     return Ahead(waiters, amount, work)
@@ -130,17 +140,25 @@ def _gauge_wait_ms(
     missing = last + 1 - gauge.room(now)
     if missing <= 0:
         return wait_ms
+    drained_ms = _drained_in_ms(gauge, missing, now, guess=False)
+    return None if drained_ms is None else wait_ms + drained_ms
+
+
+def _drained_in_ms(gauge: Gauge, missing: int, now: int, *, guess: bool) -> float | None:
     holders = _sample(list(gauge.holders.items()))
     ends = []
     for holder, held in holders:
-        if (remaining_ms := _remaining_ms(holder, now)) is None:
+        remaining_ms = _remaining_ms(holder, now)
+        if remaining_ms is None and not guess:
             return None
-        ends.append((remaining_ms, held))
-    freed = missing / gauge.held
+        ends.append((remaining_ms or now - holder.admission.granted_at, held))
+    if not ends:
+        return 0
+    freed = min(1.0, missing / gauge.held)
     # The more durations vary, the sooner the first of several ends, whatever each is expected to do.
     duration = holders[0][0].duration
     spread = min(1.0, duration.deviation_ms() / (duration.typical_ms() or 1))
-    return wait_ms + _when_freed(sorted(ends), freed) * (1 - spread + spread * freed)
+    return _when_freed(sorted(ends), freed) * (1 - spread + spread * freed)
 
 
 def _remaining_ms(holder: Ticket, now: int) -> float | None:

@@ -32,7 +32,21 @@ Standing: TypeAlias = tuple[float, Place, "Stake"]
 class Stake:
     """One tenant's part in a contest."""
 
-    __slots__ = ("amount", "contest", "heads", "index", "key", "places", "standing", "tenant", "time")
+    __slots__ = (
+        "amount",
+        "arrivals",
+        "contest",
+        "heads",
+        "index",
+        "inflow",
+        "key",
+        "places",
+        "served",
+        "standing",
+        "tenant",
+        "time",
+        "weight",
+    )
 
     def __init__(self, contest: Contest, tenant: str) -> None:
         self.key = SEPARATOR.join(("share", contest.meter.key, tenant))
@@ -46,6 +60,10 @@ class Stake:
         """The first waiter of each of its lanes that is blocked by this very meter."""
         self.standing: Standing | None = None
         self.index = 0
+        self.weight = 1.0
+        self.arrivals = self.served = 0
+        self.inflow = 0.0
+        """New waiters for each one that leaves, over the `served` that have left since it began to wait."""
 
     def dump(self) -> float:
         return self.time
@@ -69,6 +87,8 @@ class Contest:
         self.waiting: list[Stake] = []
         self.standings: list[Standing] = []
         self.size = self.amount = self.largest = 0
+        self.weight = 0.0
+        """Of the tenants that wait."""
         self.floor = self._peak = 0.0
         self.since = 0
         """The number of the record at which the meter first blocked someone; 0 until it does."""
@@ -80,6 +100,9 @@ class Contest:
         if not stake.places:
             stake.index = len(self.waiting)
             self.waiting.append(stake)
+            stake.weight = self.weights.get(stake.tenant, 1)
+            self.weight += stake.weight
+        stake.arrivals += 1
         insort(stake.places, place)
         stake.amount += amount
         self.size += 1
@@ -93,10 +116,24 @@ class Contest:
         stake.amount -= amount
         self.size -= 1
         self.amount -= amount
+        if stake.served:
+            stake.inflow += (min(stake.arrivals, 4) - stake.inflow) / min(stake.served, 32)
+        stake.served, stake.arrivals = stake.served + 1, 0
         if not stake.places:
+            self.weight -= stake.weight
             last = self.waiting.pop()
             if last is not stake:
                 self.waiting[stake.index], last.index = last, stake.index
+
+    def move(self, old: Place, new: Place) -> None:
+        places = self.stakes[old[4].admission.tenant].places
+        take_out(places, old)
+        insort(places, new)
+
+    def reweigh(self) -> None:
+        for stake in self.waiting:
+            stake.weight = self.weights.get(stake.tenant, 1)
+        self.weight = sum(stake.weight for stake in self.waiting)
 
     def park(self, head: Place, number: int) -> None:
         stake = self.stakes[head[4].admission.tenant]

@@ -27,6 +27,8 @@ class Lanes:
         self.weights = dict(weights)
         self.unparked: dict[Lane, None] = {}
         self.woken: dict[Meter, None] = {}
+        self.flexible: dict[str, dict[Lane, None]] = {}
+        """By pool or fallback, the lanes whose waiters could be served elsewhere."""
         self._lanes: dict[tuple[object, ...], Lane] = {}
         self._emptied: dict[Contest, None] = {}
         self._cells = cells
@@ -43,6 +45,8 @@ class Lanes:
         if lane is None:
             lane = self._lanes[key] = Lane(key)
             self.unparked[lane] = None
+            for group in ticket.demand.groups:
+                self.flexible.setdefault(group, {})[lane] = None
         ticket.lane = lane
         head = lane.places[0] if lane.places else None
         insort(lane.places, place)
@@ -57,6 +61,10 @@ class Lanes:
             self._new_head(lane, place)
         if not lane.places:
             del self._lanes[lane.key]
+            for group in ticket.demand.groups:
+                del self.flexible[group][lane]
+                if not self.flexible[group]:
+                    del self.flexible[group]
             self.unparked.pop(lane, None)
         for meter, amount in ticket.hold.binding:
             assert meter.contest
@@ -71,10 +79,9 @@ class Lanes:
         head = lane.places[0]
         take_out(lane.places, old)
         insort(lane.places, new)
-        for meter, amount in ticket.hold.binding:
+        for meter, _ in ticket.hold.binding:
             assert meter.contest
-            meter.contest.leave(old, amount)
-            meter.contest.join(new, amount)
+            meter.contest.move(old, new)
         if lane.places[0] is not head:
             self._new_head(lane, head)
 
@@ -92,6 +99,16 @@ class Lanes:
     def wake(self, meter: Meter) -> None:
         if meter.contest is not None:
             self.woken[meter] = None
+
+    def reweigh(self, weights: dict[str, float]) -> None:
+        if weights != self.weights:
+            self.weights.clear()
+            self.weights.update(weights)
+            for meter in {
+                meter for lane in self._lanes.values() for meter, _ in lane.places[0][4].hold.binding
+            }:
+                assert meter.contest
+                meter.contest.reweigh()
 
     def by_tenant(self, needing: Meter | None) -> dict[str, list[list[Place]]]:
         """Each tenant's waiters, as lists that are each in order."""

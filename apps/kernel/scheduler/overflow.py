@@ -1,7 +1,19 @@
-"""A full queue. A tenant under its share of it takes the place of the tenant furthest above its own."""
+"""A full queue.
+
+Whatever the strategy, a tenant under its share of the queue takes a place from the tenant furthest above its
+own, and CRITICAL or protected work takes one from other work. With LOWER_PRIORITY, any work takes the place
+of less urgent work. CRITICAL, protected and human work is never pushed out: if it fills the queue, tenants
+under their share still get in, up to twice the depth.
+"""
+
+from itertools import islice
 
 from apps.kernel.meters.gate import Gate
+from apps.kernel.scheduler.fair_share import Contest, Stake
 from apps.kernel.ticket import Ticket
+from apps.kernel.values import RANK
+
+_LOOK_BACK = 32
 
 
 def full_gates(ticket: Ticket) -> list[Gate]:
@@ -13,16 +25,39 @@ def full_gates(ticket: Ticket) -> list[Gate]:
     ]
 
 
-def displaced_by(ticket: Ticket, gate: Gate) -> Ticket | None:
-    """The waiter to push out of the gate's queue, if the newcomer has the better claim."""
-    contest = gate.contest
+def make_room(ticket: Ticket, gate: Gate) -> list[Ticket] | None:
+    """The waiters to push out for the newcomer, or None if it has no claim to a place."""
+    contest, policy = gate.contest, gate.rules.spec.queue
     if contest is None or not contest.waiting:
         return None
-    tenant, weights = ticket.admission.tenant, contest.weights
-    own = contest.stakes.get(tenant)
-    depth = (len(own.places) + 1 if own else 1) / weights.get(tenant, 1)
-    deepest = max(contest.waiting, key=lambda stake: len(stake.places) / weights.get(stake.tenant, 1))
-    if (len(deepest.places) - 1) / weights.get(deepest.tenant, 1) < depth:
-        return None
-    last = deepest.places[-1][4]
-    return None if last.demand.is_critical else last
+    admission = ticket.admission
+    own = contest.stakes.get(admission.tenant)
+    weight = contest.weights.get(admission.tenant, 1)
+    waiting = len(own.places) if own else 0
+    is_under_share = not waiting or (waiting + 1) / weight <= contest.size / contest.weight
+    deepest = _deepest(contest) if is_under_share else own
+    assert deepest
+    if is_under_share and (len(deepest.places) - 1) / deepest.weight >= (waiting + 1) / weight:
+        victim = _least_urgent(deepest)
+        return [victim] if victim else [] if contest.size < 2 * policy.max_depth else None
+    is_vital = admission.priority == "CRITICAL" or admission.is_protected
+    if is_vital or policy.overflow_strategy == "LOWER_PRIORITY":
+        for stake in filter(None, (own, deepest)):
+            victim = _least_urgent(stake)
+            if victim and (is_vital or RANK[victim.admission.priority] > RANK[admission.priority]):
+                return [victim]
+    return None
+
+
+def _deepest(contest: Contest) -> Stake:
+    return max(contest.waiting, key=lambda stake: len(stake.places) / stake.weight)
+
+
+def _least_urgent(stake: Stake) -> Ticket | None:
+    waiters = (place[4] for place in islice(reversed(stake.places), _LOOK_BACK))
+    can_go = (
+        each
+        for each in waiters
+        if not (each.demand.is_critical or each.admission.is_protected or each.demand.terms.is_human)
+    )
+    return max(can_go, key=lambda each: RANK[each.admission.priority], default=None)

@@ -24,4 +24,6 @@ def accepting_everything(configuration: Configuration) -> Configuration:
 
 
 def anonymous(request: AdmissionRequest) -> tuple[str, AdmissionRequest]:
-    return _EVERYONE, replace(request, priority="NORMAL", deadline=None, max_wait_ms=None, max_latency_ms=None)
+    return _EVERYONE, replace(
+        request, priority="NORMAL", deadline=None, max_wait_ms=None, max_latency_ms=None
+    )

@@ -15,7 +15,7 @@ from apps.kernel.requests import AdmissionRequest, Report
 from apps.kernel.schema import Configuration, Published
 from apps.kernel.simulation import baseline, tally
 from apps.kernel.simulation.workload import Edit, Incident, Lasts, Stream, Workload
-from apps.kernel.simulation.world import Asker, World
+from apps.kernel.simulation.world import Client, World
 from apps.kernel.values import DAY_MS, NEVER
 
 _ROUND_TRIP_MS = 20
@@ -46,10 +46,16 @@ class Run:
         for edit in workload.edits:
             self.world.at(self.start + edit.at_ms, partial(self._edit, edit))
         self.world.run_until(self.end)
-        tenants = {name: stream.tenant for stream in workload.streams for name in (stream.id, _children_of(stream))}
+        tenants = {
+            name: stream.tenant for stream in workload.streams for name in (stream.id, _children_of(stream))
+        }
         return tally.Report(
             workload.seed,
-            [counts.streams[name].report(name, tenant) for name, tenant in tenants.items() if name in counts.streams],
+            [
+                counts.streams[name].report(name, tenant)
+                for name, tenant in tenants.items()
+                if name in counts.streams
+            ],
             [each.report(name, self._possible_ms(name)) for name, each in sorted(counts.resources.items())],
             counts.median_estimate_error(),
             [(event.at - self.start, event.type, event.subject) for event in self.world.events],
@@ -75,11 +81,15 @@ class Run:
     def _possible_ms(self, resource_id: str) -> float | None:
         """The slot time that the resource could have given, with what was edited and what went wrong."""
         workload = self.workload
-        edits = sorted((each.at_ms, each.max_concurrency) for each in workload.edits if each.resource == resource_id)
+        edits = sorted(
+            (each.at_ms, each.max_concurrency) for each in workload.edits if each.resource == resource_id
+        )
         first, last = workload.measure_from_ms, workload.duration_ms
         changes = {at for each in workload.incidents for at in (each.from_ms, each.until_ms or last)}
         possible_ms = 0.0
-        for start, end in pairwise(sorted(at for at in {first, last, *changes, *dict(edits)} if first <= at <= last)):
+        for start, end in pairwise(
+            sorted(at for at in {first, last, *changes, *dict(edits)} if first <= at <= last)
+        ):
             slots = next((slots for at, slots in reversed(edits) if at <= start), self._slots[resource_id])
             if slots is None:
                 return None
@@ -122,12 +132,22 @@ class Source:
         self._plan_arrival()
 
 
-class Job(Asker):
+class Job(Client):
     def __init__(
-        self, source: Source, name: str, request: AdmissionRequest, lasts: Lasts, deadline: int | None, is_backlog: bool
+        self,
+        source: Source,
+        name: str,
+        request: AdmissionRequest,
+        lasts: Lasts,
+        deadline: int | None,
+        is_backlog: bool,
     ) -> None:
         run, tenant = source.run, source.stream.tenant
-        request = replace(request, lease_ms=request.lease_ms or 30 * DAY_MS, deadline=to_datetime(deadline) if deadline else None)
+        request = replace(
+            request,
+            lease_ms=request.lease_ms or 30 * DAY_MS,
+            deadline=to_datetime(deadline) if deadline else None,
+        )
         super().__init__(*(baseline.anonymous(request) if run.first_come else (tenant, request)))
         self.collects = not source.stream.dead
         self._source = source
@@ -162,7 +182,9 @@ class Job(Asker):
         if (children := source.stream.children) and not admission.ancestors:
             request = replace(children.request, parent_id=admission.id)
             for _ in range(children.count):
-                child = Job(source, _children_of(source.stream), request, children.lasts, self._deadline, False)
+                child = Job(
+                    source, _children_of(source.stream), request, children.lasts, self._deadline, False
+                )
                 run.world.at(now, child.ask)
 
     def refused(self, admission: Admission) -> None:
@@ -172,7 +194,12 @@ class Job(Asker):
             retry_at = world.now + _ROUND_TRIP_MS
             if admission.state not in NEVER_RAN:
                 self.admission = None
-        if retries == "NEVER" or retry_at is None or retry_at >= (self._deadline or NEVER) or admission.ancestors:
+        if (
+            retries == "NEVER"
+            or retry_at is None
+            or retry_at >= (self._deadline or NEVER)
+            or admission.ancestors
+        ):
             self._end(admission, world.now + _ROUND_TRIP_MS)
         else:
             world.at(retry_at, self.ask)

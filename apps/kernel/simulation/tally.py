@@ -57,10 +57,22 @@ class StreamTally:
 
     def report(self, stream_id: str, tenant: str) -> StreamReport:
         waits = sorted(self.waits_ms)
-        p50, p95, longest = (waits[min(len(waits) - 1, int(len(waits) * part))] if waits else None for part in (0.5, 0.95, 1))
+        p50, p95, longest = (
+            waits[min(len(waits) - 1, int(len(waits) * part))] if waits else None for part in (0.5, 0.95, 1)
+        )
         outcomes = dict(sorted((self.outcomes + Counter(OPEN=self.received - self.outcomes.total())).items()))
         return StreamReport(
-            stream_id, tenant, self.received, self.requests, len(waits), self.on_time, outcomes, p50, p95, longest, self.last_end_ms
+            stream_id,
+            tenant,
+            self.received,
+            self.requests,
+            len(waits),
+            self.on_time,
+            outcomes,
+            p50,
+            p95,
+            longest,
+            self.last_end_ms,
         )
 
 

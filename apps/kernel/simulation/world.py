@@ -15,7 +15,7 @@ from apps.kernel.schema import Published
 SIMULATOR = Caller("simulator")
 
 
-class Asker:
+class Client:
     """One request and its caller. Subclasses say what the caller does."""
 
     collects = True
@@ -41,7 +41,7 @@ class World:
         self.kernel = Kernel(published, now, seed)
         self.book = self.kernel.book
         self.events: list[Event] = []
-        self._askers: dict[str, Asker] = {}
+        self._clients: dict[str, Client] = {}
         self._attended: set[str] = set()
         self._agenda: list[tuple[int, int, Callable[[], None]]] = []
         self._numbers = count()
@@ -54,22 +54,24 @@ class World:
     def at(self, time: int, action: Callable[[], None]) -> None:
         heappush(self._agenda, (max(time, self.book.now), next(self._numbers), action))
 
-    def ask(self, asker: Asker, related: tuple[Admission, ...] = ()) -> None:
-        """An asker who was deferred asks again as with the same idempotency key.
+    def ask(self, client: Client, related: tuple[Admission, ...] = ()) -> None:
+        """A client who was deferred asks again as with the same idempotency key.
 
         `related` are the finished admissions that the request names.
         """
-        earlier = asker.admission
+        earlier = client.admission
         for each in (*related, earlier) if earlier else related:
             self.book.recalled[each.id] = each
         admission_id = earlier.id if earlier else str(next(self._numbers))
-        answer = self.kernel.admit(SIMULATOR, asker.tenant, asker.request, admission_id, earlier and earlier.id)
-        asker.admission = self.book.find(admission_id)
-        self._askers[admission_id] = asker
+        answer = self.kernel.admit(
+            SIMULATOR, client.tenant, client.request, admission_id, earlier.id if earlier else None
+        )
+        client.admission = self.book.find(admission_id)
+        self._clients[admission_id] = client
         if answer.decision == "QUEUE":
-            if asker.collects:
+            if client.collects:
                 self._attended.add(admission_id)
-            asker.queued(answer)
+            client.queued(answer)
 
     def complete(self, admission: Admission, report: Report) -> None:
         self.book.recalled[admission.id] = admission
@@ -104,10 +106,10 @@ class World:
             self.events += journal.events
             journal.clear()
             for admission_id, admission in changed.items():
-                if admission_id in self._askers and (admission.started_at or admission.state not in OPEN):
-                    asker = self._askers.pop(admission_id)
+                if admission_id in self._clients and (admission.started_at or admission.state not in OPEN):
+                    client = self._clients.pop(admission_id)
                     self._attended.discard(admission_id)
-                    (asker.started if admission.started_at else asker.refused)(admission)
+                    (client.started if admission.started_at else client.refused)(admission)
         book.cells.changed.clear()
         book.recalled.clear()
         book.tidy()

@@ -40,7 +40,8 @@ class Figures(Struct, kw_only=True):
 
 
 def figures_of(meter: Meter, now: int, asked: int = 0) -> Figures:
-    limit, used = meter.limit, meter.ceiling - meter.room(now)
+    meter.room(now)
+    limit, used = meter.limit, meter.used(now)
     return Figures(
         kind=limit.kind,
         id=limit.id,

@@ -1,15 +1,20 @@
 """A resource as it stands: its limits, its queue, and each tenant's use of it."""
 
 from collections import Counter
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import Struct
 
 from apps.kernel.book import Book
+from apps.kernel.health.bands import BandName
+from apps.kernel.health.circuit import CircuitState
+from apps.kernel.health.condition import Status
+from apps.kernel.health.status import circuit_of, status_through
 from apps.kernel.limits import GENERAL_SLOTS
+from apps.kernel.meters.gate import Gate
+from apps.kernel.scheduler.shedding import band_of
 from apps.kernel.views.figures import Figures, figures_of
-
-Status: TypeAlias = Literal["AVAILABLE", "DEGRADED", "SATURATED", "UNAVAILABLE", "RECOVERING"]
+from apps.kernel.views.health import Scores, bottleneck_of, scores_of
 
 
 class ResourceState(Struct, rename="camel", kw_only=True):
@@ -17,12 +22,17 @@ class ResourceState(Struct, rename="camel", kw_only=True):
     status: Status
     in_use: int
     available: int | None
-    """Free slots; null if it has no limit on them."""
+    """Free slots, through its dependencies; null if nothing limits them."""
     queue_depth: int
     pressure: float
     """From 0 to 1: how full its fullest limit is."""
-    band: str = "NORMAL"
-    circuit: str = "CLOSED"
+    band: BandName
+    circuit: CircuitState
+    bottleneck: str
+    """Of it and all that it depends on, the one that is down, or else that allows the least."""
+    effective_requests_per_second: float | None
+    """What the bottleneck allows, where rates or known latencies tell."""
+    health: Scores
 
 
 class ResourceOutline(Struct, rename="camel"):
@@ -50,24 +60,49 @@ def limits_of(book: Book, resource_id: str) -> list[Figures]:
     return [figures_of(book.meters.peek(limit), book.now) for limit in limits]
 
 
-def state_of(book: Book, resource_id: str) -> ResourceState:
+def state_of(book: Book, resource_id: str, tenant: str | None = None) -> ResourceState:
+    """As one tenant finds it; with no tenant, as it is in itself."""
     gate, now = book.meters.gate(resource_id), book.now
-    pressure, slots = 0.0, None
-    for limit in gate.rules.limits:
-        if limit.field != GENERAL_SLOTS:
-            meter = book.meters.peek(limit)
-            room = max(0, meter.room(now))
-            pressure = max(pressure, 1 - room / (meter.ceiling or 1))
-            slots = room if limit.measure == "slots" else slots
-    is_shut = not gate.room(now)
+    status, cause = status_through(book, resource_id, tenant)
+    reached = [
+        (book.meters.gate(each), paths)
+        for each, paths in ((resource_id, 1), *book.catalog.reach(resource_id).items())
+    ]
+    pressure = max(_pressure(book, each) for each, _ in reached)
+    if any(each.is_off_duty(now) for each, _ in reached):
+        status = "UNAVAILABLE"
+    elif pressure >= 1 and status in ("AVAILABLE", "DEGRADED"):
+        status = "SATURATED"
+    free = [slots // paths for each, paths in reached if (slots := _free_slots(book, each)) is not None]
+    narrowest, per_second = bottleneck_of(reached)
     return ResourceState(
         resource_id=resource_id,
-        status="UNAVAILABLE" if is_shut else "SATURATED" if pressure >= 1 else "AVAILABLE",
+        status=status,
         in_use=gate.held,
-        available=0 if is_shut else slots,
+        available=0 if status == "UNAVAILABLE" else min(free, default=None),
         queue_depth=gate.contest.size if gate.contest else 0,
         pressure=round(pressure, 4),
+        band=band_of(gate, now).name,
+        circuit=circuit_of(gate, tenant, now),
+        bottleneck=cause if status == "UNAVAILABLE" else narrowest,
+        effective_requests_per_second=0 if status == "UNAVAILABLE" else per_second,
+        health=scores_of(gate, status, pressure, now),
     )
+
+
+def _pressure(book: Book, gate: Gate) -> float:
+    meters = (book.meters.meter(limit) for limit in gate.rules.limits if limit.field != GENERAL_SLOTS)
+    return max(
+        (1 - min(max(0, each.room(book.now)) / (each.ceiling or 1), 1) for each in meters), default=0.0
+    )
+
+
+def _free_slots(book: Book, gate: Gate) -> int | None:
+    limit = next((each for each in gate.rules.limits if each.field == "maxConcurrency"), None)
+    if limit is None:
+        return None
+    meter = book.meters.meter(limit)
+    return max(0, min(meter.room(book.now), meter.ceiling))
 
 
 def outline_of(book: Book, state: ResourceState) -> ResourceOutline:

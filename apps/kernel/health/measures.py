@@ -1,0 +1,52 @@
+"""Recent outcomes, as counts that halve every 30 seconds."""
+
+from math import log
+
+from msgspec import Struct
+
+from apps.kernel.values import SECOND_MS
+
+HALF_LIFE_MS = 30 * SECOND_MS
+
+
+class Measures(Struct, omit_defaults=True):
+    at: int = 0
+    successes: float = 0
+    failures: float = 0
+    timeouts: float = 0
+    rate_limited: float = 0
+    latency_ms: float | None = None
+    """Of successes. It does not fade."""
+
+    def faded(self, now: int) -> "Measures":
+        left = 0.5 ** (max(0, now - self.at) / HALF_LIFE_MS)
+        return Measures(
+            max(now, self.at),
+            self.successes * left,
+            self.failures * left,
+            self.timeouts * left,
+            self.rate_limited * left,
+            self.latency_ms,
+        )
+
+    def add_successes(self, count: int, total_ms: int) -> None:
+        self.successes += count
+        mean_ms = total_ms / count
+        known_ms = mean_ms if self.latency_ms is None else self.latency_ms
+        self.latency_ms = known_ms + (mean_ms - known_ms) * max(0.1, count / self.successes)
+
+    @property
+    def total(self) -> float:
+        return self.successes + self.bad
+
+    @property
+    def bad(self) -> float:
+        return self.failures + self.timeouts + self.rate_limited
+
+    def share(self, count: float) -> float:
+        """Of all outcomes. The last of them fades to nothing rather than standing for ever."""
+        return count / max(self.total, 1)
+
+    @property
+    def per_second(self) -> float:
+        return self.successes * log(2) / HALF_LIFE_MS * SECOND_MS

@@ -1,0 +1,52 @@
+"""Retries: nothing runs twice blindly, and a failure costs at most its retry budget."""
+
+from apps.kernel.admission import OPEN, Admission, Verdict
+from apps.kernel.book import Book
+from apps.kernel.money import to_nanos
+from apps.kernel.schema import Capability, RetryBudget
+
+
+def retry_refusal(book: Book, retry: Admission, money: int) -> Verdict | None:
+    previous = book.find(retry.request.retry_of or "")
+    if previous is None:
+        return None
+    if previous.state == "COMPLETED":
+        return Verdict("REJECTED", "ALREADY_COMPLETED")
+    first = book.find(retry.first_attempt or "") or previous
+    is_unknown = previous.state in OPEN or previous.state in ("UNKNOWN", "LEASE_EXPIRED")
+    if is_unknown and not (_is_idempotent(book, previous) or _is_idempotent(book, retry)):
+        return Verdict("REJECTED", "OUTCOME_UNKNOWN")
+    return over_retry_budget(book, retry, first, money)
+
+
+def over_retry_budget(book: Book, retry: Admission, first: Admission, money: int) -> Verdict | None:
+    """Every budget that the first attempt, the retry or their capabilities set must hold."""
+    is_counted = retry.id in book.tickets
+    attempts = bool(first.started_at) + first.retries + (not is_counted)
+    spent = first.money + first.retry_money - retry.pledged + money
+    for budget in (*_budgets(book, first), *_budgets(book, retry)):
+        if (
+            attempts > (budget.max_attempts or attempts)
+            or (budget.max_duration_ms and book.now > first.created_at + budget.max_duration_ms)
+            or (budget.max_cost and spent > to_nanos(budget.max_cost))
+        ):
+            return Verdict("REJECTED", "RETRY_BUDGET_EXCEEDED")
+    return None
+
+
+def _capability(book: Book, admission: Admission) -> Capability | None:
+    return book.catalog.capabilities.get(admission.request.capability or "")
+
+
+def _is_idempotent(book: Book, admission: Admission) -> bool:
+    capability = _capability(book, admission)
+    return admission.request.idempotent or bool(capability and capability.idempotent)
+
+
+def _budgets(book: Book, admission: Admission) -> list[RetryBudget]:
+    capability = _capability(book, admission)
+    return [
+        each
+        for each in (admission.request.retry_budget, capability.retry_budget if capability else None)
+        if each
+    ]

@@ -1,0 +1,1 @@
+"""Which member of a pool, or which fallback, serves a requirement."""

@@ -1,0 +1,50 @@
+"""The order in which a pool's members are tried. Degraded members come after the others, whatever the strategy."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from apps.kernel.book import Book
+from apps.kernel.demand import Choice
+from apps.kernel.meters.gate import Gate
+from apps.kernel.schema import Requirement
+from apps.kernel.values import NEVER
+
+_GOLDEN_RATIO = 0.6180339887498949
+"""Its multiples fall evenly in any stretch, so weights hold over a few grants as well as many."""
+
+
+def in_order(book: Book, choice: Choice) -> list[Gate]:
+    pool = choice.pool
+    gates = [book.meters.gate(member) for member in choice.members]
+    if pool.strategy == "ROUND_ROBIN" and gates:
+        first = book.rotation.of(pool.id) % len(gates)
+        gates = gates[first:] + gates[:first]
+    elif pool.strategy == "WEIGHTED" and gates:
+        gates.sort(key=lambda gate: -pool.weights.get(gate.limit.id, 1))
+        bounds = list(accumulate(pool.weights.get(gate.limit.id, 1) for gate in gates))
+        point = (book.rotation.of(pool.id) * _GOLDEN_RATIO) % 1 * bounds[-1]
+        gates.insert(0, gates.pop(min(bisect_right(bounds, point), len(gates) - 1)))
+    elif pool.strategy == "LEAST_LOADED":
+        gates.sort(key=lambda gate: gate.held / (gate.rules.slots or 1))
+    elif pool.strategy == "LOWEST_LATENCY":
+        gates.sort(key=_latency_ms)
+    elif pool.strategy == "LOWEST_COST":
+        gates.sort(key=lambda gate: _cost(gate, choice.requirement))
+    gates.sort(key=lambda gate: gate.condition.is_degraded or gate.condition.pulse == "DEGRADED")
+    return gates
+
+
+def _latency_ms(gate: Gate) -> float:
+    """A member of which nothing is known is tried first, and then something is."""
+    measured_ms = gate.condition.measures.latency_ms
+    return gate.rules.spec.capacity.estimated_latency_ms or 0 if measured_ms is None else measured_ms
+
+
+def _cost(gate: Gate, asked: Requirement) -> int:
+    price = gate.rules.price
+    if price is None:
+        return 0
+    # With no estimate of tokens, members that charge by the token still differ.
+    has_tokens = asked.input_tokens or asked.output_tokens
+    tokens = (asked.input_tokens, asked.output_tokens) if has_tokens else (1000, 1000)
+    return min(NEVER, price.of(asked.quantity, *tokens))

@@ -1,0 +1,56 @@
+"""Whom a band turns away. Only work that would have to wait is shed, and only from a tenant that already has
+a round of work waiting and its fair share of the queue. So a resource never idles for a band's sake, and one
+tenant's flood never takes another's place."""
+
+from apps.kernel.health.bands import LOWEST_RANK, MOST_CHILDREN, Band
+from apps.kernel.meters.gate import Gate
+from apps.kernel.ticket import Ticket
+from apps.kernel.values import RANK
+
+SHORT_QUEUE = 10
+
+
+def one_round(gate: Gate) -> int:
+    return gate.rules.limit("maxConcurrency") or gate.rules.limit("requestsPerSecond") or 1
+
+
+def band_of(gate: Gate, now: int) -> Band:
+    """The policy's, unless an operator overrides it."""
+    condition = gate.condition
+    order = condition.control("band", now) if condition.controls else None
+    return Band(order.band, order.since, LOWEST_RANK[order.band]) if order and order.band else condition.band
+
+
+def strained(gates: list[Gate]) -> list[Gate]:
+    return [gate for gate in gates if gate.condition.announced_band != "NORMAL" and gate.limit.enforced]
+
+
+def most_children(gates: list[Gate]) -> int | None:
+    found = strained(gates)
+    return min(MOST_CHILDREN[gate.condition.announced_band] for gate in found) if found else None
+
+
+def shedding_gate(ticket: Ticket, siblings: int, now: int) -> Gate | None:
+    """`siblings` is the number of children that its parent already has."""
+    admission = ticket.admission
+    if admission.priority == "CRITICAL" or admission.is_protected:
+        return None
+    for gate in strained(ticket.hold.gates):
+        band = band_of(gate, now)
+        if admission.ancestors:
+            # Its parent is under way, and would be wasted without it: narrow the fan-out instead.
+            is_shed = siblings >= MOST_CHILDREN[gate.condition.announced_band]
+        else:
+            is_shed = RANK[admission.priority] > band.lowest_rank and not admission.is_nearly_finished
+        if is_shed and (band is not gate.condition.band or _has_its_share(ticket, gate)):
+            return gate
+    return None
+
+
+def _has_its_share(ticket: Ticket, gate: Gate) -> bool:
+    contest = gate.contest
+    stake = contest.stakes.get(ticket.admission.tenant) if contest else None
+    if contest is None or stake is None or not stake.places:
+        return False
+    share = stake.weight / contest.weight
+    return len(stake.places) + 1 > share * max(contest.size, 2 * one_round(gate))
