@@ -7,6 +7,7 @@ import psycopg
 from django.core.exceptions import ImproperlyConfigured
 
 from capacity_platform.data_folder import DataFolder
+from capacity_platform.pooling import PooledConnection
 from capacity_platform.settings.environment import whole_number
 
 _folder = DataFolder.from_environment()
@@ -36,6 +37,7 @@ DATABASES = {"default": _database(os.environ.get("DATABASE_URL") or _folder.data
 # Under ASGI every request has a thread of its own, and without a pool a connection of its own too.
 if _pool_size := whole_number("CAPACITY_DATABASE_POOL_SIZE", 8, least=0, most=1000):
     DATABASES["default"]["OPTIONS"]["pool"] = {
+        "connection_class": PooledConnection,
         "min_size": 0,
         "max_size": _pool_size,
         "timeout": 10,

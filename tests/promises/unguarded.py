@@ -33,7 +33,8 @@ def ignore_other_processes(catch_up, replica, reading):
 
 
 def leave_uncommitted(execute, cursor, query, *arguments, **named):
-    query = query.removesuffix(b"; COMMIT") if isinstance(query, bytes) else query
+    if isinstance(query, bytes) and b'"acme"' in query:  # a turn that writes an admission
+        query = query.removesuffix(b"; COMMIT")
     return execute(cursor, query, *arguments, **named)
 
 

@@ -71,7 +71,7 @@ def row(kind, id_):
 
 def serving(kind, id_):
     """The object as the kernel gets it, or None."""
-    objects = getattr(published.load(None).configuration, KINDS[kind].key)
+    objects = getattr(published.load(None).configuration, KINDS[kind].attribute)
     return next((each for each in objects if each.id == id_), None)
 
 

@@ -21,12 +21,20 @@ _BY_KEY = {
     "maxPriority": "HIGH",
     "critical": False,
     "overrides": None,
+    "strategy": "WEIGHTED",
+    "weights": {"other-resource": 3},
+    "hysteresisPercent": 5,
+    "attentionAtPercent": 40,
+    "restrictionAtPercent": 60,
+    "protectionAtPercent": 80,
 }
 _SUPPORT = {
     "owners": [{"id": "other-owner"}],
     "classifications": [{"id": "other-classification"}],
     "tenants": [{"id": "other-tenant"}],
     "resources": [{"id": "other-resource", "type": "API"}],
+    "pools": [{"id": "other-pool", "resources": ["other-resource"]}],
+    "sheddingPolicies": [{"id": "other-sheddingpolicy"}],
     "capabilities": [{"id": "other-capability", "resources": [{"resourceId": "other-resource"}]}],
 }
 
@@ -38,6 +46,11 @@ def configuration(kinds):
         full = _struct(shapes.type_of(kind.shape)) | {"id": f"full-{kind.name}"}
         if "overrides" in full:
             full |= {"agent": "*", "overrides": {"a=b; c": 1234, "007": 5}}
+        if kind.name == "capability":
+            [both] = full["resources"]
+            full["resources"] = [
+                {key: both[key] for key in both if key != other} for other in ("poolId", "resourceId")
+            ]
         data[kind.key] = [*_SUPPORT.get(kind.key, ()), full]
     return data
 
