@@ -1,9 +1,10 @@
 """The revision, the audit trail and the event outbox. Tenants and actors are plain ids here."""
 
-import pgtrigger
 from django.db import models
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
+
+from apps.audit.triggers import append_only
 
 
 class Revision(models.Model):
@@ -41,24 +42,7 @@ class AuditRecord(models.Model):
             models.Index(name="audit_by_object", fields=["object_id", "kind", "-id"]),
             models.Index(name="audit_by_tenant", fields=["tenant", "-id"]),
         ]
-        triggers = [
-            pgtrigger.Trigger(
-                name="never_rewritten",
-                when=pgtrigger.Before,
-                operation=pgtrigger.Update | pgtrigger.Truncate,
-                level=pgtrigger.Statement,
-                func="RAISE EXCEPTION 'Audit records are append-only';",
-            ),
-            # The shortest retention is a month: the trail of recent work cannot be removed at all.
-            pgtrigger.Protect(
-                name="only_retention_deletes",
-                operation=pgtrigger.Delete,
-                condition=pgtrigger.Condition(
-                    "OLD.at > now() - interval '28 days'"
-                    " OR current_setting('capacity.retention', true) IS DISTINCT FROM 'on'"
-                ),
-            ),
-        ]
+        triggers = append_only("Audit records")
 
     def __str__(self) -> str:
         return f"{self.action} {self.kind} {self.object_id}"

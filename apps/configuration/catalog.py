@@ -18,14 +18,14 @@ class Catalog:
     def get(self, kind: Kind, id_: str) -> Any:
         """The object, if it serves."""
         if kind not in self._by_id:
-            self._by_id[kind] = {each.id: each for each in getattr(self.configuration, kind.key, ())}
+            self._by_id[kind] = {each.id: each for each in getattr(self.configuration, kind.attribute, ())}
         return self._by_id[kind].get(id_)
 
     def referrers(self, targets: set[Key]) -> Iterator[tuple[Kind, Entity]]:
         target_kinds = {kind for kind, _ in targets}
         for kind in LISTED:
             links = tuple(link for link in references.links(kind.shape) if link.targets & target_kinds)
-            for entity in getattr(self.configuration, kind.key) if links else ():
+            for entity in getattr(self.configuration, kind.attribute) if links else ():
                 named = [*references.follow(entity, links), *references.in_overrides(entity)]
                 if named and any((each.kind, each.id) in targets for each in named):
                     yield kind, entity

@@ -1,7 +1,7 @@
 """Currencies are never added or converted, and no spend escapes a budget by being in another.
 
 So everything that can meet in one charge has one currency: a budget and each resource that it can
-match, two budgets that can count the same spend, and the resources of one capability or dependency chain.
+match, two budgets that can count the same spend, and all that one request can be sent to.
 """
 
 from collections import defaultdict
@@ -16,7 +16,9 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.rules import Fault
 from apps.kernel.schema import Budget, Entity, Resource
 
-_RESOURCE, _CAPABILITY, _BUDGET = KINDS["resource"], KINDS["capability"], KINDS["budget"]
+_RESOURCE, _POOL, _CAPABILITY, _BUDGET = (
+    KINDS[name] for name in ("resource", "pool", "capability", "budget")
+)
 
 
 class _Reach(NamedTuple):
@@ -33,19 +35,22 @@ def faults(catalog: Catalog) -> Iterator[tuple[Key, Fault]]:
     if len(used | {each.currency for each in configuration.budgets}) < 2:
         return
     for resource in configuration.resources:
-        if resource.depends_on:
-            yield from _mixed((_RESOURCE, resource.id), "dependsOn", _charged(catalog, resource))
-    for capability in configuration.capabilities:
-        yield from _mixed((_CAPABILITY, capability.id), "resources", _charged(catalog, capability))
+        if resource.depends_on or resource.fallback:
+            field = "fallback" if resource.fallback else "dependsOn"
+            yield from _mixed((_RESOURCE, resource.id), field, _charged(catalog, resource))
+    for kind in (_POOL, _CAPABILITY):
+        for entity in getattr(configuration, kind.attribute):
+            yield from _mixed((kind, entity.id), "resources", _charged(catalog, entity))
     reaches = [_reach(catalog, budget) for budget in configuration.budgets]
     yield from _foreign_resources(reaches, configuration.resources)
     yield from _overlapping_budgets(reaches)
 
 
 def _charged(catalog: Catalog, entity: Entity) -> list[Resource]:
-    """The resources that using a resource or a capability can charge."""
+    """The resources that using a resource, pool or capability can charge. A fallback is followed one step."""
     if isinstance(entity, Resource):
-        return dependencies.reached(catalog, [entity.id])
+        stand_ins = catalog.get(_POOL, entity.fallback.pool).resources if entity.fallback else ()
+        return dependencies.reached(catalog, [entity.id, *stand_ins])
     targets = (catalog.get(each.kind, each.id) for each in references.in_fields(entity))
     return [resource for target in targets if target for resource in _charged(catalog, target)]
 

@@ -22,7 +22,7 @@ def read(data: Any, *, whole: bool = False) -> list[Edit]:
     found = [
         Edit(kind, entity.id, entity, path=f"{kind.key}[{index}]")
         for kind in LISTED
-        for index, entity in enumerate(getattr(configuration, kind.key))
+        for index, entity in enumerate(getattr(configuration, kind.attribute))
     ]
     if "resource" in data:
         resource = shapes.read(data["resource"], KINDS["resource"].shape, "resource")

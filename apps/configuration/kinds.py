@@ -1,6 +1,9 @@
 """The kinds of configuration. A new kind needs its model and one line here."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+from django.utils.text import camel_case_to_spaces
 
 from apps.configuration import models
 from apps.kernel.schema import Entity
@@ -10,7 +13,7 @@ from apps.tenancy.models import Tenant
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """`key` is the list that holds its objects, in the file and in `Configuration`."""
+    """`key` is the list that holds its objects, in the file; `attribute`, in `Configuration`."""
 
     key: str
     model: type[Governed]
@@ -18,6 +21,10 @@ class Kind:
     @property
     def name(self) -> str:
         return self.model.__name__.lower()
+
+    @cached_property
+    def attribute(self) -> str:
+        return snake_case(self.key)
 
     @property
     def shape(self) -> type[Entity]:
@@ -33,14 +40,19 @@ LISTED = (
     Kind("owners", models.Owner),
     Kind("classifications", models.Classification),
     Kind("tenants", Tenant),
+    Kind("sheddingPolicies", models.SheddingPolicy),
     Kind("resources", models.Resource),
+    Kind("pools", models.Pool),
     Kind("capabilities", models.Capability),
     Kind("quotas", models.Quota),
     Kind("budgets", models.Budget),
 )
-"""An object's tenant follows from objects of its own or an earlier kind."""
 
 KINDS = {kind.name: kind for kind in (SETTINGS, *LISTED)}
+
+
+def snake_case(name: str) -> str:
+    return camel_case_to_spaces(name).replace(" ", "_")
 
 
 def kind_of(row: Governed | type[Governed]) -> Kind:

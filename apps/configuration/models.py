@@ -52,6 +52,14 @@ class Classification(Governed):
         verbose_name_plural = _("classifications")
 
 
+class SheddingPolicy(Governed):
+    shape = schema.SheddingPolicy
+
+    class Meta(Governed.Meta):
+        verbose_name = _("shedding policy")
+        verbose_name_plural = _("shedding policies")
+
+
 class Resource(Governed):
     shape = schema.Resource
     owner_excludes_tenant = False
@@ -63,6 +71,16 @@ class Resource(Governed):
     class Meta(Governed.Meta):
         verbose_name = _("resource")
         verbose_name_plural = _("resources")
+
+
+class Pool(Governed):
+    shape = schema.Pool
+
+    strategy = models.TextField(_("strategy"))
+
+    class Meta(Governed.Meta):
+        verbose_name = _("pool")
+        verbose_name_plural = _("pools")
 
 
 class Capability(Governed):

@@ -11,7 +11,7 @@ from apps.configuration.kinds import KINDS, Kind
 from apps.configuration.models import RaiseRequest
 from apps.configuration.steps import Edit, Step
 from apps.kernel.problems import Problem, invalid, not_found
-from apps.kernel.schema import Entity, Resource
+from apps.kernel.schema import Capability, Entity, Resource
 from apps.tenancy import access
 from apps.tenancy.actor import ALL, Actor, Role
 from apps.tenancy.governed import SERVING, Governed, State
@@ -78,6 +78,7 @@ def check_new_references(actor: Actor, steps: list[Step]) -> None:
 def check_placement(actor: Actor, step: Step) -> None:
     """A grant lets its holder edit an object, but not aim it at others or hand it over."""
     entity = step.after.entity
+    _check_protection(actor, step)
     if step.before and step.row:
         _check_dependencies_kept(actor, step)
         _check_price_kept(actor, step)
@@ -116,6 +117,16 @@ def _check_price_kept(actor: Actor, step: Step) -> None:
             raise _forbidden(
                 shapes.joined(step.path, field), _("You are not in the team of '%s'.") % old.owner
             )
+
+
+def _check_protection(actor: Actor, step: Step) -> None:
+    """Protected work is never shed, so it goes ahead of other tenants' on an overloaded resource."""
+    old, new = step.before and step.before.entity, step.after.entity
+    if isinstance(new, Capability) and new.protected and not actor.holds("owner"):
+        was_so = isinstance(old, Capability) and old.protected and old.resources == new.resources
+        if not was_so:
+            detail = _("Only a platform-wide owner decides which work is protected.")
+            raise _forbidden(shapes.joined(step.path, "protected"), detail)
 
 
 def _in_team(actor: Actor, owner: str) -> bool:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from apps.configuration import permissions, published, rules, shapes, validation
+from apps.configuration import limits, permissions, published, rules, shapes, validation
 from apps.configuration.catalog import Catalog, Key
 from apps.configuration.kinds import KINDS, SETTINGS
 from apps.configuration.models import SETTINGS_ID
 from apps.configuration.steps import Edit, Snapshot, Step
 from apps.kernel.problems import Problem, invalid
-from apps.kernel.schema import Configuration, Entity
+from apps.kernel.schema import Configuration, Entity, TemporaryRaise
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import SERVING, Governed, State
 
@@ -21,12 +21,13 @@ from apps.tenancy.governed import SERVING, Governed, State
 class Preview:
     """`steps` leaves out what would not change, and `moved` gives the other objects whose tenant would.
 
-    `configuration` is the whole platform's, for working out effects. It is not for showing.
+    `configuration` and `raises` are the whole platform's, for working out effects. They are not for showing.
     """
 
     revision: int
     steps: list[Step]
     configuration: Configuration
+    raises: tuple[TemporaryRaise, ...]
     needs_approval: bool
     moved: dict[Key, str]
 
@@ -56,6 +57,7 @@ def preview(actor: Actor, edits: Iterable[Edit], *, revision: int | None = None)
         revision=current.revision,
         steps=steps,
         configuration=after.configuration,
+        raises=_raises_after(current.raises, steps),
         needs_approval=not actor.is_operator and any(_needs_approval(step, before, after) for step in steps),
         moved={key: new for key, (old, new) in tenants.items() if old != new},
     )
@@ -123,6 +125,14 @@ def _with(catalog: Catalog, steps: list[Step], states: tuple[State, ...]) -> Cat
     for step in steps:
         changed[step.kind][step.id] = step.after.entity if step.after.state in states else None
     return Catalog(published.overlaid(catalog.configuration, changed))
+
+
+def _raises_after(running: tuple[TemporaryRaise, ...], steps: list[Step]) -> tuple[TemporaryRaise, ...]:
+    stepped = {step.key for step in steps}
+    kept = [each for each in running if (KINDS[each.kind], each.id) not in stepped]
+    for after in (step.after for step in steps if step.after.serves):
+        kept += (each for each in after.raises if limits.is_above_configured(each, after.entity))
+    return tuple(kept)
 
 
 def _needs_approval(step: Step, before: Catalog, after: Catalog) -> bool:

@@ -63,8 +63,10 @@ def overlaid(configuration: Configuration, changed: Changed) -> Configuration:
             [settings] = entities.values()
             fields |= {each.name: getattr(settings, each.name, each.default) for each in SETTINGS_FIELDS}
         else:
-            kept = [each for each in getattr(configuration, kind.key) if each.id not in entities]
-            fields[kind.key] = tuple(sorted([*kept, *filter(None, entities.values())], key=attrgetter("id")))
+            kept = [each for each in getattr(configuration, kind.attribute) if each.id not in entities]
+            fields[kind.attribute] = tuple(
+                sorted([*kept, *filter(None, entities.values())], key=attrgetter("id"))
+            )
     return msgspec.structs.replace(configuration, **fields)
 
 

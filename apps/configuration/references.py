@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from msgspec import inspect
 
 from apps.configuration import limits
-from apps.configuration.kinds import KINDS, LISTED, Kind
+from apps.configuration.kinds import KINDS, LISTED, Kind, snake_case
 from apps.configuration.shapes import bare, joined, type_of
 from apps.kernel.schema import Budget, Entity, Quota
 
 _KIND_OF_FIELD = {
     "depends_on": KINDS["resource"],
-    **{name: kind for kind in LISTED for name in (kind.name, f"{kind.name}_id", kind.key)},
+    **{snake_case(kind.model.__name__) + ending: kind for kind in LISTED for ending in ("", "_id")},
+    **{kind.attribute: kind for kind in LISTED},
 }
 
 

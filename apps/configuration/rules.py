@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
+from itertools import pairwise
 from zoneinfo import available_timezones
 
 from django.utils.translation import gettext as _
@@ -11,7 +12,7 @@ from django.utils.translation import gettext as _
 from apps.configuration import limits, references
 from apps.configuration.catalog import Catalog, Key
 from apps.configuration.kinds import KINDS, Kind
-from apps.kernel.schema import Budget, Capability, Entity, Quota, Resource
+from apps.kernel.schema import BatchPolicy, Budget, Capability, Entity, Pool, Quota, Resource, SheddingPolicy
 from apps.kernel.values import RANK
 
 
@@ -37,8 +38,12 @@ def faults_alone(entity: Entity) -> Iterator[Fault]:
         yield Fault("timeZone", detail % {"zone": zone, "nearest": nearest})
     if isinstance(entity, Resource):
         yield from _resource_faults(entity)
-    if isinstance(entity, Capability) and RANK[entity.priority] < RANK[entity.max_priority]:
-        yield Fault("priority", _("It is above maxPriority, which is %s.") % entity.max_priority)
+    if isinstance(entity, Pool):
+        yield from _pool_faults(entity)
+    if isinstance(entity, Capability):
+        yield from _capability_faults(entity)
+    if isinstance(entity, SheddingPolicy):
+        yield from _band_faults(entity)
     if isinstance(entity, Quota) and entity.unit == "CONCURRENCY" and entity.period:
         yield Fault("period", _("A CONCURRENCY quota counts what runs now, so it has no period."))
     if isinstance(entity, Quota) and entity.unit != "CONCURRENCY" and not entity.period:
@@ -61,6 +66,11 @@ def faults_among(entity: Entity, catalog: Catalog) -> Iterator[Fault]:
             yield Fault(field, _("'%s' belongs to another user.") % id_, ((kind, id_),))
     if isinstance(entity, Capability):
         yield from _type_faults(entity, catalog)
+    if isinstance(entity, Resource) and entity.fallback:
+        pool = catalog.get(KINDS["pool"], entity.fallback.pool)
+        if pool and pool.resources == (entity.id,):
+            detail = _("'%s' has no other member to stand in.") % pool.id
+            yield Fault("fallback.pool", detail, ((KINDS["pool"], pool.id),))
     if isinstance(entity, Resource) and entity.classification:
         classification = catalog.get(KINDS["classification"], entity.classification)
         if classification and classification.critical:
@@ -80,17 +90,68 @@ def _resource_faults(resource: Resource) -> Iterator[Fault]:
         yield Fault("reservedForCritical", _("It needs a capacity.maxConcurrency at least as large."))
     if resource.working_hours and resource.working_hours.start >= resource.working_hours.end:
         yield Fault("workingHours.to", _("Working hours must end after they begin, within one day."))
-    for index, dependency in enumerate(resource.depends_on):
-        if dependency in resource.depends_on[:index]:
-            yield Fault(f"dependsOn[{index}]", _("'%s' appears twice.") % dependency)
+    if resource.adaptive and slots is None and resource.limits is None:
+        yield Fault("adaptive", _("It needs a capacity.maxConcurrency or limits.maxBatchSize to adapt."))
+    if resource.limits:
+        yield from _batch_faults(resource.limits)
+    yield from _repeats("dependsOn", resource.depends_on)
+
+
+def _batch_faults(sizes: BatchPolicy) -> Iterator[Fault]:
+    if sizes.min_batch_size > sizes.max_batch_size:
+        yield Fault("limits.minBatchSize", _("It is above maxBatchSize."))
+    if (
+        sizes.initial_batch_size
+        and not sizes.min_batch_size <= sizes.initial_batch_size <= sizes.max_batch_size
+    ):
+        yield Fault("limits.initialBatchSize", _("It must lie between minBatchSize and maxBatchSize."))
+
+
+def _pool_faults(pool: Pool) -> Iterator[Fault]:
+    yield from _repeats("resources", pool.resources)
+    if pool.weights and pool.strategy != "WEIGHTED":
+        yield Fault("weights", _("Only the WEIGHTED strategy uses weights."))
+    for id_ in sorted(pool.weights.keys() - pool.resources):
+        yield Fault(f"weights.{id_}", _("'%s' is not a member of this pool.") % id_)
+    if not any(pool.weights.get(id_, 1) for id_ in pool.resources):
+        yield Fault("weights", _("At least one member must weigh more than 0."))
+
+
+def _capability_faults(capability: Capability) -> Iterator[Fault]:
+    if RANK[capability.priority] < RANK[capability.max_priority]:
+        yield Fault("priority", _("It is above maxPriority, which is %s.") % capability.max_priority)
+    for index, requirement in enumerate(capability.resources):
+        if (requirement.resource_id is None) == (requirement.pool_id is None):
+            yield Fault(f"resources[{index}].resourceId", _("Name either a resourceId or a poolId."))
+
+
+def _band_faults(policy: SheddingPolicy) -> Iterator[Fault]:
+    rising = {
+        "hysteresisPercent": policy.hysteresis_percent,
+        "attentionAtPercent": policy.attention_at_percent,
+        "restrictionAtPercent": policy.restriction_at_percent,
+        "protectionAtPercent": policy.protection_at_percent,
+    }
+    for lower, higher in pairwise(rising):
+        if rising[lower] >= rising[higher]:
+            detail = _("It must be above %(field)s, which is %(value)d.")
+            yield Fault(higher, detail % {"field": lower, "value": rising[lower]})
+
+
+def _repeats(field: str, ids: tuple[str, ...]) -> Iterator[Fault]:
+    for index, id_ in enumerate(ids):
+        if id_ in ids[:index]:
+            yield Fault(f"{field}[{index}]", _("'%s' appears twice.") % id_)
 
 
 def _type_faults(capability: Capability, catalog: Catalog) -> Iterator[Fault]:
     for index, requirement in enumerate(capability.resources):
-        resource = catalog.get(KINDS["resource"], requirement.resource_id or "")
-        if resource and requirement.resource_type not in (None, resource.type):
-            detail = _("'%(id)s' is of type %(type)s.") % {"id": resource.id, "type": resource.type}
-            yield Fault(f"resources[{index}].resourceType", detail, ((KINDS["resource"], resource.id),))
+        pool = catalog.get(KINDS["pool"], requirement.pool_id or "")
+        for id_ in pool.resources if pool else [requirement.resource_id or ""]:
+            resource = catalog.get(KINDS["resource"], id_)
+            if resource and requirement.resource_type not in (None, resource.type):
+                detail = _("'%(id)s' is of type %(type)s.") % {"id": id_, "type": resource.type}
+                yield Fault(f"resources[{index}].resourceType", detail, ((KINDS["resource"], id_),))
 
 
 def _critical_faults(resource: Resource) -> Iterator[Fault]:
@@ -99,7 +160,7 @@ def _critical_faults(resource: Resource) -> Iterator[Fault]:
         "securityLevel": resource.security_level,
         "sla": resource.sla,
         "capacity": any(limits.configured(resource, field) is not None for field in limits.CAPACITY_LIMITS),
-        "fallback": getattr(resource, "fallback", True),
+        "fallback": resource.fallback,
     }
     if missing := [field for field, value in present.items() if not value]:
         yield Fault(missing[0], _("A critical resource needs: %s.") % ", ".join(missing))

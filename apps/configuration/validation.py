@@ -10,7 +10,7 @@ from apps.configuration.kinds import Kind
 from apps.configuration.rules import Fault
 from apps.configuration.steps import Snapshot, Step
 from apps.kernel.problems import Problem, invalid
-from apps.kernel.schema import Entity
+from apps.kernel.schema import Entity, Pool
 from apps.tenancy.actor import Actor
 
 Affected = dict[Key, Entity]
@@ -20,7 +20,7 @@ _OWN_CONCERN = {"name", "capacity", "queue", "weight", "limit", "overrides", "ra
 
 
 def affected_by(steps: list[Step], before: Catalog, after: Catalog) -> Affected:
-    """The objects outside the steps that name one in them, or name one whose tenant they move."""
+    """The objects outside the steps that name one in them, or its pool, or one whose tenant they move."""
     in_steps = {step.key for step in steps}
     targets = {step.key for step in steps if _concerns_others(step)}
     affected: Affected = {}
@@ -28,7 +28,11 @@ def affected_by(steps: list[Step], before: Catalog, after: Catalog) -> Affected:
         found = {(kind, each.id): each for kind, each in after.referrers(targets)}
         found = {key: each for key, each in found.items() if key not in affected and key not in in_steps}
         affected |= found
-        targets = {key for key, each in found.items() if before.tenant_of(each) != after.tenant_of(each)}
+        targets = {
+            key
+            for key, each in found.items()
+            if isinstance(each, Pool) or before.tenant_of(each) != after.tenant_of(each)
+        }
     return affected
 
 

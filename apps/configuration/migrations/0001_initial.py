@@ -290,6 +290,56 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Pool",
+            fields=[
+                (
+                    "id",
+                    models.CharField(max_length=100, primary_key=True, serialize=False, verbose_name="id"),
+                ),
+                ("name", models.TextField(blank=True, verbose_name="name")),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("DRAFT", "Draft"),
+                            ("VALIDATED", "Validated"),
+                            ("ACTIVE", "Active"),
+                            ("DEPRECATED", "Deprecated"),
+                            ("RETIRED", "Retired"),
+                        ],
+                        max_length=10,
+                        verbose_name="state",
+                    ),
+                ),
+                ("version", models.PositiveIntegerField(verbose_name="version")),
+                ("revision", models.BigIntegerField(db_index=True, verbose_name="revision")),
+                ("tenant", models.TextField(blank=True, db_index=True, verbose_name="tenant")),
+                ("owner", models.TextField(blank=True, verbose_name="owner")),
+                ("classification", models.TextField(blank=True, verbose_name="classification")),
+                ("data", models.JSONField()),
+                ("raises", models.JSONField(default=list)),
+                ("applied", models.JSONField(null=True)),
+                ("updated_at", models.DateTimeField(verbose_name="changed at")),
+                ("updated_by", models.TextField(verbose_name="changed by")),
+                ("strategy", models.TextField(verbose_name="strategy")),
+            ],
+            options={
+                "verbose_name": "pool",
+                "verbose_name_plural": "pools",
+                "ordering": ["id"],
+                "abstract": False,
+                "default_permissions": ("view", "change"),
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("state__in", ["DRAFT", "VALIDATED", "ACTIVE", "DEPRECATED", "RETIRED"])
+                        ),
+                        name="pool_known_state",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Quota",
             fields=[
                 (
@@ -494,6 +544,55 @@ class Migration(migrations.Migration):
                             ("state__in", ["DRAFT", "VALIDATED", "ACTIVE", "DEPRECATED", "RETIRED"])
                         ),
                         name="settings_known_state",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SheddingPolicy",
+            fields=[
+                (
+                    "id",
+                    models.CharField(max_length=100, primary_key=True, serialize=False, verbose_name="id"),
+                ),
+                ("name", models.TextField(blank=True, verbose_name="name")),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("DRAFT", "Draft"),
+                            ("VALIDATED", "Validated"),
+                            ("ACTIVE", "Active"),
+                            ("DEPRECATED", "Deprecated"),
+                            ("RETIRED", "Retired"),
+                        ],
+                        max_length=10,
+                        verbose_name="state",
+                    ),
+                ),
+                ("version", models.PositiveIntegerField(verbose_name="version")),
+                ("revision", models.BigIntegerField(db_index=True, verbose_name="revision")),
+                ("tenant", models.TextField(blank=True, db_index=True, verbose_name="tenant")),
+                ("owner", models.TextField(blank=True, verbose_name="owner")),
+                ("classification", models.TextField(blank=True, verbose_name="classification")),
+                ("data", models.JSONField()),
+                ("raises", models.JSONField(default=list)),
+                ("applied", models.JSONField(null=True)),
+                ("updated_at", models.DateTimeField(verbose_name="changed at")),
+                ("updated_by", models.TextField(verbose_name="changed by")),
+            ],
+            options={
+                "verbose_name": "shedding policy",
+                "verbose_name_plural": "shedding policies",
+                "ordering": ["id"],
+                "abstract": False,
+                "default_permissions": ("view", "change"),
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("state__in", ["DRAFT", "VALIDATED", "ACTIVE", "DEPRECATED", "RETIRED"])
+                        ),
+                        name="sheddingpolicy_known_state",
                     )
                 ],
             },

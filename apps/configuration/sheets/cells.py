@@ -19,16 +19,19 @@ Cell = str | Decimal
 """Text, empty or not; or a number that the spreadsheet itself holds as one."""
 
 _PAIR = re.compile(r'[\s;]*+("(?:[^"\\\0-\x1f]|\\["\\])*+"|[^=;"]++)\s*+=([^;\n]*+)[\s;]*+')
+_NO_NUMBERS = "none"
 _TRUTHS = {"verdadeiro": "true", "sim": "true", "falso": "false", "não": "false"}
 
 
 def written(value: Any, type_: inspect.Type) -> str | int | Decimal | None:
+    if value == [] and _is_list_of_numbers(type_):
+        return _NO_NUMBERS  # An empty cell would bring the default back.
     if value is None or value in ([], {}):
         return None
     if isinstance(value, bool) or _is_nested(type_):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(type_, inspect.CollectionType):
-        return ", ".join(value)
+        return ", ".join(map(str, value))
     if isinstance(type_, inspect.DictType):
         return "; ".join(f"{_key(key)}={numbers.unambiguous(str(each))}" for key, each in value.items())
     if shapes.is_money(type_) or isinstance(value, float):
@@ -59,6 +62,8 @@ class Reader:
             return cell if _is_number(type_) else self.value(f"{cell:f}", type_)
         if _is_nested(type_):
             return documents.parse(cell).data
+        if _is_list_of_numbers(type_):
+            cell = "" if cell.lower() == _NO_NUMBERS else cell.replace("%", "")
         if isinstance(type_, inspect.CollectionType):
             return [Untyped(each) for each in re.split(r"[,;\s]+", cell) if each]
         if isinstance(type_, inspect.DictType):
@@ -80,6 +85,10 @@ class Reader:
 
 def _is_number(type_: inspect.Type) -> bool:
     return isinstance(type_, inspect.IntType | inspect.FloatType) or shapes.is_money(type_)
+
+
+def _is_list_of_numbers(type_: inspect.Type) -> bool:
+    return isinstance(type_, inspect.CollectionType) and _is_number(shapes.bare(type_.item_type))
 
 
 def _is_nested(type_: inspect.Type) -> bool:
