@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, NamedTuple, cast
 
 import msgspec
 from django.db.models import QuerySet
@@ -16,22 +16,18 @@ Moment = Annotated[datetime, Meta(tz=True)]
 Number = Annotated[int, Meta(ge=1, le=10**15)]
 
 
-class Where(Filter):  # type: ignore[misc]
+class Where(NamedTuple):
     """Compares a column with the value, or hands the rows and the value to a function."""
 
-    def __init__(
-        self,
-        column: str | Callable[[QuerySet[Any], Any], QuerySet[Any]],
-        shape: Any = Text,
-        lookup: str = "exact",
-        about: str = "",
-    ) -> None:
-        if callable(column):
-            super().__init__(method=lambda rows, _name, value: column(rows, value))
-        else:
-            super().__init__(column, lookup)
-        self.shape = shape
-        self.about = about
+    by: str | Callable[[QuerySet[Any], Any], QuerySet[Any]]
+    shape: Any = Text
+    lookup: str = "exact"
+    about: str = ""
+
+    def as_filter(self) -> Filter:
+        if callable(narrow := self.by):
+            return Filter(method=lambda rows, _name, value: narrow(rows, value))
+        return Filter(self.by, self.lookup)
 
 
 def any_of(column: str, values: Any) -> Where:
@@ -46,7 +42,7 @@ def between(column: str) -> dict[str, Where]:
 
 
 def filter_set(filters: Mapping[str, Where]) -> type[FilterSet]:
-    return type("Filters", (FilterSet,), dict(filters))
+    return type("Filters", (FilterSet,), {name: each.as_filter() for name, each in filters.items()})
 
 
 def query_with(base: type[Shape], filters: Mapping[str, Where]) -> type[Shape]:

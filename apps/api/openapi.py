@@ -141,6 +141,8 @@ def _response(schemas: Schemas, status: int, answer: Any) -> Schema:
 
 
 def _content(schemas: Schemas, type_: Any) -> Schema:
+    if isinstance(type_, tuple):  # the caller chooses with `Accept`
+        return {name: content for each in type_ for name, content in _content(schemas, each).items()}
     if isinstance(type_, File):
         return {each: {"schema": {"type": "string", "format": "binary"}} for each in type_.content_types}
     return {"application/json": {"schema": schemas.of(type_)}}

@@ -130,7 +130,7 @@ def outcome_of(change: Change | None) -> Reply:
     is_pending = change.status == Change.Status.PENDING
     outcome = Outcome(
         status="PENDING" if is_pending else "APPLIED",
-        objects=objects_in(change),
+        objects=[ChangedObject.of(step_of(item)) for item in change.items.all()],
         change_id=change.pk,
         revision=change.revision,
         needs_approval=is_pending,
@@ -142,12 +142,8 @@ def outcome_of(change: Change | None) -> Reply:
     )
 
 
-def objects_in(change: Change) -> list[ChangedObject]:
-    return [ChangedObject.of(step_of(item)) for item in change.items.all()]
-
-
 def _effect(actor: Actor, checked: previews.Preview) -> Effect:
-    effect = live.effect(checked.configuration)
+    effect = live.effect(checked.configuration, checked.raises)
     edited = {(step.kind.name.upper(), step.id) for step in checked.steps}
     over = [each for each in effect.over if actor.holds("viewer") or (each.kind, each.id) in edited]
     rejected = sum(count for (tenant, _), count in effect.rejected.items() if actor.holds("viewer", tenant))

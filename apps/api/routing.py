@@ -95,11 +95,11 @@ class Routes:
 
 
 def path_of(kind: Kind) -> str:
-    return "/" + kind.key.replace("_", "-")
+    return "/" + kind.attribute.replace("_", "-")
 
 
 def plural(kind: Kind) -> str:
-    return kind.key.replace("_", " ")
+    return kind.attribute.replace("_", " ")
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Finding admissions, and changing a waiter's priority. Asking and finishing are the planner's routes."""
+"""Finding admissions, and what an owner does to a waiter. Asking and finishing are the planner's routes."""
 
 from collections import Counter
 from datetime import datetime
@@ -12,6 +12,7 @@ from apps.admission import live
 from apps.admission.models import Admission
 from apps.api.call import Call, Page, Paging
 from apps.api.filtering import Moment, Where
+from apps.api.planner.bodies import Cancel
 from apps.api.routing import Routes
 from apps.kernel.answers import Answer, PublicState, answer_for
 from apps.kernel.money import to_decimal
@@ -77,10 +78,18 @@ def list_admissions(call: Call, query: Paging) -> Page[ListedAdmission]:
 
 @api("POST", "/admissions/{id}/reprioritise", "Give a waiter another priority")
 def reprioritise_admission(call: Call, id: str, body: NewPriority) -> Answer:
-    actor = call.actor
-    row = access.get(actor, Admission, id, "owner")
-    caller = Caller(actor.id, actor.tenants("owner"), actor.max_priority)
-    return live.reprioritise(caller, str(row.id), body.priority, body.reason)
+    row = access.get(call.actor, Admission, id, "owner")
+    return live.reprioritise(_as_owner(call.actor), str(row.id), body.priority, body.reason)
+
+
+@api("POST", "/admissions/{id}/dequeue", "Cancel it, but only if it is still waiting")
+def dequeue_admission(call: Call, id: str, body: Cancel) -> Answer:
+    row = access.get(call.actor, Admission, id, "owner")
+    return live.cancel(_as_owner(call.actor), str(row.id), body.reason)
+
+
+def _as_owner(actor: Actor) -> Caller:
+    return Caller(actor.id, actor.tenants("owner"), actor.max_priority)
 
 
 def _is_limited(actor: Actor) -> bool:

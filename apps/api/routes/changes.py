@@ -14,18 +14,20 @@ from apps.api.proposing import (
     Outcome,
     Proposal,
     dry_run,
-    objects_in,
     outcome_of,
 )
 from apps.api.routing import Routes
 from apps.configuration import changes, rollback
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change, ChangeItem
+from apps.configuration.steps import step_of
 from apps.kernel.problems import conflict
 from apps.kernel.values import Id
 from apps.tenancy import access
 
 api = Routes("Changes")
+
+OBJECTS_SHOWN = 100
 
 ChangeStatus = Literal["PENDING", "APPLIED", "REJECTED", "WITHDRAWN"]
 
@@ -47,6 +49,8 @@ class ListedChange(View):
 
 
 class WholeChange(ListedChange, kw_only=True):
+    """`objects` has the first 100."""
+
     objects: list[ChangedObject]
 
 
@@ -78,6 +82,11 @@ def read_change(call: Call, id: str) -> WholeChange:
     return _whole(access.get(call.actor, Change, id))
 
 
+@api("GET", "/changes/{id}/objects", "List the differences of each of its objects")
+def list_changed_objects(call: Call, id: str, query: Paging) -> Page[ChangedObject]:
+    return call.page(access.get(call.actor, Change, id).items.all(), "id", _changed)
+
+
 @api("POST", "/changes/{id}/approve", "Approve another's change", answers={200: Outcome})
 def approve_change(call: Call, id: str, body: Proposal) -> Reply:
     if not body.dry_run:
@@ -101,8 +110,12 @@ def roll_back_change(call: Call, id: str, body: EditOfMany) -> Reply:
 
 
 def _whole(change: Change) -> WholeChange:
-    objects = objects_in(change)
-    return WholeChange(**_fields(change), object_count=len(objects), objects=objects)
+    objects = [_changed(item) for item in change.items.all()[:OBJECTS_SHOWN]]
+    return WholeChange(**_fields(change), object_count=change.items.count(), objects=objects)
+
+
+def _changed(item: ChangeItem) -> ChangedObject:
+    return ChangedObject.of(step_of(item))
 
 
 def _fields(change: Change) -> dict[str, Any]:

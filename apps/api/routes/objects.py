@@ -79,20 +79,19 @@ def _declare(kind: Kind) -> None:
         answers=edited,
     )
     def edit_object(call: Call, id: str, body: Patch) -> Reply:
-        fields = object_shapes.own_fields(kind, call.written)
-        return _saved(call.actor, _patching(call.actor, kind, id, fields, body), body)
+        return _saved(call.actor, _patching(call.actor, kind, id, call.written, body), body)
 
     @route("DELETE", one, "Retire one; it stays readable", role=role, query=EditOfOne, answers=edited)
     def retire_object(call: Call, id: str, body: EditOfOne) -> Reply:
         return _saved(call.actor, edits.move(call.actor, kind, id, State.RETIRED, version=body.version), body)
 
 
-def _patching(actor: Actor, kind: Kind, id_: str, fields: dict[str, Any], body: Patch) -> Edit:
+def _patching(actor: Actor, kind: Kind, id_: str, written: dict[str, Any], body: Patch) -> Edit:
     row = access.get(actor, kind.model, id_, "owner")
     move = edits.move(actor, kind, id_, State(body.state or row.state), version=body.version)
-    if set(body.raises or ()) - set(row.live_raises):
+    if any(each not in row.raises for each in written.get("raises") or ()):
         raise invalid("raises", f"A temporary raise is given at {PREFIX}{path_of(kind)}/{row.id}/raises.")
-    if not fields:
+    if not (fields := object_shapes.own_fields(kind, written)):
         return move
     return replace(edits.patch(actor, kind, id_, fields, version=row.version), state=move.state)
 

@@ -8,9 +8,10 @@ from apps.api import object_shapes
 from apps.api.call import Call, Reply
 from apps.api.proposing import OUTCOMES, EditOfOne, propose
 from apps.api.routing import Routes
-from apps.configuration import edits, previews, shapes
+from apps.configuration import edits, previews, published, shapes
 from apps.configuration.kinds import SETTINGS
-from apps.configuration.models import SETTINGS_FIELDS, SETTINGS_ID, Settings
+from apps.configuration.models import SETTINGS_FIELDS, Settings
+from apps.kernel.problems import forbidden
 
 api = Routes("Settings")
 
@@ -23,14 +24,16 @@ PlatformSettings: Any = msgspec.defstruct(
 
 @api("GET", "/settings", "Read the platform's settings", answers={200: PlatformSettings})
 def read_settings(call: Call) -> Reply:
-    row = Settings.objects.first()
-    entity, version = (row.entity, row.version) if row else (SETTINGS.shape(id=SETTINGS_ID), 0)
-    settings = PlatformSettings(version, *(getattr(entity, each.name) for each in SETTINGS_FIELDS))
+    version = Settings.objects.values_list("version", flat=True).first() or 0
+    serving = published.current().configuration
+    settings = PlatformSettings(version, *(getattr(serving, each.name) for each in SETTINGS_FIELDS))
     return Reply(200, shapes.in_full(settings), {"ETag": f'"{version}"'})
 
 
 @api("PATCH", "/settings", "Edit them", role="admin", body=object_shapes.patch(SETTINGS), answers=OUTCOMES)
 def edit_settings(call: Call, body: EditOfOne) -> Reply:
+    if not call.actor.holds("admin"):
+        raise forbidden("Only an admin of the whole platform edits its settings.")
     edit = edits.patch_settings(object_shapes.own_fields(SETTINGS, call.written))
     if body.version not in (None, edit.version):
         raise previews.stale(SETTINGS.name)

@@ -17,6 +17,7 @@ from apps.kernel.schema import Shape
 api = Routes("Sheets")
 
 WORKBOOK = File(SHEET.content_types[1:])
+UPLOAD = File(("application/octet-stream",))
 FileFormat = Literal["csv", "xlsx"]
 
 
@@ -33,7 +34,7 @@ def export_workbook(call: Call) -> HttpResponse:
     return download(exporting.workbook(call.actor), "configuration", "xlsx")
 
 
-@api("POST", "/sheets", "Import a workbook, all or nothing", body=WORKBOOK, answers=OUTCOMES)
+@api("POST", "/sheets", "Import a workbook, all or nothing", body=UPLOAD, answers=OUTCOMES)
 def import_workbook(call: Call, body: bytes, query: EditOfMany) -> Reply:
     return _imported(call, importing.read(call.actor, body, "configuration.xlsx"), query)
 
@@ -46,7 +47,7 @@ def _declare(kind: Kind) -> None:
         content = exporting.export(call.actor, kind, call.rows(kind.model), query.format)
         return download(content, kind.key, query.format)
 
-    @api("POST", path, f"Import {kind.key}, all or nothing", body=SHEET, answers=OUTCOMES)
+    @api("POST", path, f"Import {kind.key}, all or nothing", body=UPLOAD, answers=OUTCOMES)
     def import_sheet(call: Call, body: bytes, query: Import) -> Reply:
         return _imported(call, importing.read(call.actor, body, f"{kind.key}.{query.format}", kind), query)
 

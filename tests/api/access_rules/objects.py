@@ -1,0 +1,24 @@
+from tests.api.access_rules import READERS, TENANTS_OWN, Attempt, editing, editors, new, own_list, reading
+from tests.api.company import fresh
+
+
+def editing_many(c, kind):
+    one = editing(c, kind)
+    body = {"ids": [one.id], "set": {"name": fresh("name")}}
+    return Attempt(one.succeeds, body=body, names=one.id, shared=one.shared)
+
+
+def creating(c, kind):
+    body = new(c, kind)
+    own = kind.name in TENANTS_OWN
+    return Attempt(editors(kind), body=body, names=body.get("tenant", c.own) if own else None, shared=not own)
+
+
+RULES = {
+    "list_objects": own_list(READERS),
+    "create_object": creating,
+    "edit_objects": editing_many,
+    "read_object": reading,
+    "edit_object": lambda c, kind: editing(c, kind, {"name": fresh("name")}),
+    "retire_object": editing,
+}

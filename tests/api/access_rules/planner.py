@@ -1,0 +1,34 @@
+from apps.configuration.kinds import KINDS
+from tests.api.access_rules import EVERYONE, PLANNERS, Attempt, made, own_list, running, waiting
+
+
+def interrupted(c):
+    return c.planner.act(running(c), "complete", outcome="UNKNOWN")["admissionId"]
+
+
+def asking(c, wrapped=lambda ask: ask):
+    resource = made(c, KINDS["resource"])
+    body = wrapped({"requirements": [{"resourceId": resource}]})
+    return Attempt(PLANNERS, body=body, names=resource, headers={"Capacity-Tenant": c.tenant})
+
+
+def waiting_for_many(c):
+    admission = running(c)
+    return Attempt(PLANNERS, body={"admissionIds": [admission]}, names=admission)
+
+
+RULES = {
+    "POST /admissions": asking,
+    "POST /batch": lambda c: asking(c, lambda ask: {"operations": [{"op": "admit", **ask}]}),
+    "POST /waits": waiting_for_many,
+    "GET /admissions/{id}": lambda c: Attempt(EVERYONE, running(c)),
+    "GET /admissions/{id}/explanation": lambda c: Attempt(EVERYONE, running(c)),
+    "POST /admissions/{id}/wait": lambda c: Attempt(PLANNERS, running(c)),
+    "POST /admissions/{id}/renew": lambda c: Attempt(PLANNERS, running(c)),
+    "POST /admissions/{id}/complete": lambda c: Attempt(PLANNERS, running(c)),
+    "POST /admissions/{id}/cancel": lambda c: Attempt(PLANNERS, waiting(c)),
+    "POST /admissions/{id}/reconcile": lambda c: Attempt(f"{PLANNERS} owner", interrupted(c)),
+    "GET /snapshot": own_list(EVERYONE),
+    "GET /quotas/{id}/balance": lambda c: Attempt(EVERYONE, made(c, KINDS["quota"])),
+    "GET /budgets/{id}/balance": lambda c: Attempt(EVERYONE, made(c, KINDS["budget"])),
+}

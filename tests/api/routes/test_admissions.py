@@ -1,0 +1,66 @@
+from urllib.parse import quote
+
+from tests.api.company import problem
+
+
+def listed(caller, query="", headers=None):
+    return caller.ids(f"/admissions?{query}", headers, key="admissionId")
+
+
+def test_admissions_are_found_by_each_filter(company):
+    planner = company.planner
+    done = planner.admit(company.own, idempotencyKey="permit/1", executionId="permit", userId="ana")
+    planner.act(done, "complete")
+    ids = [done["admissionId"], *(planner.admit(company.own)["admissionId"] for _ in range(2))]
+    company.other_planner.admit(company.theirs, idempotencyKey="permit/1", executionId="permit")
+    assert listed(planner, "limit=2") == listed(company.admin, f"tenant={company.tenant}") == ids[::-1]
+    assert listed(planner, "executionId=permit") == listed(planner, "idempotencyKey=permit/1") == ids[:1]
+    assert listed(planner, "state=queued&state=COMPLETED") == [ids[2], ids[0]]
+    _waiting, running, first = planner.get("/admissions")["results"]
+    assert (first["state"], first["userId"], first["cost"]) == ("COMPLETED", "ana", {"USD": "0.25"})
+    assert listed(planner, f"from={quote(running['createdAt'])}") == [ids[2], ids[1]]
+    assert listed(planner, f"to={quote(running['createdAt'])}") == ids[:1]
+    planner.act(ids[1], "complete")
+    assert listed(planner, "state=QUEUED") == ids[2:], "an uncollected offer is still queued"
+
+
+def test_a_reprioritised_waiter_goes_first(company):
+    planner = company.planner
+    running, first, second = (planner.admit(company.own) for _ in range(3))
+    path = f"/admissions/{second['admissionId']}"
+    assert (
+        company.owner.post(f"{path}/reprioritise", {"priority": "high", "reason": "Late"})["queuePosition"]
+        == 1
+    )
+    planner.act(running, "complete")
+    assert [planner.act(each, "wait")["decision"] for each in (second, first)] == ["ADMIT", "QUEUE"]
+    assert problem(company.owner.post(f"{path}/reprioritise", {"priority": "LOW"}))[:2] == (409, "NOT_QUEUED")
+
+
+def test_a_tenant_sees_only_its_own_use_of_a_shared_resource(company):
+    path = f"/resources/{company.shared}"
+    company.other_planner.admit(company.shared)
+    theirs, own = (each.admit(company.shared) for each in (company.other_planner, company.planner))
+    whole, part = company.admin.get(f"{path}/use"), company.teammate.get(f"{path}/use")
+    assert {each["tenant"]: (each["slots"], each["waiting"]) for each in whole["tenants"]} == {
+        company.tenant: (0, 1),
+        company.other: (1, 1),
+    }
+    assert (whole["status"], whole["limits"][0]["reserved"]) == ("SATURATED", 1)
+    assert ([each["tenant"] for each in part["tenants"]], part["limits"][0]["reserved"]) == (
+        [company.tenant],
+        None,
+    )
+    waiters = company.admin.get(f"{path}/queue")["waiters"]
+    assert {each["admissionId"] for each in waiters} == {own["admissionId"], theirs["admissionId"]}
+    for queue in (company.teammate.get(f"{path}/queue"), company.teammate.get("/queue")):
+        assert (queue["total"], [each["admissionId"] for each in queue["waiters"]]) == (
+            1,
+            [own["admissionId"]],
+        )
+
+
+def test_an_owner_takes_a_waiter_out_of_the_queue_but_never_frees_a_slot_in_use(company):
+    running, waiter = (company.planner.admit(company.own)["admissionId"] for _ in range(2))
+    assert company.owner.post(f"/admissions/{waiter}/dequeue", {"reason": "Stale"})["state"] == "CANCELLED"
+    assert problem(company.owner.post(f"/admissions/{running}/dequeue"))[:2] == (409, "NOT_QUEUED")
