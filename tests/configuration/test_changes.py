@@ -177,7 +177,7 @@ class TestLifecycle:
     def test_a_critical_resource_needs_its_governance_fields_to_leave_draft(self, world):
         create(world.admin, "resource", "DRAFT", id="core", type="API", classification="vital", sla="99.9%")
         for state in ("VALIDATED", "ACTIVE"):
-            with refused(400, "owner", "owner, securityLevel, capacity"):
+            with refused(400, "owner", "owner, securityLevel, capacity, fallback"):
                 move(world.admin, "resource", "core", state)
 
     def test_a_classification_cannot_turn_critical_over_resources_that_lack_them(self, world):

@@ -52,6 +52,9 @@ def test_one_unpriced_cost_is_never_counted_as_two_currencies():
     [
         "capabilities: [{id: c, resources: [{resourceId: usd}, {resourceId: eur}]}]",
         "resource: {id: r, type: API, cost: {currency: BRL}, dependsOn: [usd]}",
+        "pools: [{id: p, resources: [usd, eur]}]",
+        "pools: [{id: p, resources: [usd]}]\n"
+        "resource: {id: r, type: API, cost: {currency: BRL}, fallback: {pool: p}}",
     ],
 )
 def test_one_request_is_charged_in_one_currency(text):

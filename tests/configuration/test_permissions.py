@@ -137,6 +137,8 @@ def test_a_conflict_with_a_hidden_object_does_not_name_it(world):
     [
         "resource: {id: r, type: API, dependsOn: [acme-api]}",
         "capabilities: [{id: c, resources: [{resourceId: acme-api}, {resourceId: globex-api}]}]",
+        "pools: [{id: p, resources: [acme-api, globex-api]}]",
+        "pools: [{id: p, resources: [acme-api]}]\nresource: {id: r, type: API, fallback: {pool: p}}",
         "quotas: [{id: q, tenant: acme, resource: globex-api, limit: 1, period: DAY}]",
         "resource: {id: shared-api, type: API, tenantScope: TENANT, tenant: globex}",
     ],
@@ -202,6 +204,26 @@ def test_a_grant_on_a_shared_resource_covers_its_price(world):
         cost={"perRequest": 2},
     )
     assert serving("resource", "shared-api").cost.per_request == "2.00"
+
+
+def test_a_tenant_cannot_exempt_its_work_from_shedding(world):
+    with refused(403, "protected"):
+        patch(world.outsider, "capability", "globex-check", protected=True)
+    with refused(403):
+        create(world.outsider, "sheddingpolicy", id="default", protectionAtPercent=100)
+    patch(world.admin, "capability", "globex-check", protected=True)
+    assert patch(world.outsider, "capability", "globex-check", name="Audit")
+    with refused(403, "protected"):
+        wider = [{"resourceId": "globex-api"}, {"resourceId": "shared-api"}]
+        patch(world.outsider, "capability", "globex-check", resources=wider)
+
+
+def test_a_pool_with_a_tenants_resource_is_that_tenants(world):
+    create(world.owner, "pool", id="p", resources=["shared-api", "acme-api"])
+    assert not access.may(world.outsider, row("pool", "p"), "viewer")
+    create(world.owner, "capability", id="c", resources=[{"poolId": "p", "resourceType": "API"}])
+    with refused(400, saying="capability 'c'"):
+        patch(world.owner, "resource", "acme-api", type="LLM")
 
 
 def test_a_planner_or_viewer_creates_nothing(world):

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.configuration import changes, disclosure, published, raises, rollback, shapes
+from apps.configuration import changes, disclosure, previews, published, raises, rollback, shapes
 from apps.configuration.models import RaiseRequest
 from apps.tenancy import access
 from tests.support.governance import move, patch, person, refused, row, serving, set_slots, slots
@@ -34,6 +34,13 @@ def test_a_raise_reaches_the_kernel_and_leaves_the_configured_limit_alone(world)
     assert (running(), slots("acme-api")) == ([("acme-api", None, "9")], 3)
     changes.submit(world.owner, [raises.ending(world.owner, "resource", "acme-api", "maxConcurrency")])
     assert running() == []
+
+
+def test_a_preview_holds_the_raises_as_they_would_be(world):
+    give(world.owner, "quota", "acme-users")
+    given = previews.preview(world.owner, [raises.raising(world.owner, wanted())])
+    ended = previews.preview(world.owner, [raises.ending(world.owner, "quota", "acme-users")])
+    assert ([each.id for each in given.raises], ended.raises) == (["acme-users", "acme-api"], ())
 
 
 def test_a_raise_is_over_when_its_time_has_come(world, monkeypatch):

@@ -156,7 +156,7 @@ def test_an_absent_column_keeps_its_field_and_an_empty_cell_clears_it(world):
 @pytest.mark.parametrize("kind", SHEET_KINDS, ids=lambda kind: kind.key)
 def test_every_field_survives_export_and_import(kind, file_format):
     data = samples.configuration(LISTED)
-    data["budgets"][-1] |= {"limit": "1.234", "overrides": {" x ": "5.678"}}
+    data["budgets"][-1] |= {"warnAtPercent": [], "limit": "1.234", "overrides": {" x ": "5.678"}}
     load(json.dumps(data))
     content, original = exported(operator(), kind, file_format), row(kind.name, f"full-{kind.name}")
     kind.model.objects.filter(id=original.id).update(state="RETIRED")
