@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
+from apps.kernel.alert_schema import Alerts
 from apps.kernel.values import (
     ClockTime,
     Count,
@@ -279,6 +280,7 @@ class TemporaryRaise(Shape, frozen=True, kw_only=True):
 
 class Configuration(Shape, frozen=True, kw_only=True):
     time_zone: Zone = "UTC"
+    alerts: Alerts = Alerts()
     owners: tuple[Owner, ...] = ()
     classifications: tuple[Classification, ...] = ()
     tenants: tuple[Tenant, ...] = ()
