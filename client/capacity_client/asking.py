@@ -45,15 +45,15 @@ class Asking:
         """Gives back whatever the request holds. One that the service may have seen is answered first."""
         with suppress(ApiError):
             if self._unanswered and self._unanswered.delivered:
-                self.latest = await self._unanswered.answer
+                self.latest = await self._unanswered.answer()
             elif self._unanswered:
-                self._unanswered.answer.cancel()
+                self._unanswered.withdrawn = True
             if self.latest and self.latest.decision in ("ADMIT", "QUEUE"):
                 await self._batcher.follow_up(self._request.follow_up("cancel", self.latest))
 
     async def _ask(self) -> Admission:
         self._unanswered = self._batcher.ask(self._request.body)
-        self.latest = await asyncio.shield(self._unanswered.answer)
+        self.latest = await self._unanswered.answer()
         self._unanswered = None
         return self.latest
 

@@ -19,24 +19,39 @@ _LANES = 2
 _MAX_OPERATIONS = 250
 """A quarter of what the service takes, so that a renewal never waits long behind a flood."""
 _MAX_BYTES = 900_000
+_WORTH_A_REQUEST = 16
 
 
 class Operation:
-    """Cancelling `answer` withdraws it. `delivered` says whether the service may have seen it."""
+    """`delivered` says whether the service may have seen it. A withdrawn one is not sent again."""
 
     def __init__(self, body: bytes, line: "deque[Operation]") -> None:
         self.body = body
         self.line = line
         self.delivered = False
-        self.answer: asyncio.Future[Admission] = asyncio.get_running_loop().create_future()
+        self.withdrawn = False
+        self._result: Json | ApiError | None = None
+        self._arrival: asyncio.Future[None] | None = None
+
+    async def answer(self) -> Admission:
+        """Cancelling this leaves the operation under way, and it can be awaited again."""
+        while self._result is None:
+            self._arrival = asyncio.get_running_loop().create_future()
+            await self._arrival
+        if isinstance(self._result, ApiError):
+            raise self._result
+        return Admission(self._result)
+
+    async def answer_or_withdraw(self) -> Admission:
+        try:
+            return await self.answer()
+        finally:
+            self.withdrawn = True
 
     def resolve(self, result: Json | ApiError) -> None:
-        if self.answer.done():
-            return
-        if isinstance(result, ApiError):
-            self.answer.set_exception(result)
-        else:
-            self.answer.set_result(Admission(result))
+        self._result = result
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)
 
 
 class Batcher:
@@ -53,7 +68,7 @@ class Batcher:
 
     async def follow_up(self, body: bytes) -> Admission:
         """Goes ahead of new requests: it keeps a lease alive or frees capacity."""
-        return await self._add(body, self._follow_ups).answer
+        return await self._add(body, self._follow_ups).answer_or_withdraw()
 
     def _add(self, body: bytes, line: deque[Operation]) -> Operation:
         operation = Operation(body, line)
@@ -79,13 +94,16 @@ class Batcher:
 
     def _take(self) -> list[Operation]:
         batch: list[Operation] = []
-        size = 0
+        size, most = 0, _MAX_OPERATIONS
+        if self._lanes < _LANES:
+            # Half is left for the other lane: the service then works on one while we prepare the other.
+            most = min(most, max(_WORTH_A_REQUEST, (len(self._follow_ups) + len(self._requests) + 1) // 2))
         for line in (self._follow_ups, self._requests):
-            while line and len(batch) < _MAX_OPERATIONS:
+            while line and len(batch) < most:
                 if batch and size + len(line[0].body) > _MAX_BYTES:
                     return batch
                 operation = line.popleft()
-                if not operation.answer.done():
+                if not operation.withdrawn:
                     batch.append(operation)
                     size += len(operation.body)
         return batch

@@ -8,13 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from capacity_client.batcher import Batcher
 from capacity_client.errors import ClientClosed
 from capacity_client.hold import Hold
 from capacity_client.link import Link, Settings
+from capacity_client.mailbox import Mailbox
 from capacity_client.waits import Waits
 
 T = TypeVar("T")
@@ -42,6 +42,7 @@ class Engine:
         self.waits = Waits(self.link, self.spawn)
         self.holds: set[Hold] = set()
         self.loop = _Loop()
+        self._mailbox = Mailbox(self.loop)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._calls: set[asyncio.Task[Any]] = set()
         self._accepting = True
@@ -59,19 +60,17 @@ class Engine:
         """False in a forked child, which has the parent's objects but not its thread."""
         return self._pid == os.getpid()
 
-    def accept(self, start: Callable[[], None]) -> None:
+    def accept(self, start: Callable[[], None], sender: asyncio.AbstractEventLoop | None = None) -> None:
         with self._accepting_lock:
             if not self._accepting:
                 raise ClientClosed("The client is closed.")
-            self.loop.call_soon_threadsafe(start)
+            self._mailbox.post(start, sender)
 
-    def tell(self, action: Callable[..., None], *args: Any) -> bool:
-        """Runs `action` on the client's thread. False once that has stopped, or in a forked child."""
-        if self.is_ours():
-            with suppress(RuntimeError):
-                self.loop.call_soon_threadsafe(action, *args)
-                return True
-        return False
+    def tell(self, action: Callable[[], None], sender: asyncio.AbstractEventLoop | None = None) -> bool:
+        """Runs `action` on the client's thread. Does nothing, and gives False, in a forked child."""
+        if ours := self.is_ours():
+            self._mailbox.post(action, sender)
+        return ours
 
     def call(self, work: Callable[["Engine"], Coroutine[Any, Any, T]]) -> Future[T]:
         result: Future[T] = Future()
@@ -102,7 +101,7 @@ class Engine:
         if self.is_ours():
             with self._accepting_lock:
                 was_accepting, self._accepting = self._accepting, False
-            if was_accepting and self.tell(self._begin_closing, done):
+            if was_accepting and self.tell(lambda: self._begin_closing(done)):
                 return done
         done.set_result(None)
         return done

@@ -6,7 +6,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, TypeVar, cast
@@ -15,10 +15,12 @@ from capacity_client.engine import Engine
 from capacity_client.errors import LeaseLost
 from capacity_client.hold import Hold, Notify, logger
 from capacity_client.lease import Lease
+from capacity_client.mailbox import awaitable, mailbox_of
 from capacity_client.request import Options, Request
 from capacity_client.wire import Json
 
 F = TypeVar("F", bound=Callable[..., Any])
+Loop = asyncio.AbstractEventLoop
 
 _current: ContextVar[Lease] = ContextVar("capacity_client.lease")
 
@@ -71,17 +73,17 @@ class _Gate:
         self._hold = Hold(self._engine(), Request(self._fields, self._options), notify)
         return self._hold
 
-    def _end(self, report: tuple[str, Json] | None) -> Future[None]:
+    def _end(self, report: tuple[str, Json] | None, sender: Loop | None = None) -> Future[None]:
         hold = self._hold
-        if hold.accepted and hold.engine.tell(hold.end, report):
+        if hold.accepted and hold.engine.tell(lambda: hold.end(report), sender):
             return hold.settled
         # The client has closed, or this is a forked child and the lease is its parent's to end.
         nothing_to_send: Future[None] = Future()
         nothing_to_send.set_result(None)
         return nothing_to_send
 
-    def _finish(self, error: BaseException | None) -> Future[None]:
-        return self._end(self._hold.granted.result()._end(error))
+    def _finish(self, error: BaseException | None, sender: Loop | None = None) -> Future[None]:
+        return self._end(self._hold.granted.result()._end(error), sender)
 
     @contextmanager
     def _verdict(self, error: BaseException | None) -> Iterator[None]:
@@ -115,28 +117,24 @@ class Gate(_Gate):
 
 class AsyncGate(_Gate):
     async def __aenter__(self) -> Lease:
-        hold = self._prepare(functools.partial(_on_loop, asyncio.get_running_loop()))
+        loop = asyncio.get_running_loop()
+        hold = self._prepare(lambda callback, news: mailbox_of(loop).post(lambda: callback(news)))
         try:
-            hold.submit()
-            return await asyncio.wrap_future(hold.granted)
+            hold.submit(loop)
+            return await awaitable(hold.granted)
         except BaseException:
-            await asyncio.wrap_future(self._end(None))
+            await awaitable(self._end(None))
             raise
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         with self._verdict(error):
-            await asyncio.wrap_future(self._finish(error))
+            await awaitable(self._finish(error, asyncio.get_running_loop()))
 
 
 def _in_a_thread(callback: Callable[[Any], object], news: Any) -> None:
     threading.Thread(target=callback, args=(news,), daemon=True).start()
-
-
-def _on_loop(loop: asyncio.AbstractEventLoop, callback: Callable[[Any], object], news: Any) -> None:
-    with suppress(RuntimeError):  # The caller's loop has closed, so nobody is left to tell.
-        loop.call_soon_threadsafe(callback, news)
 
 
 @contextmanager

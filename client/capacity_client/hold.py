@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from capacity_client.asking import Asking
@@ -33,9 +34,6 @@ class Hold:
         self.request = request
         self.granted: Future[Lease] = Future()
         self.settled: Future[None] = Future()
-        # A cancelled task must not cancel these: giving back what it holds still has to happen.
-        self.granted.set_running_or_notify_cancel()
-        self.settled.set_running_or_notify_cancel()
         self.accepted = False
         self.settling: asyncio.Task[None] | None = None
         self.asking = Asking(request, engine.batcher, engine.waits)
@@ -44,11 +42,11 @@ class Hold:
         self._acquiring: asyncio.Task[None] | None = None
         self._time_limit: asyncio.TimerHandle | None = None
 
-    def submit(self) -> None:
+    def submit(self, sender: asyncio.AbstractEventLoop | None = None) -> None:
         # Set first, so that an interruption in between still withdraws the request.
         self.accepted = True
         try:
-            self.engine.accept(self._start)
+            self.engine.accept(self._start, sender)
         except ClientClosed:
             self.accepted = False
             raise
@@ -81,17 +79,12 @@ class Hold:
         engine, options = self.engine, self.request.options
         failures = engine.link.failures
         try:
-            admission = await self.asking.until_admitted(lambda queued: self._tell(options.on_queued, queued))
+            admission = await self.asking.until_admitted(partial(_tell, self._notify, options.on_queued))
         except Exception as error:
             self.refuse(error)
             return
-        self._renewal = Renewal(
-            self.request,
-            admission,
-            engine.batcher,
-            engine.spawn,
-            lambda loss: self._tell(options.on_lost, loss),
-        )
+        on_lost = partial(_tell, self._notify, options.on_lost)
+        self._renewal = Renewal(self.request, admission, engine.batcher, engine.spawn, on_lost)
         if admission.raw.get("replayed") or engine.link.failures != failures:
             self._renewal.renew_now()  # The lease may have begun long before this reply.
         self.granted.set_result(Lease(self._renewal))
@@ -99,10 +92,6 @@ class Hold:
     def _time_out(self) -> None:
         latest = self.asking.latest
         self.refuse(WaitTimeout(latest) if latest else self.engine.link.unreachable())
-
-    def _tell(self, callback: Callable[[Any], object] | None, news: object) -> None:
-        if callback:
-            self._notify(callback, news)
 
     async def _settle(self, report: tuple[str, Json] | None) -> None:
         try:
@@ -145,3 +134,8 @@ class Hold:
         self._release_caller()
         self.engine.holds.discard(self)
         self.engine.stop_if_idle()
+
+
+def _tell(notify: Notify, callback: Callable[[Any], object] | None, news: object) -> None:
+    if callback:
+        notify(callback, news)

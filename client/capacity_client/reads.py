@@ -55,7 +55,7 @@ def _operate(operation: Json) -> Call[Admission]:
     async def operate(engine: Engine) -> Admission:
         try:
             async with asyncio.timeout(max(engine.link.retry_for_s, engine.link.attempt_s)):
-                return await engine.batcher.ask(body).answer
+                return await engine.batcher.ask(body).answer_or_withdraw()
         except TimeoutError:
             raise engine.link.unreachable() from None
 

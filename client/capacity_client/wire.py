@@ -24,8 +24,11 @@ def camel(name: str) -> str:
 
 def to_wire(fields: Mapping[str, Any]) -> Json:
     """Leaves out whatever is None, so that the service's default applies."""
-    named = ((camel(name), value) for name, value in fields.items() if value is not None)
-    return {key: _convert(key, value) for key, value in named}
+    return {
+        camel(name): value if isinstance(value, str) else _convert(camel(name), value)
+        for name, value in fields.items()
+        if value is not None
+    }
 
 
 def encode(body: Json) -> bytes:
@@ -45,9 +48,9 @@ def _convert(key: str, value: Any) -> Any:
         return value
     if key in _MONEY_KEYS:
         return f"{to_money(value):f}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_convert(key, item) for item in value]
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         return to_wire(value)
     if isinstance(value, datetime):
         return value.isoformat()
