@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from capacity_platform.celery import DEFAULT_QUEUE, TURNS_QUEUE
 from capacity_platform.data_folder import DataFolder
 from capacity_platform.processes import Process
+from capacity_platform.queues import QUEUES, Queue
 
 # Python and Celery both import from the working folder first, so it must be the one with this code.
 CODE_FOLDER = Path(__file__).resolve().parent.parent
@@ -35,6 +35,7 @@ class Child(Process):
         self.arguments = list(arguments)
         self.environment = dict(environment)
         self.output: IO[bytes] | None = None
+        self.niceness = 0
         self._descriptors = descriptors
 
     def start(self) -> None:
@@ -48,6 +49,8 @@ class Child(Process):
             stdout=self.output,
             stderr=self.output,
         )
+        if self.niceness > os.getpriority(os.PRIO_PROCESS, 0):
+            os.setpriority(os.PRIO_PROCESS, self.pid, self.niceness)
 
 
 def web(folder: DataFolder, listener: socket.socket, number: int) -> Child:
@@ -56,14 +59,16 @@ def web(folder: DataFolder, listener: socket.socket, number: int) -> Child:
 
 
 def workers(folder: DataFolder) -> list[Child]:
-    # Turns stay in one process, so that there is one cache to keep up to date.
-    return [_worker(folder, TURNS_QUEUE, "--pool=solo"), _worker(folder, DEFAULT_QUEUE, "--concurrency=2")]
+    return [_worker(folder, queue) for queue in QUEUES]
 
 
-def _worker(folder: DataFolder, queue: str, pool: str) -> Child:
-    arguments = [*_CELERY, "worker", f"--queues={queue}", f"--hostname={queue}@%h", pool]
+def _worker(folder: DataFolder, queue: Queue) -> Child:
+    arguments = [*_CELERY, "worker", f"--queues={queue.name}", f"--hostname={queue.name}@%h"]
+    arguments += [f"--pool={queue.pool}", f"--concurrency={queue.concurrency}"]
     arguments += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    return Child(f"worker-{queue}", folder, arguments, _CELERY_ENVIRONMENT)
+    child = Child(f"worker-{queue.name}", folder, arguments, _CELERY_ENVIRONMENT)
+    child.niceness = queue.niceness
+    return child
 
 
 def beat(folder: DataFolder) -> Child:

@@ -84,7 +84,7 @@ class Installation:
         return done.stdout.strip()
 
     def pid(self, name: str) -> int:
-        """Of `web-1`, `worker-turns`, `worker-default`, `beat`, `postgresql` or `redis`."""
+        """Of `web-1`, `worker-turns` or another queue's, `beat`, `postgresql` or `redis`."""
         return int(self.folder.file(f"run/{name}.pid").read_text())
 
     def _announced_url(self) -> str:

@@ -1,5 +1,7 @@
 """Django's settings. Importing them starts nothing, writes nothing and needs no database."""
 
+import capacity_platform.celery  # noqa: F401 - so that `shared_task` sends to this broker in every process
+
 from . import api, console
 from .base import *  # noqa: F403
 from .security import *  # noqa: F403
@@ -24,6 +26,8 @@ INSTALLED_APPS = [
     "apps.tenancy",
     "apps.configuration",
     "apps.admission",
+    "apps.attention",
+    "apps.insights",
     *api.API_APPS,
 ]
 

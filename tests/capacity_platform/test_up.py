@@ -6,14 +6,16 @@ from contextlib import suppress
 
 import psycopg
 import pytest
+import redis
 from django.contrib.auth.hashers import check_password
 from django.test import override_settings
 
+from capacity_platform.queues import QUEUES
 from tests.support.http import Caller, read_reply
 from tests.support.installations import alive, apply, descendants, parents, refusal
 from tests.support.waiting import eventually
 
-CHILDREN = ["postgresql", "redis", "web-1", "web-2", "worker-turns", "worker-default", "beat"]
+CHILDREN = ["postgresql", "redis", "web-1", "web-2", *(f"worker-{queue.name}" for queue in QUEUES), "beat"]
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +68,20 @@ def test_the_database_is_durable_and_private(site):
     assert ask(site, "SELECT 'AÇÃO' ILIKE 'ação'")
     assert stat.S_IMODE(site.folder.sockets.stat().st_mode) == 0o700
     assert site.folder.sockets.stat().st_uid != 0
+
+
+def test_every_queue_has_a_worker_that_takes_what_any_process_sends(site):
+    send = f"""
+from apps.audit.tasks import prune
+for queue in {[queue.name for queue in QUEUES]}:
+    prune.apply_async(queue=queue)
+"""
+    with redis.Redis.from_url(site.folder.redis_url()) as broker:
+        with broker.monitor() as commands:
+            site.run("shell", "-c", send)
+            while not commands.next_command()["command"].startswith("LPUSH slow"):
+                pass
+        eventually(lambda: not any(broker.llen(queue.name) for queue in QUEUES), 60)
 
 
 def test_a_second_up_is_told_about_the_first(site):

@@ -67,10 +67,12 @@ class Stack:
         self.await_ready()
         return added
 
-    def start_celery(self):
-        """The worker that takes turns, and beat."""
-        turns, _ = children.workers(self.folder)
-        self.celery = [self._start(turns), self._start(children.beat(self.folder))]
+    def start_celery(self, queues=("turns",)):
+        """Beat, and the workers of those queues."""
+        workers = [
+            each for each in children.workers(self.folder) if each.name.removeprefix("worker-") in queues
+        ]
+        self.celery = [self._start(each) for each in (*workers, children.beat(self.folder))]
 
     def _start(self, child):
         child.environment = self.environment | child.environment

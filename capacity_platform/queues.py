@@ -1,0 +1,18 @@
+"""Celery's queues. Each has a worker of its own, so that one kind of work cannot hold up another."""
+
+from typing import NamedTuple
+
+
+class Queue(NamedTuple):
+    name: str
+    pool: str
+    concurrency: int
+    niceness: int
+
+
+QUEUES = (
+    Queue("turns", "solo", 1, 0),  # one process, so one cache to keep up to date
+    Queue("default", "threads", 4, 5),
+    Queue("deliveries", "threads", 8, 5),  # waits for other people's servers
+    Queue("slow", "prefork", 2, 15),  # computes for minutes
+)
