@@ -9,25 +9,23 @@ from apps.console.vocabulary import label
 from apps.kernel.views.figures import Figures
 
 
-def name_of(figures: Figures) -> str:
-    return "/".join(filter(None, (figures.kind, figures.id, figures.field)))
-
-
 def columns() -> list[str]:
     return [
         _("Limit"),
-        f"− {_('Consumed')}",
-        f"− {_('Reserved')}",
-        f"= {_('Available')}",
+        "− " + _("Consumed"),
+        "− " + _("Reserved"),
+        "= " + _("Available"),
         _("Reopens"),
         _("Now"),
     ]
 
 
-def cells(figures: Figures) -> list[object]:
-    amounts = figures.limit, figures.consumed, figures.reserved, figures.available
+def cells(figures: Figures, *, with_use: bool = True) -> list[object]:
+    """Without the use, for a limit that other tenants use too."""
+    use = figures.consumed, figures.reserved, figures.available
     return [
-        *(words.amount(each, figures.currency) for each in amounts),
+        words.amount(figures.limit, figures.currency),
+        *(words.amount(each, figures.currency) if with_use else None for each in use),
         when(figures.resets_at),
         standing(figures),
     ]
@@ -62,7 +60,7 @@ def standing(figures: Figures) -> str:
 
 def whose(figures: Figures) -> str:
     said = [
-        f"{label(key)}: {value or _('none named')}"
+        f"{label(key)}: " + (value or _("none named"))
         for key, value in figures.whose._asdict().items()
         if value is not None
     ]

@@ -46,6 +46,9 @@ _STATES: dict[str, tuple[object, Tone]] = {
 }
 
 
+_ROUTES = {"admission": "admission", "raiserequest": "request"}
+
+
 def state_name(value: str) -> str:
     return str(_STATES[value][0]) if value in _STATES else value_name(value)
 
@@ -65,6 +68,8 @@ def when(moment: datetime | int | None) -> str | None:
 def to_object(kind: str, object_id: str) -> str:
     if kind == SETTINGS.name:
         return link(_("Settings"), url("settings"))
+    if kind in _ROUTES:
+        return link(object_id, url(_ROUTES[kind], object_id))
     return link(object_id, url("object", KINDS[kind], object_id)) if kind in KINDS else object_id
 
 

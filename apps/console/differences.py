@@ -81,7 +81,7 @@ def _loose(kind: str, data: Data) -> dict[str, str]:
     loose = {label("state"): state_name(data["state"])}
     for each in data.get("raises", ()):
         until = words.moment(datetime.fromisoformat(each["until"]))
-        name = f"{_('Temporary raise')} › {raise_name(each['field'], each.get('value'))}"
+        name = _("Temporary raise") + " › " + raise_name(each["field"], each.get("value"))
         loose[name] = _("%(limit)s until %(time)s") % {"limit": words.number(each["limit"]), "time": until}
     return loose
 

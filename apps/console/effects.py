@@ -7,6 +7,7 @@ from apps.admission import live
 from apps.configuration.previews import Preview
 from apps.console import balances, words
 from apps.console.blocks import Block, Notice
+from apps.console.sections import sections
 from apps.console.vocabulary import label
 from apps.kernel.views.figures import Figures
 from apps.tenancy.actor import Actor
@@ -14,10 +15,15 @@ from apps.tenancy.actor import Actor
 MOST_LIMITS_SHOWN = 10
 
 
-def effect_of(actor: Actor, checked: Preview) -> list[Block]:
+def effect_of(actor: Actor, checked: Preview) -> list[Block | None]:
+    added = (block for section in sections() for block in section.change_blocks(actor, checked))
+    return [*_on_open_work(actor, checked), *added]
+
+
+def _on_open_work(actor: Actor, checked: Preview) -> list[Notice]:
     """Only of the objects in the change, which their editor may see whole."""
-    effect = live.effect(checked.configuration)
     changed = {(step.kind.name, step.id) for step in checked.steps}
+    effect = live.effect(checked.configuration, checked.raises)
     over = [each for each in effect.over if actor.holds("viewer") or (each.kind.lower(), each.id) in changed]
     notices = [Notice(_above(each), "busy") for each in over[:MOST_LIMITS_SHOWN]]
     if more := len(over[MOST_LIMITS_SHOWN:]):
@@ -29,7 +35,7 @@ def effect_of(actor: Actor, checked: Preview) -> list[Block]:
             "%(count)s waiter would be rejected.", "%(count)s waiters would be rejected.", rejected
         )
         notices.append(Notice(text % {"count": words.number(rejected)}, "bad"))
-    return [*notices] or [
+    return notices or [
         Notice(_("Nothing in use is above a new limit, and no waiter would be rejected."), "good")
     ]
 

@@ -2,26 +2,62 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils.text import capfirst
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from apps.configuration.kinds import LISTED, Kind, kind_of
 from apps.configuration.models import Change, RaiseRequest
 from apps.console.blocks import Action, url
 from apps.console.paging import few
+from apps.console.sections import Entry, Group, sections
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import Governed
 
+_GROUPS: dict[Group, object] = {
+    "now": "",
+    "capacity": _("Capacity"),
+    "insights": _("Insights"),
+    "governance": _("Governance"),
+    "organisation": _("Organisation"),
+}
 _ICONS = {
     "resource": "dns",
+    "pool": "hub",
     "capability": "bolt",
     "quota": "data_usage",
     "budget": "payments",
+    "sheddingpolicy": "low_priority",
     "tenant": "apartment",
     "owner": "groups",
     "classification": "label",
 }
+_ORGANISING = ("tenant", "owner", "classification")
+_ENTRIES = (
+    Entry("now", _("Queue"), "hourglass_top", "queue"),
+    Entry("now", _("Admissions"), "receipt_long", "admissions"),
+    Entry("now", _("Try a request"), "science", "try"),
+    Entry("governance", _("Changes"), "difference", "changes", badge=lambda actor: few(to_approve(actor))),
+    Entry(
+        "governance",
+        _("Raise requests"),
+        "trending_up",
+        "requests",
+        badge=lambda actor: few(to_answer(actor)),
+    ),
+    Entry("governance", _("Audit"), "history", "audit"),
+    Entry("organisation", _("People"), "person", "people", "owner"),
+    Entry("organisation", _("Keys"), "key", "keys", "owner"),
+)
+
+
+def to_approve(actor: Actor) -> QuerySet[Change]:
+    return access.visible(actor, Change, "owner").filter(status=Change.Status.PENDING)
+
+
+def to_answer(actor: Actor) -> QuerySet[RaiseRequest]:
+    return access.visible(actor, RaiseRequest, "owner").filter(status=RaiseRequest.Status.OPEN)
 
 
 def list_of(kind: Kind) -> Action:
@@ -34,38 +70,23 @@ def trail_to(row: Governed) -> list[Action]:
 
 
 def sidebar(actor: Actor, path: str) -> list[dict[str, Any]]:
-    def item(title: str, icon: str, link: str, *, shown: bool = True, badge: str = "") -> dict[str, Any]:
+    def item(title: object, icon: str, link: str, badge: str = "") -> dict[str, Any]:
         active = path == link or (link != url("index") and path.startswith(link))
-        place = {"title": title, "icon": icon, "link": link, "active": active, "has_permission": shown}
+        place = {"title": title, "icon": icon, "link": link, "active": active, "has_permission": True}
         return place | {"badge": badge, "badge_variant": "warning"}
 
-    def of_kind(kind: Kind) -> dict[str, Any]:
-        return item(list_of(kind).label, _ICONS.get(kind.name, "category"), list_of(kind).href)
+    items: dict[Group, list[dict[str, Any]]] = {group: [] for group in _GROUPS}
+    items["now"].append(item(_("Home"), "home", url("index")))
+    for kind in sorted(LISTED, key=_rank) if actor.holds_anywhere("viewer") else ():
+        place = item(list_of(kind).label, _ICONS.get(kind.name, "category"), list_of(kind).href)
+        items["organisation" if kind.name in _ORGANISING else "capacity"].append(place)
+    for entry in (*_ENTRIES, *(entry for section in sections() for entry in section.entries)):
+        if actor.holds_anywhere(entry.role):
+            items[entry.group].append(item(entry.title, entry.icon, url(entry.route), entry.badge(actor)))
+    if actor.holds("admin"):
+        items["organisation"].append(item(_("Settings"), "settings", url("settings")))
+    return [{"title": title, "items": items[group]} for group, title in _GROUPS.items()]
 
-    home = item(_("Home"), "home", url("index"))
-    if not actor.holds_anywhere("viewer"):
-        return [{"items": [home]}]
-    owns = actor.holds_anywhere("owner")
-    pending = few(access.visible(actor, Change, "owner").filter(status="PENDING"))
-    asked = few(access.visible(actor, RaiseRequest, "owner").filter(status="OPEN"))
-    groups = {
-        "": [
-            home,
-            item(_("Queue"), "hourglass_top", url("queue")),
-            item(_("Admissions"), "receipt_long", url("admissions")),
-            item(_("Try a request"), "science", url("try")),
-        ],
-        _("Capacity"): [of_kind(kind) for kind in LISTED if kind.model.tenants_edit],
-        _("Governance"): [
-            item(_("Changes"), "difference", url("changes"), badge=pending),
-            item(_("Raise requests"), "trending_up", url("requests"), badge=asked),
-            item(_("Audit"), "history", url("audit")),
-        ],
-        _("Organisation"): [
-            *(of_kind(kind) for kind in reversed(LISTED) if not kind.model.tenants_edit),
-            item(_("People"), "person", url("people"), shown=owns),
-            item(_("Keys"), "key", url("keys"), shown=owns),
-            item(_("Settings"), "settings", url("settings"), shown=actor.holds("admin")),
-        ],
-    }
-    return [{"title": title, "items": items} for title, items in groups.items()]
+
+def _rank(kind: Kind) -> int:
+    return [*_ICONS, kind.name].index(kind.name)

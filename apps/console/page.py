@@ -1,6 +1,6 @@
 """What every page goes through: who is asking, how a refusal is shown, and the frame around the blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import wraps
 from typing import Any
 
@@ -10,11 +10,10 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from apps.console.blocks import Action, Block, Notice, url
+from apps.console.sections import View
 from apps.console.site import actor_of, site
-from apps.kernel.problems import Problem, forbidden, invalid
+from apps.kernel.problems import Problem, forbidden, invalid, not_found
 from apps.tenancy.actor import Actor, Role
-
-View = Callable[..., HttpResponseBase]
 
 
 def page(view: View) -> View:
@@ -43,6 +42,10 @@ def show(
 ) -> HttpResponse:
     context = {"title": title, "blocks": blocks, "trail": trail, "actions": list(filter(None, actions))}
     return render(request, "console/page.html", site.each_context(request) | context, status=status)
+
+
+def nothing_here(request: HttpRequest, actor: Actor) -> HttpResponse:
+    raise not_found("page", request.path)
 
 
 def require(actor: Actor, role: Role) -> None:

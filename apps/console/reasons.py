@@ -35,6 +35,8 @@ _REASONS = {
     "LOAD_SHED": _("Work of its priority is being shed"),
     "RESERVATION_FAILED": _("It would wait for ever on its own parent"),
     "FAN_OUT_EXCEEDED": _("Its parent has too many children"),
+    "OUTCOME_UNKNOWN": _("The attempt that it repeats may have run"),
+    "RETRY_BUDGET_EXCEEDED": _("It has been retried too much"),
     "OFFERED": _("Granted, and not yet collected"),
     "OFFER_EXPIRED": _("Granted, and never collected"),
     "SUPERSEDED": _("A later request replaced it"),
@@ -53,21 +55,18 @@ def why(reason: str | None) -> str | None:
     return reason and str(_REASONS.get(reason) or value_name(reason))
 
 
-def limit_named(name: str | None) -> str | None:
-    """`name` is the kernel's, such as RESOURCE/llm/tokensPerMinute."""
-    if not name:
-        return None
-    kind, object_id, field, *_rest = *name.split("/"), ""
-    kind = kind.lower()
-    what = label(field) if field else capfirst(KINDS[kind].label) if kind in KINDS else value_name(kind)
-    return with_note(to_object(kind, object_id), what)
+def limit_named(kind: str, object_id: str, field: str | None = None) -> str:
+    """`kind` is the kernel's, such as RESOURCE, and `field` a key of a resource's capacity."""
+    known = KINDS.get(kind.lower())
+    what = label(field) if field else capfirst(known.label) if known else value_name(kind)
+    return with_note(to_object(kind.lower(), object_id), what)
 
 
 def verdict(actor: Actor, answer: Answer) -> Notice:
     """A decision in a sentence or two, with the remedy for the limit that binds."""
     said = [_DECISIONS[answer.decision], answer.reason and f"{why(answer.reason)}."]
     if limit := answer.limited_by:
-        said.append(_("The limit is %(limit)s.") % {"limit": limit.id})
+        said.append(_("Held back by “%(limit)s”.") % {"limit": limit.id})
     if answer.queue_position:
         said.append(_("Place in line: %(place)s.") % {"place": words.number(answer.queue_position)})
     if answer.estimated_start_at:

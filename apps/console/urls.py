@@ -1,13 +1,13 @@
 """Every route of the admin. No id begins with "_", so those steps cannot hide an object."""
 
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path, register_converter
+from django.urls import include, path, re_path, register_converter
 from django.urls.converters import IntConverter, StringConverter
 from django.views.generic import RedirectView
 
 from apps.configuration.kinds import LISTED, Kind
 from apps.console import oidc
-from apps.console.page import View, page
+from apps.console.page import nothing_here, page
 from apps.console.pages import (
     account,
     accounts,
@@ -28,6 +28,7 @@ from apps.console.pages import (
     suggestions,
     trying,
 )
+from apps.console.sections import View, sections
 
 _KINDS = {kind.key: kind for kind in LISTED}
 
@@ -103,7 +104,12 @@ _PAGES: dict[str, tuple[str, View]] = {
 _admin = [
     path("login/", sign_in.SignIn.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
-    *(path(route, page(view), name=name) for name, (route, view) in _PAGES.items()),
+    *(
+        path(route, page(view), name=name)
+        for pages in (_PAGES, *(section.pages for section in sections()))
+        for name, (route, view) in pages.items()
+    ),
+    re_path(r"^.*/$", page(nothing_here), name="nothing"),
 ]
 
 urlpatterns = [

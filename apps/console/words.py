@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.utils.formats import date_format, get_format
 from django.utils.timezone import localtime, now
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext_lazy
 
 from apps.kernel.money import to_decimal
 from apps.kernel.values import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
@@ -26,7 +27,12 @@ _SPELLINGS = {
     for spelling in spellings.split()
 }
 _DURATION_PART = re.compile(r"([0-9.,]{1,20}) ?([a-z]{1,10}) ?")
-_SYMBOLS = {"USD": "US$", "BRL": "R$", "EUR": "€", "GBP": "£"}
+_SYMBOLS = {
+    "USD": pgettext_lazy("before an amount in US dollars", "$"),
+    "BRL": "R$\xa0",
+    "EUR": "€",
+    "GBP": "£",
+}
 
 
 def duration(ms: int) -> str:
@@ -66,7 +72,7 @@ def number(value: str | int | float) -> str:
 
 
 def read_number(text: str) -> str:
-    """A decimal string. Grouping must be by threes, so a mark from another language is refused, not misread."""
+    """A decimal string. Grouping must be by threes, so that another language's mark is not misread."""
     point, group = get_format("DECIMAL_SEPARATOR"), get_format("THOUSAND_SEPARATOR")
     whole = rf"[0-9]{{1,30}}|[1-9][0-9]{{0,2}}(?:{re.escape(group)}[0-9]{{3}}){{1,9}}"
     if not re.fullmatch(rf"(?:{whole})(?:{re.escape(point)}[0-9]{{1,30}})?", text):
@@ -79,7 +85,8 @@ def read_number(text: str) -> str:
 
 def money(nanos: int, currency: str) -> str:
     """Every decimal place that the amount has: rounding would hide small charges."""
-    return f"{'−' if nanos < 0 else ''}{_SYMBOLS.get(currency, currency)}\xa0{number(to_decimal(abs(nanos)))}"
+    symbol = _SYMBOLS.get(currency, f"{currency}\xa0")
+    return f"{'−' if nanos < 0 else ''}{symbol}{number(to_decimal(abs(nanos)))}"
 
 
 def amount(value: int, currency: str | None) -> str:

@@ -26,7 +26,7 @@ CONSOLE_MIDDLEWARE = [
 ]
 
 LANGUAGES = [("en", "English"), ("pt-br", "Português (Brasil)")]
-LOCALE_PATHS = [Path(__file__).resolve().parents[2] / "apps" / "console" / "locale"]
+LOCALE_PATHS = sorted(Path(__file__).resolve().parents[2].glob("apps/console/locale/*/"))
 LANGUAGE_COOKIE_AGE = 366 * 24 * 3600
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # two for each exception of a quota
 

@@ -1,7 +1,5 @@
 """pytest may load this file before Django is set up, so the fixtures import what they need."""
 
-import asyncio
-
 import pytest
 
 
@@ -11,10 +9,7 @@ def live_db(transactional_db):
     from apps.admission import process
 
     yield
-    runner = process.runner()
-    asyncio.run_coroutine_threadsafe(runner.stop(), runner.loop).result()
-    runner.loop.call_soon_threadsafe(runner.loop.stop)
-    process.adopt(None)
+    process.stop()
 
 
 @pytest.fixture

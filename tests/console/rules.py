@@ -1,5 +1,7 @@
 """For every route of the admin: an address about acme, and what each person gets there."""
 
+from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
@@ -21,7 +23,7 @@ EDITED = (404, 404, 403, 200, 200)
 MANAGED = (404, 404, 404, 200, 200)
 ACCOUNTS = (404, 404, 404, 403, 200)
 
-PUBLIC = {"root", "login", "logout", "openid_connect_login", "openid_connect_callback"}
+PUBLIC = {"root", "nothing", "login", "logout", "openid_connect_login", "openid_connect_callback"}
 """These show nothing of anyone's, and have tests of their own."""
 
 
@@ -37,6 +39,17 @@ class Rule(NamedTuple):
 
 
 def rules(scene):
+    return [*_own_rules(scene), *(rule for section in of_sections("rules") for rule in section(scene))]
+
+
+def of_sections(name):
+    """That function of each `pages/SECTION/rules.py` that has it."""
+    found = sorted(Path(__file__).parent.glob("pages/*/rules.py"))
+    modules = [import_module(f"tests.console.pages.{each.parent.name}.rules") for each in found]
+    return [getattr(module, name) for module in modules if hasattr(module, name)]
+
+
+def _own_rules(scene):
     resource, quota, budget = KINDS["resource"], KINDS["quota"], KINDS["budget"]
     own, shared = (resource, "acme-api"), (resource, "shared-api")
     teammate, waiter = User.objects.get(username="teammate").pk, scene.waiter.admission_id

@@ -11,9 +11,10 @@ from apps.admission import process
 from apps.admission.jobs import Job
 from apps.audit.models import AuditRecord
 from apps.configuration import changes, raises, shapes
-from apps.kernel.requests import AdmissionRequest, Caller
+from apps.kernel.requests import AdmissionRequest, Caller, Report
 from apps.tenancy import issuing
 from tests.console.browsing import Page
+from tests.console.rules import of_sections
 from tests.support.governance import set_slots
 
 
@@ -22,7 +23,7 @@ class Scene:
 
     def __init__(self, world):
         self.world = world
-        self.running = [admit(tenant, userId=f"{tenant}-user") for tenant in ("acme", "globex") * 2][0]
+        self.running, *_others = [admit(each, userId=f"{each}-user") for each in ("acme", "globex") * 2]
         self.waiter = admit("acme", concurrency=2, idempotencyKey="acme-key", executionId="acme-run")
         self.others_waiter = admit("globex", concurrency=2, executionId="globex-run")
         self.change = set_slots(world.owner, "acme-api", 4)
@@ -37,6 +38,8 @@ class Scene:
             until = timezone.now() + timedelta(hours=1)
             given = raises.Raise(kind="budget", id="cap", value=tenant, limit="800", until=until)
             changes.submit(world.admin, [raises.raising(world.admin, given)])
+        for prepare in of_sections("prepare"):
+            prepare(self)
 
 
 def admit(tenant, resource="shared-api", concurrency=1, **fields):
@@ -45,6 +48,11 @@ def admit(tenant, resource="shared-api", concurrency=1, **fields):
     return process.run(
         Job(lambda replica: replica.kernel.admit(Caller("key:test"), tenant, request, str(uuid.uuid4())))
     )
+
+
+def complete(answer):
+    job = Job(lambda replica: replica.kernel.complete(Caller("key:test"), answer.admission_id, Report()))
+    return process.run(job)
 
 
 class Visitor:

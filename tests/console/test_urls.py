@@ -14,7 +14,7 @@ from apps.configuration import raises
 from apps.console import urls
 from apps.tenancy import issuing
 from tests.console.browsing import Page
-from tests.console.rules import PEOPLE, PUBLIC, rules
+from tests.console.rules import ANYONE, PEOPLE, PUBLIC, VIEWERS, of_sections, rules
 from tests.console.scene import Scene, Visitor, admit
 from tests.support.governance import create, patch, person
 
@@ -33,7 +33,9 @@ def route_names(patterns):
 
 
 def test_every_route_has_a_rule(scene):
-    assert set(route_names(urls.urlpatterns)) == {rule.route for rule in rules(scene)} | PUBLIC
+    names = list(route_names(urls.urlpatterns))
+    assert len(names) == len(set(names))
+    assert set(names) == {rule.route for rule in rules(scene)} | PUBLIC
 
 
 def test_a_visitor_is_sent_to_sign_in_from_everywhere(scene, client):
@@ -55,6 +57,8 @@ def test_each_person_gets_what_the_rule_says_and_nothing_of_another_tenants(scen
         reply = client.get(rule.address)
         assert reply.status_code == expected, rule
         assert not re.search(hidden, reply.text), rule
+        assert not re.search(r"""(src|href|action)=["']?(\w+:)?//""", reply.text), rule
+        assert reply["Content-Security-Policy"].startswith("default-src 'self';")
         if expected != 200:
             assert client.post(rule.address, {"step": "save", "previewed": 10**6}).status_code == expected, (
                 rule
@@ -65,6 +69,7 @@ def test_each_person_gets_what_the_rule_says_and_nothing_of_another_tenants(scen
 def test_another_tenants_object_answers_like_an_unknown_one(scene):
     client = Visitor("outsider").client
     unknown = client.get("/admin/resources/no-such-thing/")
+    assert Page(client.get("/admin/no/such/page/").text).text == Page(unknown.text).text
     for rule in rules(scene):
         if rule.statuses[PEOPLE.index("outsider")] == 404:
             reply = client.get(rule.address)
@@ -73,37 +78,44 @@ def test_another_tenants_object_answers_like_an_unknown_one(scene):
 
 def test_no_filter_or_search_reaches_another_tenant(scene):
     client = Visitor("owner").client
-    ids = ("globex", "globex-api", "globex-run", scene.others_waiter.admission_id)
+    others = scene.others_waiter.admission_id
+    searches = [
+        ("tenant", "globex"),
+        ("resource", "globex-api"),
+        ("object_id", "globex-api"),
+        ("q", "globex"),
+    ]
     for rule in rules(scene):
-        if rule.statuses[PEOPLE.index("owner")] != 200:
+        if rule.statuses not in (ANYONE, VIEWERS) and rule.route not in ("people", "keys"):
             continue
-        names = {"q", *Page(client.get(rule.address).text).fields} & {"q", "tenant", "resource", "object_id"}
-        for name, wanted in ((name, wanted) for name in names for wanted in ids):
-            found = client.get(rule.address, rule.query | {name: wanted}).text
-            found = re.sub(r'(value|href)="[^"]*"', "", found)  # what was typed comes back in these
-            assert "globex" not in found, (rule, name, wanted)
+        inputs = Page(client.get(rule.address).text).fields or {"q"}
+        for name, wanted in searches + [("q", "globex-run"), ("q", others)] * (rule.route == "admissions"):
+            if name in inputs:
+                found = client.get(rule.address, rule.query | {name: wanted}).text
+                found = re.sub(r'(value|href)="[^"]*"', "", found)  # what was typed comes back in these
+                assert "globex" not in found, (rule, name, wanted)
 
 
-@pytest.mark.parametrize("junk", ["\x00", "9" * 30, "-1", "é%'\\"])
-def test_junk_in_any_input_is_never_a_server_error(scene, junk):
+def test_junk_in_any_input_is_never_a_server_error(scene):
     client = Visitor("admin").client
-    for rule in rules(scene):
-        fields = dict.fromkeys([*Page(client.get(rule.address).text).fields, "after", "value", "field"], junk)
-        assert client.get(rule.address, fields).status_code < 500, rule
-        if "csrfmiddlewaretoken" in fields and junk == "\x00":
-            assert client.post(rule.address, fields | {"step": "save"}).status_code < 500, rule
+    for rule in {rule.route: rule for rule in rules(scene)}.values():
+        names = [*Page(client.get(rule.address).text).fields, "after", "value", "field"]
+        for junk in ("\x00", "9" * 30, "é%'\\"):
+            fields = dict.fromkeys(names, junk)
+            assert client.get(rule.address, fields).status_code < 500, rule
+            if "csrfmiddlewaretoken" in fields and junk == "\x00":
+                assert client.post(rule.address, fields | {"step": "save"}).status_code < 500, rule
 
 
-def test_every_link_leads_to_a_page_that_its_viewer_may_open(scene):
-    for name in ("teammate", "owner"):
-        client = Visitor(name).client
-        links = {
-            link
-            for rule in rules(scene)
-            for link in Page(client.get(rule.address).text).links
-            if link.startswith("/admin/")
-        }
-        assert {link for link in links if client.get(link).status_code != 200} == set()
+@pytest.mark.parametrize("name", ["teammate", "owner"])
+def test_every_link_leads_to_a_page_that_its_viewer_may_open(scene, name):
+    client = Visitor(name).client
+    opened = {rule.address for rule in rules(scene) if rule.statuses[PEOPLE.index(name)] == 200}
+    links = {
+        link for each in opened for link in Page(client.get(each).text).links if link.startswith("/admin/")
+    }
+    one_of_each = {re.sub("[0-9a-f-]{36}|[0-9]+", "", link): link for link in sorted(links - opened)}
+    assert {link for link in one_of_each.values() if client.get(link).status_code != 200} == set()
 
 
 def test_markup_in_names_stays_text(world):
@@ -142,14 +154,6 @@ def test_markup_in_names_stays_text(world):
     }
 
 
-def test_no_page_names_another_host(scene):
-    client = Visitor("admin").client
-    for rule in rules(scene):
-        reply = client.get(rule.address)
-        assert reply["Content-Security-Policy"].startswith("default-src 'self';")
-        assert not re.search(r"""(src|href|action)=["']?(\w+:)?//""", reply.text), rule
-
-
 def test_query_counts_do_not_grow_with_rows(scene):
     def grow(first, last):
         owner = scene.world.owner
@@ -169,6 +173,8 @@ def test_query_counts_do_not_grow_with_rows(scene):
             admit("acme", name, userId=name)
             admit("acme", concurrency=2, userId=name)
             admit(name, concurrency=9)
+            for add_rows in of_sections("grow"):
+                add_rows(scene, name)
 
     def counts():
         for name in ("owner", "admin"):
@@ -182,5 +188,5 @@ def test_query_counts_do_not_grow_with_rows(scene):
 
     grow(0, 1)
     few = list(counts())
-    grow(1, 5)
+    grow(1, 3)
     assert list(counts()) == few

@@ -43,7 +43,7 @@ def test_the_other_languages_decimal_mark_is_refused_rather_than_misread(languag
 
 
 def test_money_is_exact():
-    assert words.money(12_400_000_000, "USD") == "US$\xa012.40"
+    assert words.money(12_400_000_000, "USD") == "$12.40"
     assert words.money(10**23 + 1, "JPY") == "JPY\xa0100,000,000,000,000.000000001"
     with translation.override("pt-br"):
         assert words.money(1_234_500_000_000, "BRL") == "R$\xa01.234,50"

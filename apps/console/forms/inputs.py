@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from msgspec import inspect
 
+from apps.configuration import limits
 from apps.console import words
 from apps.console.forms.outline import Part
 from apps.console.vocabulary import in_order, value_name
@@ -36,8 +37,15 @@ def suggesting(source: str) -> forms.TextInput:
     )
 
 
-def moment_input() -> forms.DateTimeInput:
-    return forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
+class MomentField(forms.DateTimeField):
+    """In the viewer's time zone, and far enough from the calendar's ends to be shown in any other."""
+
+    widget = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
+
+    def validate(self, value: datetime | None) -> None:
+        super().validate(value)
+        if value and not 2000 <= value.year <= 9000:
+            raise ValidationError(self.error_messages["invalid"])
 
 
 class Typed(forms.Field):
@@ -140,7 +148,7 @@ class DateInput(Typed):
 
 
 class MomentInput(Typed):
-    widget = moment_input()
+    widget = MomentField.widget
 
     def shown(self, value: Any) -> str:
         return f"{timezone.localtime(datetime.fromisoformat(value)):%Y-%m-%dT%H:%M}"
@@ -149,7 +157,7 @@ class MomentInput(Typed):
         return words.moment(datetime.fromisoformat(value))
 
     def read(self, text: str) -> str:
-        return str(forms.DateTimeField().clean(text).isoformat())
+        return str(MomentField().clean(text).isoformat())
 
 
 class Ticks(forms.MultipleChoiceField):
@@ -185,6 +193,8 @@ def worded(part: Part, value: Any) -> str:
     """One input's value, to be read."""
     if isinstance(value, bool):
         return _("Yes") if value else _("No")
+    if value == limits.EACH and part.key in limits.SELECTORS:
+        return _("Each, counted apart")
     if isinstance(part.type, inspect.LiteralType):
         return value_name(value)
     if isinstance(part.type, inspect.CollectionType):

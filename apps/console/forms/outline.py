@@ -44,6 +44,10 @@ class Part:
     def only(self, *keys: str) -> "Part":
         return replace(self, children=tuple(child for child in self.children or () if child.key in keys))
 
+    def requiring(self, key: str) -> "Part":
+        children = (replace(each, required=True) if each.key == key else each for each in self.children or ())
+        return replace(self, children=tuple(children))
+
     def rows_of(self, value: Any) -> list[Any]:
         """A mapping's entries are rows too."""
         if self.is_mapping:

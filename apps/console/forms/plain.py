@@ -62,15 +62,25 @@ def attempt(action: Callable[[], Result], form: forms.Form, *others: forms.Form)
     try:
         return action()
     except Problem as problem:
-        if problem.status == 404:
-            form.add_error(None, _("Something named here does not exist, or you cannot see it."))
-        elif isinstance(form, StructForm):
+        problem = _translated(problem)
+        if isinstance(form, StructForm):
             form.blame(problem)
         elif problem.field in form.fields:
             form.add_error(problem.field, problem.detail)
         else:
             form.add_error(None, str(problem))
         return None
+
+
+def _translated(problem: Problem) -> Problem:
+    """The kernel speaks English alone. These are the refusals of its that people meet in forms."""
+    detail = {
+        "NOT_FOUND": _("This does not exist, or you cannot see it.")
+        if problem.field
+        else _("Something named here does not exist, or you cannot see it."),
+        "NOT_QUEUED": _("It is no longer waiting."),
+    }.get(problem.code, problem.detail)
+    return Problem(problem.status, problem.code, str(detail), problem.field)
 
 
 def done(action: Callable[[], object], form: forms.Form) -> bool:

@@ -14,9 +14,18 @@ from apps.console.forms.inputs import field_for
 from apps.console.forms.outline import Part
 from apps.kernel.problems import Problem
 
+_SHORT_ROW = 4
+_USUAL = ("quantity", "concurrency")
 _SECTIONS = {
     gettext_lazy("Applies to"): ("tenantScope", "tenant", "user", "agent", "capability", "resource"),
-    gettext_lazy("Governance"): ("owner", "classification", "securityLevel", "sla", "credentialRef"),
+    gettext_lazy("Governance"): (
+        "owner",
+        "classification",
+        "securityLevel",
+        "sla",
+        "credentialRef",
+        "sheddingPolicy",
+    ),
 }
 
 
@@ -30,6 +39,10 @@ class Input:
     @property
     def bound(self) -> forms.BoundField:
         return self.form[self.path]
+
+    @property
+    def is_set(self) -> bool:
+        return self.bound.value() not in (None, "", self.part.default)
 
     def is_blank(self) -> bool:
         return self.path not in self.form.errors and self.form.cleaned_data[self.path] in (
@@ -57,6 +70,30 @@ class Group:
     @property
     def switch(self) -> forms.BoundField | None:
         return self.form[self.path] if self.part.nullable else None
+
+    @property
+    def is_row(self) -> bool:
+        return self.path.endswith("]")
+
+    @property
+    def folded(self) -> list["Node"]:
+        """The inputs of a long row that few people need."""
+        if not self.is_row or len(self.nodes) <= _SHORT_ROW:
+            return []
+        return [
+            each
+            for each in self.nodes
+            if not (each.part.required or each.part.names or each.part.key in _USUAL)
+        ]
+
+    @property
+    def unfolded(self) -> list["Node"]:
+        folded = {each.path for each in self.folded}
+        return [each for each in self.nodes if each.path not in folded]
+
+    @property
+    def folds_something_set(self) -> bool:
+        return any(not isinstance(each, Input) or each.is_set for each in self.folded)
 
     def is_blank(self) -> bool:
         if self.part.nullable:
@@ -140,7 +177,7 @@ class StructForm(forms.Form):
         placed = {node.path for section in named for node in section.nodes}
         first = Section("", [node for node in inputs if node.path not in placed])
         others = [node for node in self.root.nodes if not isinstance(node, Input)]
-        leading = [node for node in others[:1] if not node.part.is_mapping]
+        leading = [node for node in others[:1] if node.part.children or node.part.required]
         sections: list[Section | Node] = [first, *leading, *named, *others[len(leading) :]]
         return [each for each in sections if not isinstance(each, Section) or each.nodes]
 

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.utils.translation import gettext as _
-from msgspec import Struct
 
-from apps.configuration.shapes import as_data, joined
-from apps.console import words
+from apps.configuration.shapes import joined
 from apps.console.forms.inputs import worded
 from apps.console.forms.outline import Part
 
@@ -62,10 +60,3 @@ def _one_line(part: Part, value: Any) -> str:
     if part.children is None:
         return worded(part, value)
     return "; ".join(f"{label}: {text}" for label, _before, text in differences(part, None, value))
-
-
-def in_brief(part: Part, value: Struct, most: int = 4) -> str | None:
-    return (
-        words.some_of([f"{label}: {text}" for label, text in settings(part, as_data(value))], most, "; ")
-        or None
-    )

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import get_args
 from uuid import UUID
 
-import msgspec
 from django import forms
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
@@ -16,9 +15,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.admission import live
-from apps.admission.models import Admission, Record
-from apps.configuration.models import Budget
-from apps.console import reasons, words
+from apps.admission.explanation import MOST_STEPS, Step, explain
+from apps.admission.models import Admission
+from apps.console import checks, reasons, words
 from apps.console.blocks import (
     Action,
     Block,
@@ -26,7 +25,6 @@ from apps.console.blocks import (
     Filters,
     Live,
     Table,
-    badge,
     code,
     link,
     url,
@@ -38,14 +36,13 @@ from apps.console.forms.plain import FilterForm, any_of
 from apps.console.page import require, show
 from apps.console.pages import queue
 from apps.console.paging import paged
+from apps.console.sections import sections
 from apps.console.vocabulary import value_name
 from apps.kernel import admission as kernel
 from apps.kernel.answers import answer_for
-from apps.kernel.journal import SYSTEM, Check, Detail
+from apps.kernel.journal import SYSTEM
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
-
-STEPS_SHOWN = 100
 
 _STEPS = {
     "admit": gettext_lazy("Asked"),
@@ -102,16 +99,17 @@ def listing(title: str, shown: list[Admission], empty: str = "", paging: list[Ac
 
 
 def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
-    admission = access.get(actor, Admission, admission_id).decoded()
-    steps = access.visible(actor, Record).filter(admission_id=admission.id)
-    records = list(steps.order_by("-number")[:STEPS_SHOWN])[::-1]
-    decided = steps.filter(detail__contains='"checks"').order_by("-number").first()
+    row = access.get(actor, Admission, admission_id)
+    admission, explained = row.decoded(), explain(row)
+    decided = next((step for step in reversed(explained.timeline) if step.limits), None)
+    as_of = _("As they stood at %(time)s.") % {"time": words.moment(decided.at)} if decided else ""
     blocks = [
         _verdict(actor, admission),
         Facts("", _facts(admission)),
-        _checks(actor, admission, decided) if decided else None,
+        checks.as_they_stood(actor, decided.limits, as_of) if decided else None,
         _lines(admission) if admission.granted_at else None,
-        _timeline(records),
+        *(block for section in sections() for block in section.admission_blocks(actor, row)),
+        _timeline(explained.timeline),
     ]
     return show(
         request,
@@ -164,28 +162,6 @@ def _facts(admission: kernel.Admission) -> list[tuple[str, object]]:
     ]
 
 
-def _checks(actor: Actor, admission: kernel.Admission, record: Record) -> Table:
-    checks = [Check(*each) for each in _detail(record).checks or ()]
-    budgets = access.visible(actor, Budget).filter(id__in=[each.limit.split("/")[1] for each in checks])
-    currencies = {f"BUDGET/{id_}": currency for id_, currency in budgets.values_list("id", "currency")}
-    rows = [
-        [
-            reasons.limit_named(each.limit),
-            *(
-                words.amount(figure, currencies.get(each.limit))
-                for figure in (each.ceiling, each.used, max(0, each.ceiling - each.used), each.amount)
-            ),
-            badge(_("Had room"), "good")
-            if each.used + each.amount <= each.ceiling
-            else badge(_("No room"), "bad"),
-        ]
-        for each in checks
-    ]
-    columns = ["", _("Limit"), f"− {_('Used')}", f"= {_('Available')}", _("Asks for"), ""]
-    note = _("As they stood at %(time)s.") % {"time": words.moment(record.at)}
-    return Table(_("Limits checked"), columns, rows, _("No limit applied to it."), note=note)
-
-
 def _lines(admission: kernel.Admission) -> Table:
     rows = [
         [
@@ -201,32 +177,26 @@ def _lines(admission: kernel.Admission) -> Table:
     )
 
 
-def _timeline(records: list[Record]) -> Table:
-    people = User.objects.filter(
-        pk__in=[each.actor[5:] for each in records if each.actor.startswith("user:")]
-    )
+def _timeline(steps: list[Step]) -> Table:
+    people = User.objects.filter(pk__in={step.actor[5:] for step in steps if step.actor.startswith("user:")})
     names = {f"user:{pk}": name for pk, name in people.values_list("pk", "username")} | {
         SYSTEM: _("The platform")
     }
     rows = [
         [
-            when(record.at),
-            with_note(_STEPS.get(record.action, record.action), _detail(record).note),
-            with_note(state(record.state), reasons.why(record.reason)),
-            names.get(record.actor, record.actor),
+            when(step.at),
+            with_note(_STEPS.get(step.action, step.action), step.note),
+            with_note(state(step.state), reasons.why(step.reason)),
+            names.get(step.actor, step.actor),
         ]
-        for record in records
+        for step in steps
     ]
-    note = _("The last %(count)s are shown.") % {"count": STEPS_SHOWN} if len(rows) == STEPS_SHOWN else ""
+    note = _("Steps in the middle are left out.") if len(rows) == MOST_STEPS else ""
     return Table(_("Timeline"), [_("Time"), _("What"), _("State"), _("Who")], rows, _("Nothing."), note=note)
 
 
-def _detail(record: Record) -> Detail:
-    return msgspec.json.decode(record.detail, type=Detail) if record.detail else Detail()
-
-
 def _asked_for(admission: kernel.Admission) -> list[str]:
-    named = [each.resource_id for each in admission.request.requirements or ()]
+    named = [each.resource_id or each.pool_id for each in admission.request.requirements or ()]
     return list(
         dict.fromkeys(filter(None, named or (line.resource for line in admission.lines if line.asked)))
     )

@@ -33,7 +33,7 @@ def columns(actor: Actor, rows: list[Allowance]) -> tuple[list[str], list[list[o
         entity, found = disclosure.shown(actor, row), counters.get(row.id)
         assert isinstance(entity, schema.Quota | schema.Budget)
         selected = [
-            f"{label(key)}: {_('each') if value == limits.EACH else value}"
+            f"{label(key)}: " + (_("each") if value == limits.EACH else value)
             for key in limits.SELECTORS
             if (value := getattr(entity, key))
         ]

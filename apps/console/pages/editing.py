@@ -63,11 +63,12 @@ def create(request: HttpRequest, actor: Actor, kind: Kind) -> HttpResponse:
             )
         ]
 
+    def landing(made: list[Edit]) -> str:
+        """The home page's first steps lead back to it."""
+        return url("index") if "first" in request.GET else url("object", kind, made[0].id)
+
     title = _("Add %(kind)s") % {"kind": kind.label}
-    proposal = Proposal(
-        title, [list_of(kind)], creation, [form, draft], landing=lambda made: url("object", kind, made[0].id)
-    )
-    return propose(request, actor, proposal)
+    return propose(request, actor, Proposal(title, [list_of(kind)], creation, [form, draft], landing=landing))
 
 
 def edit(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpResponse:

@@ -122,8 +122,12 @@ def read(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:
 def create(request: HttpRequest, actor: Actor) -> HttpResponse:
     require(actor, "owner")
     tenants = list(access.visible(actor, Tenant).filter(state__in=SERVING).values_list("id", flat=True)[:2])
-    suggested = {"tenants": tenants if len(tenants) == 1 else [""]}
-    terms = StructForm(outline(issuing.KeyTerms), None if posted(request) else suggested, posted(request))
+    suggested = {"tenants": tenants} if len(tenants) == 1 else None
+    terms = StructForm(
+        outline(issuing.KeyTerms).requiring("tenants"),
+        None if posted(request) else suggested,
+        posted(request),
+    )
     why = ReasonForm(posted(request))
     if issued := attempt(
         lambda: issuing.create(actor, shapes.read(terms.value, issuing.KeyTerms), **why.cleaned_data),

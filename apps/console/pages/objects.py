@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.configuration import disclosure, edits, permissions, shapes
 from apps.configuration.kinds import Kind
+from apps.configuration.models import Change
 from apps.configuration.sheets.columns import SHEET_KINDS
 from apps.console.blocks import Action, Block, Facts, Filters, Live, Notice, Table, link, url, with_note
 from apps.console.cells import state, when
@@ -23,6 +24,7 @@ from apps.console.pages import overviews, raises
 from apps.console.pages.audit import history
 from apps.console.pages.editing import MOVES
 from apps.console.paging import paged
+from apps.console.sections import sections
 from apps.console.vocabulary import label
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -34,6 +36,8 @@ _PURPOSES = {
     "capability": gettext_lazy("A capability names a kind of work, and the resources that it needs."),
     "quota": gettext_lazy("A quota limits the requests, tokens or calls at once of a tenant, user or agent."),
     "budget": gettext_lazy("A budget limits what may be spent in a period."),
+    "pool": gettext_lazy("A pool holds resources that can stand in for one another."),
+    "sheddingpolicy": gettext_lazy("A shedding policy says at what load less urgent work is turned away."),
     "tenant": gettext_lazy("A tenant is a customer or team, with its own keys and a fair share of capacity."),
     "owner": gettext_lazy("An owner is a team that governs resources, quotas and budgets."),
     "classification": gettext_lazy("A classification can make changes need a second person's approval."),
@@ -107,6 +111,7 @@ def read(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> Http
         for each in edits.NEXT_STATES[row.state]
     ]
     actions: list[Action | None] = [*overviews.actions(actor, row)]
+    actions += (action for section in sections() for action in section.object_actions(actor, row))
     if edits_it and (row.tenants_edit or kind.name == "owner"):
         actions.append(
             Action(_("Team") if kind.name == "owner" else _("Access"), url("grants", kind, row.id))
@@ -115,8 +120,10 @@ def read(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> Http
         actions.append(Action(_("Edit"), url("object_edit", kind, row.id), "primary"))
     blocks: list[Block | None] = [
         _standing(row, moves if edits_it else []),
-        Live(live) if row.serves and (live := overviews.blocks(request, actor, row, edits_it)) else None,
+        _pending(actor, kind, row),
+        Live(live) if row.serves and (live := overviews.figures(request, actor, row, edits_it)) else None,
         raises.running(actor, row, edits_it),
+        *(block for section in sections() for block in section.object_blocks(request, actor, row)),
         Facts(_("Settings"), _settings(actor, kind, row), moves if edits_it and row.serves else []),
         history(actor, kind.name, row.id) if disclosure.sees_all_of(actor, row) else None,
     ]
@@ -139,6 +146,14 @@ def _standing(row: Governed, moves: list[Action]) -> Notice | None:
     if row.state == State.RETIRED:
         return Notice(_("This is retired, and serves nothing."), "plain", moves)
     return Notice(_("This serves nothing until it is activated."), "busy", moves)
+
+
+def _pending(actor: Actor, kind: Kind, row: Governed) -> Notice | None:
+    waiting = access.visible(actor, Change).filter(
+        status="PENDING", items__kind=kind.name, items__object_id=row.id
+    )
+    links = [Action(str(change), url("change", change.pk), "small") for change in waiting[:5]]
+    return Notice(_("A change to this is waiting for approval."), "busy", links) if links else None
 
 
 def _sheet_actions(actor: Actor, kind: Kind, query: dict[str, Any], any_rows: bool) -> list[Action]:

@@ -137,7 +137,7 @@ def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
         _("Roles"),
         [_("Tenant"), _("Role"), ""],
         [
-            [where, role, Action(_("Change"), href, "small") if href else ""]
+            [where, role, Action(_("Edit"), href, "small") if href else ""]
             for where, role, href in _roles(user)
         ],
         _("No role yet, so they see only what they are granted."),
@@ -224,7 +224,7 @@ def _grants_of(actor: Actor, user: User) -> Table:
         [
             with_note(to_object(kind.name, id_), capfirst(kind.label)),
             _GRANTS[held[kind.name, id_]],
-            Action(_("Change"), url("grants", kind, id_, user=user.username), "small"),
+            Action(_("Edit"), url("grants", kind, id_, user=user.username), "small"),
         ]
         for kind, id_ in editable
     ]

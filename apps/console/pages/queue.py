@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.admission import live
 from apps.admission.models import Admission
+from apps.audit import trail
 from apps.configuration import disclosure
 from apps.configuration.models import Resource
 from apps.console import reasons, words
@@ -85,7 +86,7 @@ def shares(title: str, use: list[TenantUse]) -> Table:
             words.number(each.slots),
             words.number(each.waiting),
             together(meter(round(100 * each.share), 100), f"{each.share:.0%}"),
-            with_note(f"{each.entitlement:.0%}", f"{_('Weight')} {words.number(f'{each.weight:g}')}"),
+            with_note(f"{each.entitlement:.0%}", _("Weight") + " " + words.number(f"{each.weight:g}")),
         ]
         for each in sorted(use, key=lambda each: (-each.slots, -each.waiting))[:TENANTS_SHOWN]
     ]
@@ -116,7 +117,7 @@ def waiting(actor: Actor, found: Queue, actions: Sequence[Action] = (), empty: s
         for waiter in found.waiters
         for answer in [waiter.answer]
     ]
-    columns = [_("Place"), _("Admission"), _("Tenant"), _("Why"), _("Waiting for"), _("Expected start"), ""]
+    columns = [_("Place"), _("Admission"), _("Tenant"), _("Why"), _("Waited"), _("Expected start"), ""]
     note = _("The first %(shown)s of %(all)s.") % {"shown": len(rows), "all": words.number(found.total)}
     return Table(_("Waiting"), columns, rows, empty, actions, note=note if found.total > len(rows) else "")
 
@@ -133,7 +134,12 @@ def controls(actor: Actor, tenant: str, admission_id: str, style: Style = "") ->
 def cancel(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
     row = access.get(actor, Admission, admission_id, "owner")
     form = ReasonForm(posted(request))
-    if done(lambda: live.cancel(caller_for(actor), str(row.id), form.cleaned_data["reason"]), form):
+
+    def withdraw() -> None:
+        live.cancel(caller_for(actor), str(row.id), form.cleaned_data["reason"])
+        _audit(actor, "cancel", row, form)
+
+    if done(withdraw, form):
         messages.success(request, _("It was taken out of the queue."))
         return redirect(url("admission", row.id))
     notice = Notice(_("It leaves the queue, and its caller is told that it was cancelled."), "busy")
@@ -151,8 +157,15 @@ def reprioritise(request: HttpRequest, actor: Actor, admission_id: str) -> HttpR
     form.order_fields(["priority"])
 
     def move() -> None:
-        live.reprioritise(
-            caller_for(actor), str(row.id), form.cleaned_data["priority"], form.cleaned_data["reason"]
+        priority = form.cleaned_data["priority"]
+        live.reprioritise(caller_for(actor), str(row.id), priority, form.cleaned_data["reason"])
+        _audit(
+            actor,
+            "reprioritise",
+            row,
+            form,
+            before={"priority": row.decoded().priority},
+            after={"priority": priority},
         )
 
     if done(move, form):
@@ -166,6 +179,19 @@ def reprioritise(request: HttpRequest, actor: Actor, admission_id: str) -> HttpR
 
 def caller_for(actor: Actor, role: Role = "owner") -> Caller:
     return Caller(actor.id, actor.tenants(role), actor.max_priority)
+
+
+def _audit(actor: Actor, action: str, row: Admission, form: ReasonForm, **sides: object) -> None:
+    """The turn has recorded it on the admission's timeline. This puts it where auditors search."""
+    trail.record(
+        actor,
+        action,
+        "admission",
+        str(row.id),
+        reason=form.cleaned_data["reason"],
+        tenant=row.tenant,
+        **sides,
+    )
 
 
 def _trail(row: Admission) -> list[Action]:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.configuration import disclosure, limits, raises
 from apps.configuration.kinds import KINDS, Kind
-from apps.configuration.models import RaiseRequest
+from apps.configuration.models import Budget, RaiseRequest
 from apps.console import words
 from apps.console.blocks import (
     Action,
@@ -47,12 +47,14 @@ class RequestFilters(FilterForm):
 
 def ask(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpResponse:
     row = access.get(actor, kind.model, object_id)
-    form = RaiseForm(request, actor, row)
     own = sorted(actor.tenants() or ())
     tenant = row.tenant or (own[0] if len(own) == 1 else "")
-    if isinstance(row.entity, Allowance) and (limits.starred(row.entity) == ["tenant"] or not row.tenant):
+    for_each_tenant = isinstance(row.entity, Allowance) and limits.starred(row.entity) == ["tenant"]
+    if for_each_tenant:
+        tenant = request.GET.get("value") or tenant
+    form = RaiseForm(request, actor, row, tenant if for_each_tenant else None)
+    if for_each_tenant or not row.tenant:
         form.fields.pop("value", None)
-        tenant = tenant or request.GET.get("value", "")
     form.fields["tenant"] = forms.CharField(label=_("Tenant"), initial=tenant, widget=suggesting("tenants"))
     form.fields["reason"] = reason_field(required=True)
 
@@ -76,18 +78,22 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
     empty = filters.empty(
         _("No requests. A tenant asks for more from the page of a resource, quota or budget.")
     )
-    return show(request, _("Raise requests"), Filters(filters), listing("", shown, empty, paging))
+    return show(request, _("Raise requests"), Filters(filters), listing(actor, "", shown, empty, paging))
 
 
 def listing(
-    title: str, shown: list[RaiseRequest], empty: str = "", paging: list[Action] | None = None
+    actor: Actor, title: str, shown: list[RaiseRequest], empty: str = "", paging: list[Action] | None = None
 ) -> Table:
+    budgets = access.visible(actor, Budget).in_bulk(
+        [each.object_id for each in shown if each.kind == "budget"]
+    )
+    entities = {("budget", id_): row.entity for id_, row in budgets.items()}
     rows = [
         [
             link(asked, url("request", asked.pk)),
             with_note(asked.object_id, raise_name(asked.field, asked.value)),
             with_note(asked.tenant, asked.requester_name),
-            words.number(asked.limit),
+            worded_limit(entities.get((asked.kind, asked.object_id)), asked.limit),
             when(asked.until) or _("For good"),
             state(asked.status),
         ]

@@ -19,7 +19,7 @@ from apps.console.blocks import (
 )
 from apps.console.cells import when
 from apps.console.differences import raise_name
-from apps.console.forms.inputs import moment_input
+from apps.console.forms.inputs import MomentField
 from apps.console.forms.plain import posted
 from apps.console.navigation import trail_to
 from apps.console.proposing import Proposal, propose
@@ -34,11 +34,10 @@ from apps.tenancy.governed import Governed
 
 class AmountForm(forms.Form):
     limit = forms.CharField(label=gettext_lazy("New limit"))
-    until = forms.DateTimeField(
+    until = MomentField(
         label=gettext_lazy("Until"),
         help_text=gettext_lazy("It ends by itself at this time. Empty: for good."),
         required=False,
-        widget=moment_input(),
     )
 
     def clean_limit(self) -> str:
@@ -46,21 +45,23 @@ class AmountForm(forms.Form):
 
 
 class RaiseForm(AmountForm):
-    def __init__(self, request: HttpRequest, actor: Actor, row: Governed) -> None:
+    def __init__(self, request: HttpRequest, actor: Actor, row: Governed, value: str | None = None) -> None:
+        """`value` is the "*" value whose present limit is shown, unless the address names one."""
         initial = {"until": timezone.now() + timedelta(days=1)} | request.GET.dict()
         super().__init__(posted(request), initial=initial)
         self.row = row
         entity = disclosure.shown(actor, row)
-        value = request.GET.get("value") or None
+        value = request.GET.get("value") or value
+        starred = limits.starred(entity) if isinstance(entity, Allowance) else []
         choices = [
             (field, f"{label(field)}: {worded_limit(entity, f'{now:f}')}")
             for field in raisable(entity)
-            if (now := limits.configured(entity, field, value)) is not None
+            for now in [limits.configured(entity, field, value if len(starred) == 1 else None)]
         ]
         if not choices:
             raise conflict("WRONG_STATE", _("This has no limit that could be raised."))
         self.fields["field"] = forms.ChoiceField(label=_("Present limit"), choices=choices)
-        if isinstance(entity, Allowance) and len(starred := limits.starred(entity)) == 1:
+        if len(starred) == 1:
             help_text = _("Empty: every one of them.")
             self.fields["value"] = forms.CharField(
                 label=label(starred[0]), help_text=help_text, required=False

@@ -70,12 +70,11 @@ def blocks(actor: Actor, row: Resource, edits_it: bool) -> list[Block | None]:
 
 def _limits(actor: Actor, row: Resource, figures: list[LimitFigures], edits_it: bool) -> Table:
     whole = disclosure.sees_all_of(actor, row)
-    kept = slice(None) if whole else slice(4, None)
+    kept = range(len(balances.columns())) if whole else (0, -2, -1)
     rows = [
         [
-            _("Slots for work that is not critical") if each.field == GENERAL_SLOTS else label(each.field),
-            *([] if whole else [words.number(each.limit)]),
-            *balances.cells(each)[kept],
+            label(each.field),
+            *(balances.cells(each)[column] for column in kept),
             (each.field != GENERAL_SLOTS and remedy(actor, row, edits_it, field=each.field)) or "",
         ]
         for each in figures
@@ -83,7 +82,7 @@ def _limits(actor: Actor, row: Resource, figures: list[LimitFigures], edits_it: 
     edit = Action(_("Set a limit"), url("object_edit", KINDS["resource"], row.id), "small")
     return Table(
         _("Limits"),
-        ["", *([] if whole else [_("Limit")]), *balances.columns()[kept], ""],
+        ["", *(balances.columns()[column] for column in kept), ""],
         rows,
         _("It has no limit: its use is counted, and only quotas and budgets can hold work back."),
         [edit] if edits_it and not rows else [],

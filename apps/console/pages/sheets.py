@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
+from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from apps.audit.spreadsheets import CONTENT_TYPES
 from apps.configuration.kinds import Kind
@@ -33,7 +34,7 @@ class UploadForm(forms.Form):
     file = forms.FileField(
         label=gettext_lazy("CSV or XLSX file"),
         required=False,
-        widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.xlsx", "class": "wide"}),
+        widget=UnfoldAdminFileFieldWidget({"accept": ".csv,.tsv,.txt,.xlsx"}),
     )
     sheet: importing.Sheet
 

@@ -1,0 +1,11 @@
+"""What Unfold's own templates say on our pages. Unfold has no translations, so the catalogue holds them."""
+
+from django.utils.translation import gettext_noop
+
+MESSAGES = (
+    gettext_noop("Light"),
+    gettext_noop("Dark"),
+    gettext_noop("System"),
+    gettext_noop("Log out"),
+    gettext_noop("Choose file to upload"),
+)

@@ -1,0 +1,44 @@
+import re
+
+import pytest
+from django.contrib.sessions.models import Session
+
+from apps.tenancy import identities
+from apps.tenancy.models import ApiKey
+from tests.console.scene import Visitor
+
+
+@pytest.fixture
+def owner(world):
+    return Visitor("owner").open("/admin/keys/_add/")
+
+
+def token_on(visitor):
+    return re.search(r"cap_[\w-]+", visitor.text)[0]
+
+
+def test_a_key_is_shown_once_then_rotated_and_revoked(owner):
+    first = token_on(owner.press(name="bot"))
+    assert "no-store" in owner.response["Cache-Control"]
+    assert identities.of_key(first).roles == {"acme": "planner"}
+    address = f"/admin/keys/{ApiKey.objects.get().id}/"
+    assert first not in owner.open(address).response.text + str(Session.objects.get().get_decoded())
+    second = token_on(owner.open(f"{address}rotate/").press(overlap="1 h"))
+    assert all(map(identities.of_key, (first, second)))
+    owner.open(f"{address}revoke/").press()
+    assert (identities.of_key(first), identities.of_key(second).roles) == (None, {"acme": "planner"})
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ({"tenants[0]": "globex"}, "There is no tenant"),
+        ({"tenants[0]": "*"}, "more than you hold"),
+        ({"tenants[0]": "", "role": "viewer"}, "add at least one"),
+        ({"role": "admin"}, "more than you hold"),
+        ({"expiresAt": "9999-12-31T23:59"}, "valid date"),
+    ],
+)
+def test_a_key_on_bad_terms_is_not_made(owner, typed, message):
+    assert message in owner.press("", typed).text
+    assert not ApiKey.objects.exists()

@@ -1,0 +1,169 @@
+"""Chromium against the real processes."""
+
+import json
+import re
+import shlex
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.contrib.auth.models import User
+from playwright.sync_api import expect
+
+from tests.support.governance import World, person, serving
+from tests.support.waiting import eventually
+
+PASSWORD = "a password for tests"
+
+
+@pytest.fixture(scope="module")
+def stack(stacks):
+    with stacks(web=2) as stack:
+        with stack.orm():
+            World()
+            person("colleague", "acme", "owner")
+            for user in User.objects.all():
+                user.set_password(PASSWORD)
+                user.save()
+        yield stack
+
+
+@pytest.fixture
+def sign_in(browser):
+    """Gives each person a browser of their own, which must meet no script error and no other host."""
+    faults, contexts = [], []
+
+    def sign_in(stack, name, **options):
+        contexts.append(browser.new_context(base_url=stack.url, **{"locale": "en-US"} | options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(stack.url) or faults.append(request.url))
+        page.goto("/")
+        page.fill("[name=username]", name)
+        page.fill("[name=password]", PASSWORD)
+        page.click("#login-form button")
+        page.wait_for_url("/admin/")
+        return page
+
+    expect.set_options(timeout=20_000)
+    yield sign_in
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def press(page, *labels):
+    for label in labels:
+        with page.expect_navigation():
+            page.locator(".console .button", has_text=re.compile(f"^{label}$")).first.click()
+
+
+def set_slots(page, resource, count):
+    page.goto(f"/admin/resources/{resource}/edit/")
+    page.get_by_label("Calls at once").fill(str(count))
+    press(page, "Preview")
+
+
+def test_an_owner_lowers_a_limit_under_load_and_the_next_decision_obeys(stack, sign_in):
+    callers = stack.callers(stack.key("globex"))
+    stop, granted = threading.Event(), []
+
+    def load(api):
+        while not stop.wait(0.02):
+            reply = api.admit("globex-api", maxWaitMs=0)
+            granted.append(reply["decision"] == "ADMIT")
+            if reply["decision"] == "ADMIT":
+                api.act(reply, "complete")
+
+    page = sign_in(stack, "outsider")
+    held = [callers[0].admit("globex-api") for _ in range(3)]
+    with ThreadPoolExecutor() as pool:
+        loads = [pool.submit(load, api) for api in callers]
+        try:
+            eventually(lambda: sum(granted) > 5)
+            set_slots(page, "globex-api", 2)
+            expect(page.get_by_text(re.compile("[1-3] running above the new limit of 2"))).to_be_visible()
+            assert all(granted)
+            press(page, "Save")
+            assert [api.admit("globex-api", maxWaitMs=0)["decision"] for api in callers] == ["DEFER", "DEFER"]
+        finally:
+            stop.set()
+    assert [each.result() for each in loads] == [None, None]
+    expect(page.locator(".figures")).to_contain_text("Full")
+    assert [callers[1].act(each, "complete")["state"] for each in held] == ["COMPLETED"] * 3
+    expect(page.locator(".figures")).to_contain_text("Available")  # with no reload
+
+
+def test_a_change_is_approved_by_a_second_person_and_rolled_back(stack, sign_in):
+    api = stack.caller(stack.key("acme"))
+    author, colleague = sign_in(stack, "owner"), sign_in(stack, "colleague")
+
+    def approve():
+        colleague.goto("/admin/")
+        colleague.locator("section", has_text="Changes to approve").locator("td a").click()
+        press(colleague, "Approve")
+
+    set_slots(author, "acme-vault", 7)
+    author.get_by_label("Reason").fill("Month end")
+    press(author, "Send for approval")
+    assert api.resource("acme-vault")["available"] == 2
+    approve()
+    assert api.resource("acme-vault")["available"] == 7
+    author.reload()
+    expect(author.locator("dl")).to_contain_text("colleague")
+    press(author, "Roll back", "Send for approval")
+    approve()
+    assert api.resource("acme-vault")["available"] == 2
+
+
+def test_a_sheet_is_imported_in_portuguese(stack, sign_in):
+    page = sign_in(stack, "admin", locale="pt-BR", timezone_id="America/Sao_Paulo")
+    page.get_by_role("link", name="Recursos").first.click()
+    press(page, "Importar")
+    sheet = "Recursos de 2027;;\r\n\r\nID;Type;cost.perRequest\r\nimportado;api;0,015\r\n".encode("utf-8-sig")
+    page.set_input_files("[type=file]", {"name": "planilha.csv", "mimeType": "text/csv", "buffer": sheet})
+    press(page, "Pré-visualizar")
+    expect(page.locator("table")).to_contain_text("0,015")
+    press(page, "Salvar")
+    expect(page.locator("footer")).to_contain_text("America/Sao_Paulo")
+    with stack.orm():
+        assert serving("resource", "importado").cost.per_request == "0.015"
+
+
+def test_rows_are_added_and_removed_with_suggestions_from_what_one_may_see(stack, sign_in):
+    page = sign_in(stack, "owner")
+    page.goto("/admin/capabilities/_add/")
+    page.fill("[name=id]", "two-steps")
+    for index, resource in enumerate(["shared-api", "acme-api", "acme-vault"]):
+        if index:
+            page.get_by_role("button", name="Add a row").click()
+        page.fill(f"[name='resources[{index}].resourceId']", resource)
+    page.get_by_role("button", name="Remove").nth(1).click()
+    typed = page.locator("[name='resources[0].resourceId']")
+    typed.fill("-api")
+    expect(typed.locator("+ datalist option")).to_have_text(["acme-api", "shared-api"])
+    typed.fill("shared-api")
+    press(page, "Preview", "Save")
+    with stack.orm():
+        needs = serving("capability", "two-steps").resources
+    assert [each.resource_id for each in needs] == ["shared-api", "acme-vault"]
+
+
+def test_a_first_visit_leads_to_a_first_call(new_stack, sign_in):
+    stack = new_stack()
+    with stack.orm():
+        User.objects.create_superuser("admin", password=PASSWORD)
+    page = sign_in(stack, "admin")
+    press(page, "Add a tenant")
+    page.fill("[name=id]", "first")
+    press(page, "Preview", "Save", "Add a resource")
+    page.fill("[name=id]", "model")
+    page.get_by_label("Type").select_option("Language model")
+    press(page, "Preview", "Save", "Create a key", "Create the key")
+    _curl, address, *options = shlex.split(page.locator("pre").last.inner_text().replace("\\\n", ""))
+    headers = dict(option.split(": ") for option in options[1:-2:2])
+    reply = stack.caller().post(address.removeprefix(stack.url), json.loads(options[-1]), headers)
+    assert reply["decision"] == "ADMIT"
+    page.goto("/admin/")
+    expect(page.locator("section", has_text="Latest admissions")).to_contain_text("model")
