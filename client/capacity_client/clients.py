@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext, suppress
+from datetime import timedelta
 from typing import Any, Generic, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -44,7 +45,7 @@ class _Client(Generic[G]):
         key: str,
         *,
         tenant: str | None = None,
-        retry_for: float = 30,
+        retry_for: float | timedelta = 30,
         verify: ssl.SSLContext | None = None,
     ) -> None:
         """`tenant` is for a key that spans several. `retry_for` is the seconds to bear with an outage."""
@@ -54,14 +55,14 @@ class _Client(Generic[G]):
         headers = {"Authorization": f"Bearer {_header('key', key)}", "Content-Type": "application/json"}
         if tenant is not None:
             headers["Capacity-Tenant"] = _header("tenant", tenant)
-        self._settings = Settings(url.strip().rstrip("/"), headers, retry_for, verify)
+        self._settings = Settings(url.strip().rstrip("/"), headers, _seconds("retry_for", retry_for), verify)
         self._started: Engine | None = None
         self._closed = False
 
     def admit(
         self,
         *,
-        timeout: float | None = None,
+        timeout: float | timedelta | None = None,
         on_queued: Callable[[Admission], object] | None = None,
         on_lost: Callable[[LeaseLost], object] | None = None,
         **fields: Any,
@@ -72,7 +73,8 @@ class _Client(Generic[G]):
         `timeout` bounds the wait, in seconds. `on_queued` gets the queued answer with its estimate.
         `on_lost` is called as soon as the lease is lost; without it, the block's end raises `LeaseLost`.
         """
-        return self._gate(self._engine, fields, Options(timeout, on_queued, on_lost))
+        timeout_s = None if timeout is None else _seconds("timeout", timeout)
+        return self._gate(self._engine, fields, Options(timeout_s, on_queued, on_lost))
 
     def _engine(self) -> Engine:
         """Started on first use, and again in a forked child."""
@@ -180,6 +182,13 @@ def _header(name: str, value: str) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"[!-~]+", value.strip()):
         raise ValueError(f"{name} must be ASCII text with no spaces, and not empty.")
     return value.strip()
+
+
+def _seconds(name: str, value: float | timedelta) -> float:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if not isinstance(seconds, int | float) or not seconds > 0:
+        raise ValueError(f"{name} must be seconds above 0, or a timedelta, not {value!r}.")
+    return seconds
 
 
 def _not_masking(error: BaseException | None) -> AbstractContextManager[None]:

@@ -75,6 +75,14 @@ def test_a_bad_address_or_key_is_refused_at_once(url, key):
         Client(url, key)
 
 
+@pytest.mark.parametrize("seconds", ["3", 0, -1, float("nan"), timedelta(0)])
+def test_a_senseless_time_limit_is_refused_rather_than_ignored(seconds):
+    with pytest.raises(ValueError, match="timeout must be"):
+        Client("http://127.0.0.1", "key").admit(resource="a", timeout=seconds)
+    with pytest.raises(ValueError, match="retry_for must be"):
+        Client("http://127.0.0.1", "key", retry_for=seconds)
+
+
 def test_a_bad_key_is_never_quoted():
     with pytest.raises(ValueError, match="key must be") as raised:
         Client("http://127.0.0.1", "secret\nvalue")
