@@ -1,6 +1,7 @@
 """Reads environment variables. An empty one counts as not set."""
 
 import os
+from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -14,3 +15,10 @@ def whole_number(variable: str, default: int, *, least: int, most: int) -> int:
 
 def names(variable: str) -> list[str]:
     return os.environ.get(variable, "").replace(",", " ").split()
+
+
+def networks(variable: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(name) for name in names(variable)]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{variable} must list networks such as 10.1.0.0/16: {error}") from None

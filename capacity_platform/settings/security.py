@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
 from capacity_platform.data_folder import DataFolder
-from capacity_platform.settings.environment import names
+from capacity_platform.settings.environment import names, networks
 
 DEBUG = False
 
@@ -28,7 +28,12 @@ if PUBLIC_URL:
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 
 # Whose X-Forwarded-For and X-Forwarded-Proto are believed.
-TRUSTED_PROXIES = names("CAPACITY_TRUSTED_PROXIES") or (["127.0.0.1", "::1"] if PUBLIC_URL else [])
+TRUSTED_PROXIES = [str(network) for network in networks("CAPACITY_TRUSTED_PROXIES")]
+if PUBLIC_URL and not TRUSTED_PROXIES:
+    TRUSTED_PROXIES = ["127.0.0.1", "::1"]
+
+# The private networks that tenants' webhooks may reach.
+WEBHOOK_NETWORKS = networks("CAPACITY_WEBHOOK_NETWORKS")
 
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if PUBLIC_URL.startswith("https:") else 0

@@ -40,7 +40,7 @@ def test_by_default_only_loopback_names_are_served_and_no_proxy_is_believed(read
     settings = read("security")
     assert settings["DEBUG"] is False
     assert settings["ALLOWED_HOSTS"] == ["localhost", "127.0.0.1", "[::1]"]
-    assert settings["TRUSTED_PROXIES"] == []
+    assert settings["TRUSTED_PROXIES"] == settings["WEBHOOK_NETWORKS"] == []
 
 
 def test_an_https_address_makes_cookies_secure(read):
@@ -72,6 +72,8 @@ def test_a_database_url_is_read_as_libpq_reads_it(read):
         ("security", "CAPACITY_PUBLIC_URL", "capacity.example.com"),
         ("security", "CAPACITY_PUBLIC_URL", "https://[capacity"),
         ("security", "CAPACITY_SECRET_KEY", "hunter2"),
+        ("security", "CAPACITY_TRUSTED_PROXIES", "proxy.example.com"),
+        ("security", "CAPACITY_WEBHOOK_NETWORKS", "10.1.2.3/16"),
         ("base", "CAPACITY_AUDIT_RETENTION_MONTHS", "0"),
     ],
 )
