@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import User
@@ -107,8 +108,15 @@ def test_a_bulk_edit_is_one_change_and_all_or_nothing(world):
     assert (change.items.count(), revision.current()) == (2, 2)
 
 
-def test_of_two_edits_that_are_each_valid_alone_the_second_is_checked_again(transactional_db):
+@pytest.mark.parametrize(
+    ("guarded", "second"), [(True, "INVALID_INPUT"), (False, "APPLIED")], ids=["", "control"]
+)
+def test_of_two_edits_each_valid_alone_the_second_is_checked_again(
+    transactional_db, monkeypatch, guarded, second
+):
     admin = World().admin
+    if not guarded:
+        monkeypatch.setattr(changes, "revisions", SimpleNamespace(lock=lambda: min(revision.lock(), 1)))
     together = Barrier(2)
     clashing = [
         edits.create(KINDS["quota"], {"id": "q", "resource": "acme-api", "limit": 1, "period": "DAY"}),
@@ -130,7 +138,7 @@ def test_of_two_edits_that_are_each_valid_alone_the_second_is_checked_again(tran
     about_to_apply.connect(after_both_checks)
     try:
         with ThreadPoolExecutor(2) as threads:
-            assert sorted(threads.map(attempt, clashing)) == ["APPLIED", "INVALID_INPUT"]
+            assert sorted(threads.map(attempt, clashing)) == ["APPLIED", second]
     finally:
         about_to_apply.disconnect(after_both_checks)
 
