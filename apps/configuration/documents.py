@@ -5,9 +5,11 @@ so that size, depth and aliases are bounded while reading.
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -42,6 +44,15 @@ class Document:
             if not path:
                 raise
             raise _at(problem, self.lines[path]) from problem
+
+
+def content_of(path: Path) -> bytes:
+    """For commands; `-` is standard input. It reads no more than `check_size` needs to refuse it."""
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise invalid(None, f"Cannot read {path}: {error.strerror}.") from error
 
 
 def check_size(content: bytes) -> None:

@@ -1,10 +1,7 @@
 import json
-import sys
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
-
-from django.core.management.base import CommandError
 
 from apps.configuration import applying, documents, files, previews
 from apps.configuration.kinds import LISTED, Kind
@@ -37,11 +34,13 @@ class Command(OperatorCommand):
         if path.suffix.lower() in SHEET_SUFFIXES:
             from apps.configuration.sheets import importing  # Slow to import.
 
-            sheet = importing.read(operator(), _content(path), path.name, _KINDS.get(options["kind"]))
+            sheet = importing.read(
+                operator(), documents.content_of(path), path.name, _KINDS.get(options["kind"])
+            )
             with sheet.located():
                 self._apply(sheet.edits, tuple(sheet.kinds), options)
         else:
-            document = documents.parse(documents.decode(_content(path)))
+            document = documents.parse(documents.decode(documents.content_of(path)))
             with document.located():
                 self._apply(files.read(document.data, whole=options["prune"]), LISTED, options)
 
@@ -57,14 +56,6 @@ class Command(OperatorCommand):
                 operator(), edits, preview, reason=options["reason"] or f"Applied {options['file'].name!r}"
             )
         self.stdout.write(_summary(len(preview.steps), dry_run=options["dry_run"]))
-
-
-def _content(path: Path) -> bytes:
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            return file.read(documents.MAX_BYTES + 1)
-    except OSError as error:
-        raise CommandError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _described(step: Step) -> str:
