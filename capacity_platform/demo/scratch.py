@@ -8,6 +8,7 @@ from pathlib import Path
 
 from capacity_platform.data_folder import DataFolder
 from capacity_platform.installation import Installation
+from capacity_platform.supervisor import Stopped
 
 
 @contextmanager
@@ -16,8 +17,16 @@ def scratch_folder() -> Iterator[DataFolder]:
     try:
         yield folder
     finally:
-        for path in (folder.sockets, folder.path):
-            shutil.rmtree(path, ignore_errors=True)
+        try:
+            _delete(folder)
+        except Stopped:  # Only the first signal raises, so this time it gets to the end.
+            _delete(folder)
+            raise
+
+
+def _delete(folder: DataFolder) -> None:
+    for path in (folder.sockets, folder.path):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @contextmanager
