@@ -63,9 +63,16 @@ def request_of(*resource_ids, **fields):
     return msgspec.convert(fields, AdmissionRequest)
 
 
+def report_of(outcome, **fields):
+    """`usage` may be one dict."""
+    usage = fields.get("usage", ())
+    usage = [_camel(each) for each in ([usage] if isinstance(usage, dict) else usage)]
+    return msgspec.convert({**_camel(fields), "outcome": outcome, "usage": usage}, Report)
+
+
 class Desk:
     """With several `processes`, each turn is taken by the next of them, which first has to catch up.
-    A forgetful desk restarts before every turn.
+    A forgetful desk restarts before every command, and before the first ten turns as time passes.
 
     The configuration is not validated beyond its schema. Its tenants default to acme and globex.
     """
@@ -120,11 +127,10 @@ class Desk:
         return self._on(admission, "renew", caller, lease_ms)
 
     def complete(self, admission, outcome="SUCCESS", caller=ANYONE, **report):
-        """`usage` may be one dict."""
-        return self._on(admission, "complete", caller, _report(outcome, report))
+        return self._on(admission, "complete", caller, report_of(outcome, **report))
 
     def reconcile(self, admission, outcome="SUCCESS", caller=ANYONE, **report):
-        return self._on(admission, "reconcile", caller, _report(outcome, report))
+        return self._on(admission, "reconcile", caller, report_of(outcome, **report))
 
     def cancel(self, admission, caller=ANYONE):
         return self._on(admission, "cancel", caller)
@@ -152,12 +158,12 @@ class Desk:
         """Takes a turn at each time on the way at which the head says that one is due."""
         end = ms(moment)
         assert end >= self.now
-        for _ in range(100_000):
+        for turn in range(100_000):
             if self.store.head.due_at > end:
                 self.now = end
                 return
             self.now = max(self.now, self.store.head.due_at)
-            self.tick()
+            self._turn(lambda replica: None, replica=self._caught_up((), (), may_forget=turn < 10))
         raise AssertionError("Turns never stop falling due.")
 
     def jump(self, duration_ms):
@@ -270,10 +276,10 @@ class Desk:
         self._write(replica, epoch, was_due)
         return result
 
-    def _caught_up(self, ids, keys):
+    def _caught_up(self, ids, keys, may_forget=True):
         index = next(self._turns) % len(self._replicas) if self.next_process is None else self.next_process
         replica, head = self._replicas[index], self.store.head
-        if replica is None or self._is_forgetful or replica.head.epoch != head.epoch:
+        if replica is None or (self._is_forgetful and may_forget) or replica.head.epoch != head.epoch:
             kernel = Kernel(self._published, max(self.now, head.written_at), seed=head.turn)
             kernel.lifecycle.attended = self.attended
             replica = self._replicas[index] = Replica(kernel, head, None, None)
@@ -327,12 +333,6 @@ class Desk:
 
 def _id(admission):
     return getattr(admission, "admission_id", admission)
-
-
-def _report(outcome, fields):
-    usage = fields.get("usage", ())
-    usage = [_camel(each) for each in ([usage] if isinstance(usage, dict) else usage)]
-    return msgspec.convert({**_camel(fields), "outcome": outcome, "usage": usage}, Report)
 
 
 def _camel(fields):

@@ -1,0 +1,38 @@
+from apps.admission import live, process, retention
+from apps.admission.models import Admission, Record
+from apps.admission.verification import verify
+from tests.kernel.desk import ANYONE, report_of
+from tests.support.governance import load
+
+
+def test_pruning_changes_no_balance_and_no_verification(site, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH_ROWS", 5)
+    for tenant in ("acme", "globex", "acme", "acme"):
+        site.run("api", "llm", tenant=tenant, user_id="ana", input_tokens=7)
+    site.ask("scarce", concurrency=3)
+    site.age_records(14)
+    recent = site.run("api")
+    before = site.spent(), live.balances("quota", ["each-user"], None)
+
+    assert [retention.prune(), retention.prune()] == [5, 0]
+
+    process.stop()
+    assert [str(each.id) for each in Admission.objects.all()] == [recent.admission_id]
+    assert Record.objects.exclude(action="carry").count() == 2
+    assert (site.spent(), live.balances("quota", ["each-user"], None)) == before
+    assert verify().differences == []
+    load('budgets: [{id: later, tenant: "*", limit: 9, period: TOTAL}]')
+    assert site.spent("later") == before[0] == {"acme": "1.021", "globex": "0.257"}
+
+
+def test_what_is_recent_open_or_lately_corrected_is_kept(site):
+    running, corrected = site.ask("api"), site.run("api", outcome="TIMEOUT")
+    site.age_records(2)
+    site.run("api")
+    site.age_records(12)
+    live.reconcile(ANYONE, corrected.admission_id, report_of("FAILURE"))
+    assert retention.prune() == 0
+    assert verify().differences == []
+    site.complete(running)
+    assert site.spent() == {"acme": "0.50"}
+    assert verify().differences == []

@@ -1,0 +1,43 @@
+from collections import Counter
+
+from apps.admission import live
+from apps.admission.jobs import Job
+from apps.admission.models import Admission, Record
+from apps.admission.verification import verify
+from apps.kernel import journal
+from tests.admission.site import asking
+from tests.support.governance import load
+
+
+def test_jobs_that_arrive_together_share_a_commit_and_a_refused_one_stops_nobody(site):
+    first, unknown, last = site.together([asking("api"), asking("apj"), asking("api")])
+    assert (first.decision, unknown.status, last.decision) == ("ADMIT", 404, "ADMIT")
+    assert list(Counter(Record.objects.values_list("turn", flat=True)).values()) == [2]
+
+
+def test_a_job_that_breaks_half_way_fails_alone_and_leaves_nothing(site):
+    def break_after_taking_a_slot(replica):
+        asking("scarce").run(replica)
+        raise RuntimeError("broken")
+
+    first, broken, last = site.together([asking("scarce"), Job(break_after_taking_a_slot), asking("scarce")])
+    assert (first.decision, broken.status, last.decision) == ("ADMIT", 500, "ADMIT")
+    assert {str(each.id) for each in Admission.objects.all()} == {first.admission_id, last.admission_id}
+    assert live.resource("scarce").state.in_use == 2
+    assert verify().differences == []
+
+
+def test_jobs_that_a_full_turn_has_no_room_for_go_on_in_order_in_the_next(site, monkeypatch):
+    monkeypatch.setattr(journal, "_MOST_RECORDS", 4)
+    answers = site.together([asking("api") for _ in range(10)])
+    records = list(Record.objects.all())
+    assert [str(each.admission_id) for each in records] == [each.admission_id for each in answers]
+    assert list(Counter(each.turn for each in records).values()) == [4, 4, 2]
+
+
+def test_a_newcomer_does_not_pass_the_waiters_that_a_full_turn_has_yet_to_serve(site, monkeypatch):
+    site.together([asking("scarce") for _ in range(12)])
+    monkeypatch.setattr(journal, "_MOST_RECORDS", 4)
+    load("resources: [{id: scarce, type: API, capacity: {maxConcurrency: 12}}]")
+    assert site.ask("scarce").decision == "QUEUE"
+    assert list(Counter(Record.objects.filter(action="grant").values_list("turn")).values()) == [4, 4, 2]
