@@ -51,4 +51,4 @@ def query_with(base: type[Shape], filters: Mapping[str, Where]) -> type[Shape]:
         (name, Annotated[each.shape | None, Meta(description=each.about or None)], None)
         for name, each in filters.items()
     ]
-    return cast(type[Shape], msgspec.defstruct("Query", fields, bases=(base,), kw_only=True, frozen=True))  # type: ignore[arg-type]
+    return cast(type[Shape], msgspec.defstruct("Query", fields, bases=(base,), kw_only=True, frozen=True))

@@ -5,6 +5,8 @@ from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
+from apps.api import examples
+
 Schema = dict[str, Any]
 
 
@@ -18,7 +20,8 @@ class Schemas:
             msgspec.json.Decoder(type_)
         except TypeError:
             return self._by_parts(type_)
-        self._wanted.append((type_, schema := {}))
+        schema: Schema = {}
+        self._wanted.append((type_, schema))
         return schema
 
     def components(self) -> dict[str, Schema]:
@@ -44,15 +47,18 @@ class Schemas:
         }
 
 
-def drop_null(schema: Schema) -> None:
-    """For a parameter, which is left out instead."""
+def fit_to_parameter(schema: Schema) -> None:
+    """A parameter is left out, never null."""
     if {"type": "null"} in schema.get("anyOf", ()):
         schema.update(schema.pop("anyOf")[0] | schema)
+    schema.pop("examples", None)  # Swagger UI would send them
 
 
 def _mend_patterns(node: object) -> None:
-    r"""JSON Schema writes Python's `\Z` as `$`."""
+    r"""JSON Schema writes Python's `\Z` as `$`, and a pattern needs an example to be readable."""
     if isinstance(node, dict) and isinstance(node.get("pattern"), str):
+        if example := examples.BY_PATTERN.get(node["pattern"]):
+            node["examples"] = [example]
         node["pattern"] = node["pattern"].replace(r"\Z", "$")
     for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         _mend_patterns(inner)

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from http import HTTPStatus
 from importlib.metadata import version
+from operator import attrgetter
 from typing import Any, get_type_hints
 
 import msgspec
 
+from apps.api import examples
 from apps.api.gate import PROBLEM_TYPE
-from apps.api.json_schemas import Schema, Schemas, drop_null
+from apps.api.json_schemas import Schema, Schemas, fit_to_parameter
 from apps.api.planner import bodies
 from apps.api.planner.http import ProblemBody
 from apps.api.planner.routes import PLANNER_ROUTES, PlannerRoute
@@ -47,14 +49,14 @@ def document() -> Schema:
     paths: dict[str, Schema] = defaultdict(dict)
     for planners in PLANNER_ROUTES:
         paths[planners.path][planners.method.lower()] = _planning(schemas, planners)
-    for route in all_routes():
+    for route in sorted(all_routes(), key=attrgetter("path")):
         paths[route.path][route.method.lower()] = _governing(schemas, route)
     problem, operation = schemas.of(ProblemBody), schemas.of(bodies.Operation)
     components = schemas.components()
     components["Batch"]["properties"]["operations"]["items"] = operation
     for each in (each for methods in paths.values() for each in methods.values()):
         for parameter in each["parameters"]:
-            drop_null(parameter["schema"])
+            fit_to_parameter(parameter["schema"])
     return {
         "openapi": "3.1.0",
         "info": {
@@ -111,11 +113,16 @@ def _operation(
         },
     }
     if route.body and route.method != "DELETE":
-        is_needed = isinstance(route.body, File) or any(
-            f.required for f in msgspec.structs.fields(route.body)
-        )
-        operation["requestBody"] = {"required": is_needed, "content": _content(schemas, route.body)}
+        operation["requestBody"] = _request_body(schemas, route.body)
     return operation
+
+
+def _request_body(schemas: Schemas, body: type | File) -> Schema:
+    content = _content(schemas, body)
+    if isinstance(body, File):
+        return {"required": True, "content": content}
+    content["application/json"]["example"] = examples.body(body)
+    return {"required": any(each.required for each in msgspec.structs.fields(body)), "content": content}
 
 
 def _parameters(schemas: Schemas, route: Route | PlannerRoute, headers: list[str]) -> list[Schema]:

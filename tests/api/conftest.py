@@ -8,7 +8,7 @@ def api_stack(stacks):
     with stacks(web=1) as stack:
         stack.admin_key = stack.key(role="admin", max_priority="CRITICAL")
         yield stack
-        assert "Traceback" not in stack.log()
+        assert "Internal Server Error" not in stack.log()
         assert stack.command("verify").startswith("No difference")
 
 

@@ -90,11 +90,15 @@ def test_a_malformed_body(admin, path, body):
         ("/admissions", b'{"capability": "a", "capability": "b"}', "capability"),
         ("/keys/a/revoke", b'{"force": true}', "force"),
         ("/tenants?dryRun=true", b'{"id": "a"}', "dryRun"),
-        ("/admissions?dryRun=true", b'{"capability": "a"}', "dryRun"),
     ],
 )
 def test_a_repeated_or_unknown_key(admin, path, body, field):
     assert problem(admin.post(path, body)) == (400, "INVALID_INPUT", field)
+
+
+def test_a_dry_run_asked_for_in_the_query_is_refused_rather_than_run(shared_company):
+    ask = {"requirements": [{"resourceId": shared_company.own}]}
+    assert problem(shared_company.planner.post("/admissions?dryRun=true", ask))[:2] == (400, "INVALID_INPUT")
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,15 @@ def test_the_schemas_say_what_is_accepted(document, name, value, is_valid):
     assert jsonschema_rs.is_valid(schema, value) is is_valid
 
 
+def test_every_example_body_fits_its_schema(document):
+    operations = (each for methods in document["paths"].values() for each in methods.values())
+    bodies = [
+        each["requestBody"]["content"].get("application/json") for each in operations if "requestBody" in each
+    ]
+    for body in filter(None, bodies):
+        jsonschema_rs.validate(body["schema"] | {"components": document["components"]}, body["example"])
+
+
 def test_swagger_ui_makes_a_call_and_loads_nothing_from_elsewhere(shared_company, page):
     url, addresses, errors = shared_company.stack.url, [], []
     page.on("request", lambda request: addresses.append(request.url))

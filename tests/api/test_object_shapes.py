@@ -12,10 +12,15 @@ from tests.support.governance import command
 
 @pytest.fixture
 def call(db):
-    client = Client(headers={"Authorization": f"Bearer {command('key', 'create', '--role=admin').strip()}"})
+    """Has a second person approve whatever needs it."""
+    keys = (command("key", "create", "--role=admin").strip() for _ in range(2))
+    author, second = (Client(headers={"Authorization": f"Bearer {key}"}) for key in keys)
 
     def call(method, path, body=None):
-        reply = getattr(client, method)(f"/api/v1{path}", *([body, "application/json"] if body else []))
+        reply = getattr(author, method)(f"/api/v1{path}", *([body, "application/json"] if body else []))
+        if reply.status_code == 202:
+            assert second.post(f"{reply['Location']}/approve", {}, "application/json").status_code == 200
+            return call("get", f"{path}/{body['id']}" if method == "post" else path)
         assert reply.status_code in (200, 201), reply.content
         return reply.json()
 

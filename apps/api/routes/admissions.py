@@ -104,9 +104,7 @@ def _listed(row: Admission, now: int) -> ListedAdmission:
     cost: Counter[str] = Counter()
     for line in admission.used if admission.granted_at else ():
         cost[line.currency] += line.money
-    named = [line.resource for line in admission.lines] or [
-        each.resource_id for each in request.requirements or ()
-    ]
+    asked = [each.resource_id for each in request.requirements or () if each.resource_id]
     return ListedAdmission(
         **msgspec.structs.asdict(answer_for(admission, None, now)),
         created_at=row.created_at,
@@ -115,6 +113,6 @@ def _listed(row: Admission, now: int) -> ListedAdmission:
         user_id=admission.user,
         agent_id=request.agent_id,
         capability=request.capability,
-        resources=list(dict.fromkeys(filter(None, named))),
+        resources=[line.resource for line in admission.lines] or list(dict.fromkeys(asked)),
         cost={currency: to_decimal(nanos) for currency, nanos in cost.items() if currency},
     )

@@ -38,7 +38,8 @@ class StoredAuditRecord(View):
     @classmethod
     def of(cls, record: AuditRecord) -> "StoredAuditRecord":
         fields = {name: getattr(record, name) for name in cls.__struct_fields__}
-        return cls(**fields | {"tenant": record.tenant or None})
+        fields["tenant"] = record.tenant or None
+        return cls(**fields)
 
 
 FILTERS = {

@@ -73,7 +73,7 @@ FILTERS = {
 def list_changes(call: Call, query: Paging) -> Page[ListedChange]:
     items = ChangeItem.objects.filter(change=OuterRef("pk")).order_by()
     count = Subquery(items.values(count=Func("id", function="count", output_field=IntegerField())))
-    rows = Change.objects.annotate(object_count=count)
+    rows: QuerySet[Any] = Change.objects.annotate(object_count=count)
     return call.page(rows, "-id", lambda row: ListedChange(**_fields(row), object_count=row.object_count))
 
 
