@@ -1,0 +1,61 @@
+"""Every API list and admin page, with 1,000 tenants, 5,000 resources and 1,000,000 admissions."""
+
+import time
+from collections.abc import Iterable, Iterator
+from statistics import median
+
+import httpx2
+
+from benchmarks import addresses, large
+from benchmarks.figures import Figure
+from benchmarks.harness import Bench
+from benchmarks.load import WrongAnswer
+
+ON_REQUEST = True
+MOST_MS = 300
+SLOWEST_SHOWN = 3
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    return measure(bench, large.installation(bench))
+
+
+def measure(bench: Bench, site: large.Large) -> Iterator[Figure]:
+    installation = site.stack.installation
+    reached: set[str] = set()
+    for who, username, api in (
+        ("platform admin", installation.admin_username, site.admin),
+        ("tenant's owner", large.OWNER_USERNAME, site.owner),
+    ):
+        yield from _timed(bench, f"API, {who}", api, addresses.of_api(api))
+        browser = addresses.sign_in(installation.url, username, installation.admin_password)
+        bench.callback(browser.close)
+        pages = addresses.of_admin(browser)
+        reached.update(pages.values())
+        yield from _timed(bench, f"Pages, {who}", browser, pages)
+    for name in sorted(addresses.admin_routes().keys() - reached):
+        yield Figure(f"No link opened admin:{name}", [0], "timed")
+
+
+def _timed(bench: Bench, group: str, client: httpx2.Client, found: Iterable[str]) -> Iterator[Figure]:
+    """Gives the slowest few, and all that miss. A download is no page: it is timed once, with no target."""
+    figures, downloads = [], []
+    for address in found:
+        reply = client.get(address)
+        if reply.is_server_error:
+            raise WrongAnswer(f"{address} answered {reply.status_code}.")
+        if "Content-Disposition" in reply.headers:
+            downloads.append(Figure(f"  download {address} ", [1000 * reply.elapsed.total_seconds()], "ms"))
+        elif reply.is_success:
+            runs = [_milliseconds(client, address) for _ in range(bench.runs)]
+            figures.append(Figure(f"  {address} ", runs, "ms", at_most=MOST_MS))
+    figures.sort(key=lambda each: -each.value)
+    yield Figure(f"{group}: median of {len(figures)}", [median(each.value for each in figures)], "ms")
+    yield from (each for place, each in enumerate(figures) if place < SLOWEST_SHOWN or each.missed)
+    yield from sorted(downloads, key=lambda each: -each.value)[:1]
+
+
+def _milliseconds(client: httpx2.Client, address: str) -> float:
+    started = time.perf_counter()
+    client.get(address).raise_for_status()
+    return 1000 * (time.perf_counter() - started)
