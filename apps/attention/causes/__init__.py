@@ -1,0 +1,1 @@
+"""What opens an item. Each module turns one kind of state into findings."""

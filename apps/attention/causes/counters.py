@@ -1,0 +1,169 @@
+"""Quotas, budgets, and resources' daily and monthly limits, that are nearly or wholly used.
+
+A limit with a counter for each user makes one item a tenant, which shows the fullest.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from django.utils.translation import gettext_noop
+
+from apps.attention.findings import Finding
+from apps.kernel.book import Book
+from apps.kernel.catalog import Catalog
+from apps.kernel.cells import SEPARATOR
+from apps.kernel.limits import EACH, Limit
+from apps.kernel.meters.counter import Counter
+from apps.kernel.periods import to_datetime
+from apps.kernel.schema import Allowance, Resource
+from apps.kernel.values import MINUTE_MS, NEVER
+from apps.kernel.views.figures import Figures, figures_of
+
+PREFIX = "limit/"
+
+# By kind of limit: when it is nearly used, and when it is used up.
+_ALERTS = {
+    "BUDGET": ("BUDGET_WARNING", "BUDGET_EXCEEDED"),
+    "QUOTA": ("QUOTA_WARNING", "QUOTA_EXCEEDED"),
+    "RESOURCE": ("CAPACITY_WARNING", "CAPACITY_EXCEEDED"),
+}
+_TITLES = {
+    "BUDGET_WARNING": gettext_noop("Budget %(id)s has passed %(threshold)s%%"),
+    "BUDGET_EXCEEDED": gettext_noop("Budget %(id)s is used up"),
+    "QUOTA_WARNING": gettext_noop("Quota %(id)s has passed %(threshold)s%%"),
+    "QUOTA_EXCEEDED": gettext_noop("Quota %(id)s is used up"),
+    "CAPACITY_WARNING": gettext_noop("%(id)s has used %(threshold)s%% of its limit for the period"),
+    "CAPACITY_EXCEEDED": gettext_noop("%(id)s has reached its limit for the period"),
+}
+_NEARLY = gettext_noop("%(consumed)s of %(limit)s is used. Work stops when the rest is.")
+_USED_UP = gettext_noop("%(consumed)s of %(limit)s is used. Work that needs more is held back.")
+_OBSERVED = gettext_noop("%(consumed)s of %(limit)s is used. The limit is only observed, so work goes on.")
+_WARNS_AT = gettext_noop("%(id)s warns at %(threshold)s%% of its limit")
+_STOPS_AT = gettext_noop("%(id)s allows %(limit)s")
+
+
+class _High(NamedTuple):
+    limit: Limit
+    figures: Figures
+    threshold: int
+
+
+class Counters:
+    """Remembers the counters that are high, so that a look reads only those that have changed."""
+
+    def __init__(self) -> None:
+        self._high: dict[str, _High] = {}
+        self._catalog: Catalog | None = None
+        self._limits: dict[str, Limit] = {}
+        self._findings: list[Finding] | None = None
+        self.due_at = 0
+        """When time alone changes something: a period's end, or a raise's."""
+
+    def stale(self, book: Book) -> list[str]:
+        """The keys to read again although no work has changed them."""
+        before, catalog = self._catalog, book.catalog
+        keys = []
+        if catalog is not before:
+            self._catalog, self._findings = catalog, None
+            self._limits = {each.identity: each for each in catalog.limits() if each.period}
+            edited = set(self._limits)
+            if before and before.published.configuration.alerts == catalog.published.configuration.alerts:
+                edited = {each.identity for each in catalog.changed_from(before)}
+            stored = book.cells.keys()
+            keys = [*self._high, *(key for key in stored if key.partition(SEPARATOR)[0] in edited)]
+        elif book.now >= self.due_at:
+            keys = [key for key, each in self._high.items() if (each.figures.resets_at or NEVER) <= book.now]
+        return keys
+
+    def read(self, book: Book, keys: Iterable[str]) -> None:
+        for key in keys:
+            identity, *scope = key.split(SEPARATOR)
+            limit = self._limits.get(identity)
+            high = limit and _judge(book, limit, tuple(scope))
+            if high == self._high.get(key):
+                continue
+            self._findings = None
+            if high:
+                self._high[key] = high
+            else:
+                del self._high[key]
+
+    def findings(self) -> list[Finding]:
+        if self._findings is None:
+            assert self._catalog
+            self._findings = list(_grouped(self._catalog, self._high.values()))
+            ends = (each.figures.resets_at or NEVER for each in self._high.values())
+            self.due_at = min(self._catalog.valid_until, NEVER, *ends)
+        return self._findings
+
+
+def _judge(book: Book, limit: Limit, scope: tuple[str, ...]) -> _High | None:
+    counter = book.meters.peek(limit, scope)
+    assert isinstance(counter, Counter)
+    figures = figures_of(counter, book.now)
+    thresholds = limit.warn_at_percent
+    if limit.kind == "RESOURCE":
+        thresholds = (book.catalog.published.configuration.alerts.capacity_used_percent,)
+    elif limit.period == "MINUTE":
+        thresholds = ()  # It is a rate, and most of a rate is there to be used.
+    # `warned_at` reaches the limit when work is refused, although a little may be left.
+    is_used_up = max(figures.consumed, counter.warned_at) >= figures.limit
+    passed = (
+        [100]
+        if is_used_up
+        else [each for each in thresholds if 100 * figures.consumed >= each * figures.limit]
+    )
+    return _High(limit, figures, max(passed)) if passed and figures.limit else None
+
+
+def _grouped(catalog: Catalog, highs: Iterable[_High]) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[_High]] = defaultdict(list)
+    for each in highs:
+        groups[each.limit.name, each.figures.whose.tenant or ""].append(each)
+    if not groups:
+        return
+    configuration = catalog.published.configuration
+    allowances: dict[str, Allowance] = {f"QUOTA/{each.id}": each for each in configuration.quotas}
+    allowances |= {f"BUDGET/{each.id}": each for each in configuration.budgets}
+    for (name, _tenant), group in groups.items():
+        fullest = max(group, key=lambda each: (each.threshold, each.figures.consumed / each.figures.limit))
+        rules = catalog.resources.get(fullest.limit.id)
+        if spec := allowances.get(name) or (rules and rules.spec):
+            yield _finding(fullest, spec, len(group) - 1)
+
+
+def _finding(high: _High, spec: Allowance | Resource, others: int) -> Finding:
+    limit, figures, threshold = high
+    is_used_up = threshold == 100
+    alert = _ALERTS[limit.kind][is_used_up]
+    tenant = figures.whose.tenant or spec.tenant or ""
+    starred = [value for each, value in zip(limit.selectors, figures.whose, strict=True) if each == EACH]
+    is_rate = limit.period == "MINUTE"
+    return Finding(
+        cause=f"{PREFIX}{limit.name}/{tenant}",
+        alert=alert,
+        severity="CRITICAL" if is_used_up and limit.enforced and not is_rate else "WARNING",
+        title=_TITLES[alert],
+        summary=_OBSERVED if not limit.enforced else _USED_UP if is_used_up else _NEARLY,
+        policy=_STOPS_AT if is_used_up else _WARNS_AT,
+        evidence={
+            "id": limit.id,
+            "field": limit.field or "limit",
+            "value": starred[0] or None if len(starred) == 1 else None,
+            "selectors": {name: value for name, value in figures.whose._asdict().items() if value},
+            "threshold": threshold,
+            "limit": figures.shown(figures.limit),
+            "consumed": figures.shown(figures.consumed),
+            "currency": figures.currency or None,
+            "others": others,
+            "isShared": spec.tenant in (None, EACH),
+        },
+        kind=limit.kind.lower(),
+        object_id=limit.id,
+        tenant=tenant,
+        owner=spec.owner or "",
+        resource_id=figures.whose.resource or "",
+        recovers_at=to_datetime(figures.resets_at) if figures.resets_at else None,
+        linger_ms=2 * MINUTE_MS if is_rate else 0,
+    )

@@ -1,0 +1,242 @@
+"""Resources that are down, failing, or holding work up for too long.
+
+Trouble is reported where it starts, not on everything that depends on it. A resource that is merely full,
+off duty or paused raises nothing until work has waited too long for it.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from django.utils.translation import gettext_noop
+
+from apps.attention.findings import Finding, SeverityName
+from apps.kernel.alert_schema import Alerts
+from apps.kernel.book import Book
+from apps.kernel.health.circuit import Circuit
+from apps.kernel.meters.gate import GATE_PREFIX, Gate
+from apps.kernel.meters.meter import Meter
+from apps.kernel.periods import to_datetime
+from apps.kernel.values import MINUTE_MS, NEVER
+from apps.kernel.views.health import health_of
+from apps.kernel.views.resources import state_of
+
+PREFIX = "resource/"
+
+_FEWEST_BAD_OUTCOMES = 4.5
+_MOST_DEPENDANTS_NAMED = 10
+
+_CIRCUIT = gettext_noop("Its circuit opens after %(failureThreshold)s failures in a row, for %(openMs)s")
+_WORDS = {
+    "circuit": (
+        gettext_noop("%(id)s is unavailable"),
+        gettext_noop(
+            "Calls to it kept failing. Work waits or goes to a stand-in until a trial call succeeds."
+        ),
+        _CIRCUIT,
+    ),
+    "tenant": (
+        gettext_noop("%(id)s is unavailable to %(tenant)s"),
+        gettext_noop("This tenant's calls kept failing while others' succeed. Check its credentials."),
+        _CIRCUIT,
+    ),
+    "heartbeat": (
+        gettext_noop("%(id)s is unavailable"),
+        gettext_noop("It has reported itself down, or its heartbeats have stopped."),
+        gettext_noop("A resource that sends heartbeats is taken at its word"),
+    ),
+    "pulse": (
+        gettext_noop("%(id)s is degraded"),
+        gettext_noop("It has reported itself degraded."),
+        gettext_noop("A resource that sends heartbeats is taken at its word"),
+    ),
+    "errors": (
+        gettext_noop("Calls to %(id)s are failing"),
+        gettext_noop("%(errorPercent)s%% of recent calls failed, timed out or were rate limited."),
+        gettext_noop("Alert at an error rate of %(threshold)s%%"),
+    ),
+    "band": (
+        gettext_noop("%(id)s is overloaded"),
+        gettext_noop("Its queue is too long or too slow, so less urgent work is being put off."),
+        gettext_noop("Shedding policy %(sheddingPolicy)s"),
+    ),
+    "overflow": (
+        gettext_noop("The queue of %(id)s is full"),
+        gettext_noop("New work is being turned away."),
+        gettext_noop("Its queue holds %(maxDepth)s, and escalates when it is full"),
+    ),
+    "length": (
+        gettext_noop("The queue of %(id)s is long"),
+        gettext_noop("More work is waiting than the alert allows."),
+        gettext_noop("Alert at %(threshold)s waiting"),
+    ),
+    "wait": (
+        gettext_noop("Work has waited too long for %(id)s"),
+        gettext_noop("It is full or paused, and waiting work will soon be turned away."),
+        gettext_noop("Alert when work has waited %(threshold)s%% of the longest that it may"),
+    ),
+}
+
+
+class Resources:
+    """Remembers which are uneasy, and since when, so that a look passes over all the calm ones."""
+
+    def __init__(self) -> None:
+        self.uneasy: set[str] = set()
+        self._first_seen: dict[str, int] = {}
+
+    def findings(self, book: Book, changed_keys: Iterable[str]) -> list[Finding]:
+        suspects = self.uneasy | {name for name, gate in book.meters.gates.items() if _waiting(gate)}
+        suspects |= {key.removeprefix(GATE_PREFIX) for key in changed_keys if key.startswith(GATE_PREFIX)}
+        gates = [book.meters.gate(each) for each in sorted(suspects) if each in book.catalog.resources]
+        alerts = book.catalog.published.configuration.alerts
+        found = [each for gate in gates for each in self._about(book, gate, alerts)]
+        self.uneasy = {each.resource_id for each in found} | {
+            gate.limit.id for gate in gates if _waiting(gate) or gate.condition.silent_at != NEVER
+        }
+        self._first_seen = {each.cause: self._first_seen.get(each.cause, book.now) for each in found}
+        return [
+            msgspec.structs.replace(
+                each,
+                since=to_datetime(self._first_seen[each.cause]),
+                is_confirmed=each.is_confirmed
+                or book.now >= self._first_seen[each.cause] + alerts.sustained_for_ms,
+                linger_ms=alerts.calm_for_ms,
+            )
+            for each in found
+        ]
+
+    def _about(self, book: Book, gate: Gate, alerts: Alerts) -> Iterator[Finding]:
+        if outage := _outage(book, gate):
+            yield outage
+            return
+        held_back = {name: each for name, each in gate.condition.tenants.items() if each.open_until}
+        yield from (_broken(book, gate, circuit, tenant) for tenant, circuit in held_back.items())
+        was_failing = f"{PREFIX}health/{gate.limit.id}" in self._first_seen
+        yield from filter(None, (_errors(book, gate, alerts, was_failing), _load(book, gate, alerts)))
+
+
+def _outage(book: Book, gate: Gate) -> Finding | None:
+    condition = gate.condition
+    if condition.pulse == "UNAVAILABLE" or book.now >= condition.silent_at:
+        return _finding(book, gate, "health", "RESOURCE_UNAVAILABLE", "CRITICAL", "heartbeat")
+    circuit = max(condition.circuits(None, book.now), key=lambda each: each.open_until)
+    return _broken(book, gate, circuit, None) if circuit.open_until else None
+
+
+def _broken(book: Book, gate: Gate, circuit: Circuit, tenant: str | None) -> Finding:
+    policy = gate.rules.spec.health
+    figures = {"failureThreshold": policy.failure_threshold, "openMs": policy.open_ms}
+    finding = _finding(book, gate, "health", "RESOURCE_UNAVAILABLE", "CRITICAL", "circuit", **figures)
+    finding = msgspec.structs.replace(finding, recovers_at=to_datetime(circuit.shut_until()))
+    if tenant is None:
+        return finding
+    title, summary, _policy = _WORDS["tenant"]
+    # The tenant reads this one, so it holds nothing of others' use.
+    evidence = {"id": gate.limit.id, "why": "tenant", "tenant": tenant, "isShared": True, **figures}
+    cause = f"{finding.cause}/{tenant}"
+    return msgspec.structs.replace(
+        finding, cause=cause, title=title, summary=summary, tenant=tenant, evidence=evidence
+    )
+
+
+def _errors(book: Book, gate: Gate, alerts: Alerts, was_failing: bool) -> Finding | None:
+    measures = gate.condition.measures.faded(book.now)
+    percent, threshold = 100 * measures.share(measures.bad), alerts.error_rate_percent
+    if measures.bad >= _FEWEST_BAD_OUTCOMES and percent >= (threshold / 2 if was_failing else threshold):
+        figures = {"errorPercent": round(percent), "threshold": threshold}
+        return _finding(book, gate, "health", "RESOURCE_DEGRADED", "WARNING", "errors", **figures)
+    if gate.condition.pulse == "DEGRADED":
+        return _finding(book, gate, "health", "RESOURCE_DEGRADED", "WARNING", "pulse")
+    return None
+
+
+def _load(book: Book, gate: Gate, alerts: Alerts) -> Finding | None:
+    condition, spec, now = gate.condition, gate.rules.spec, book.now
+    is_overflowing = now < condition.escalated_at + 2 * MINUTE_MS
+    if not (_waiting(gate) or is_overflowing or condition.band.name != "NORMAL"):
+        return None
+    blocker = _blocker(book, gate)
+    upstream = [book.meters.gate(each) for each in book.catalog.reach(spec.id)]
+    if blocker is None and any(_blocker(book, each) or _outage(book, each) for each in upstream):
+        return None
+    if blocker and blocker.limit.period and not is_overflowing:
+        return None  # The used-up limit has an item of its own.
+    figures: dict[str, Any] = (
+        {"field": blocker.limit.field, "limit": blocker.ceiling} if blocker and blocker is not gate else {}
+    )
+    if drain_ms := health_of(book, spec.id).drain_ms:
+        figures["drainMs"] = min(round(drain_ms, -3), 10**12)
+    alert = "QUEUE_THRESHOLD_EXCEEDED"
+    if is_overflowing:
+        return _finding(
+            book, gate, "load", alert, "CRITICAL", "overflow", maxDepth=spec.queue.max_depth, **figures
+        )
+    if condition.band.name != "NORMAL":
+        severity: SeverityName = "CRITICAL" if condition.band.name == "PROTECTION" else "WARNING"
+        policy = book.catalog.shedding_policy(spec).id
+        return _finding(book, gate, "load", alert, severity, "band", sheddingPolicy=policy, **figures)
+    if blocker is None or gate.is_off_duty(now):
+        return None
+    if _waiting(gate) >= alerts.queue_length:
+        return _finding(
+            book, gate, "load", alert, "WARNING", "length", threshold=alerts.queue_length, **figures
+        )
+    is_full = blocker is gate or 100 * state_of(book, spec.id).pressure >= alerts.capacity_used_percent
+    if is_full and _wait_used_percent(gate, now) >= alerts.wait_used_percent:
+        threshold = alerts.wait_used_percent
+        return _finding(
+            book, gate, "load", "RESOURCE_SATURATED", "WARNING", "wait", threshold=threshold, **figures
+        )
+    return None
+
+
+def _waiting(gate: Gate) -> int:
+    return gate.contest.size if gate.contest else 0
+
+
+def _blocker(book: Book, gate: Gate) -> Meter | None:
+    """The resource's own gate or limit at which waiters stand, if any."""
+    meters = (gate, *(book.meters.peek(limit) for limit in gate.rules.limits))
+    return next((meter for meter in meters if meter.contest and meter.contest.standings), None)
+
+
+def _wait_used_percent(gate: Gate, now: int) -> float:
+    """Of the first and the last in each tenant's line: the oldest is at one end, unless priorities mix."""
+    assert gate.contest
+    tickets = (stake.places[end][4] for stake in gate.contest.waiting for end in (0, -1))
+    return max(100 * (now - each.admission.since) / max(each.demand.terms.max_wait_ms, 1) for each in tickets)
+
+
+def _finding(
+    book: Book, gate: Gate, aspect: str, alert: str, severity: SeverityName, why: str, **figures: Any
+) -> Finding:
+    spec = gate.rules.spec
+    title, summary, policy = _WORDS[why]
+    dependants = book.catalog.dependants(spec.id)
+    if spec.tenant:
+        dependants = [
+            each for each in dependants if book.catalog.resources[each].spec.tenant in (None, spec.tenant)
+        ]
+    return Finding(
+        cause=f"{PREFIX}{aspect}/{spec.id}",
+        alert=alert,
+        severity=severity,
+        title=title,
+        summary=summary,
+        policy=policy,
+        evidence={
+            "id": spec.id,
+            "why": why,
+            "waiting": _waiting(gate),
+            "isPaused": gate.condition.control("flow", book.now) is not None,
+            "dependants": dependants[:_MOST_DEPENDANTS_NAMED],
+            **figures,
+        },
+        kind="resource",
+        object_id=spec.id,
+        tenant=spec.tenant or "",
+        owner=spec.owner or "",
+        resource_id=spec.id,
+        is_confirmed=severity == "CRITICAL",
+    )

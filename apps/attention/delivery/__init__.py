@@ -1,0 +1,1 @@
+"""Webhooks and notifications: who gets them, and how they are sent."""

@@ -1,0 +1,132 @@
+"""The event feed: every committed event, once, at a position that only grows.
+
+An event's id is drawn before its transaction commits, so a reader who went by ids would pass over one that
+commits late. Positions are given afterwards, to committed events only, by one transaction at a time.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from msgspec import Struct
+
+from apps.attention.models import ABOUT_AVAILABILITY, Entry, Progress
+from apps.kernel.problems import invalid
+
+TYPE_PREFIX = "capacity."
+SOURCE = "/capacity-platform"
+_FAMILIES = {
+    "RESOURCE": "AVAILABLE DEGRADED SATURATED UNAVAILABLE RECOVERING",
+    "CIRCUIT": "OPENED CLOSED",
+    "BAND": "CHANGED",
+    "QUEUE": "THRESHOLD_EXCEEDED",
+    "QUOTA": "WARNING EXCEEDED",
+    "BUDGET": "WARNING EXCEEDED",
+    "CONTROL": "CHANGED",
+    "CLOCK": "STEPPED_BACK",
+    "CONFIGURATION": "CHANGED",
+    "CHANGE": "PROPOSED APPROVED REJECTED WITHDRAWN",
+    "RAISE": "REQUESTED ANSWERED",
+    "PLAN": "DEADLINE_AT_RISK ON_TRACK ENDED",
+    "ATTENTION": "OPENED WORSENED REOPENED ESCALATED ACKNOWLEDGED ASSIGNED SNOOZED RESOLVED",
+}
+TYPES = [f"{family}_{ending}" for family, endings in _FAMILIES.items() for ending in endings.split()]
+"""Those that a reader may ask for by name. One who names none gets any type at all."""
+
+_MOST_NUMBERED = 10_000
+
+_NUMBER = """
+    UPDATE attention_entry SET position = %s + waiting.number
+    FROM (
+        SELECT event_id, row_number() OVER (ORDER BY event_id) AS number
+        FROM (SELECT event_id FROM attention_entry WHERE position IS NULL ORDER BY event_id LIMIT %s) AS few
+    ) AS waiting
+    WHERE attention_entry.event_id = waiting.event_id
+"""
+_STANDING = """
+    SELECT position, EXISTS (SELECT FROM attention_entry WHERE position IS NULL)
+    FROM attention_progress WHERE name = 'numbered'
+"""
+
+
+class CloudEvent(Struct, kw_only=True, omit_defaults=True):
+    """CloudEvents 1.0. `sequence` is its position, padded so that it sorts as text."""
+
+    specversion: Literal["1.0"]
+    id: str
+    source: str
+    type: str
+    time: datetime
+    datacontenttype: Literal["application/json"]
+    data: dict[str, Any]
+    subject: str | None = None
+    tenant: str | None = None
+    sequence: str | None = None
+
+
+def number() -> int:
+    """Gives positions to the events that have none, and says where the feed ends."""
+    with connection.cursor() as cursor:
+        cursor.execute(_STANDING)
+        end, has_waiting = cursor.fetchone()
+        if not has_waiting:
+            return int(end)
+        with transaction.atomic():
+            progress = Progress.objects.select_for_update().get(name="numbered")
+            cursor.execute(_NUMBER, [progress.position, _MOST_NUMBERED])
+            progress.position += cursor.rowcount
+            progress.save()
+    return progress.position
+
+
+def between(entries: QuerySet[Entry], after: int, through: int) -> QuerySet[Entry]:
+    return (
+        entries.filter(position__gt=after, position__lte=through).select_related("event").order_by("position")
+    )
+
+
+def checked_type(given: str, field: str) -> str:
+    """With or without its prefix. A misspelt one is refused, or it would silently match nothing."""
+    name = given.removeprefix(TYPE_PREFIX).upper()
+    if name not in TYPES:
+        [nearest] = get_close_matches(name, TYPES, 1, 0)
+        message = _("There is no event type %(given)s. The nearest is %(nearest)s.")
+        raise invalid(field, message % {"given": given, "nearest": nearest})
+    return name
+
+
+def is_for(tenants: Collection[str] | None, event_tenant: str, event_type: str) -> bool:
+    """Whether a reader of these tenants (None: the whole platform) is told of the event."""
+    if tenants is None or event_tenant in tenants:
+        return True
+    return not event_tenant and event_type.startswith(ABOUT_AVAILABILITY)
+
+
+def cloud_event(id_: str, name: str, at: datetime, data: dict[str, Any], **extras: str | None) -> CloudEvent:
+    return CloudEvent(
+        specversion="1.0",
+        id=id_,
+        source=SOURCE,
+        type=TYPE_PREFIX + name,
+        time=at,
+        datacontenttype="application/json",
+        data=data,
+        **extras,
+    )
+
+
+def shown(entry: Entry) -> CloudEvent:
+    event = entry.event
+    return cloud_event(
+        f"evt_{entry.position}",
+        event.type,
+        event.at,
+        event.data,
+        subject=event.subject or None,
+        tenant=event.tenant or None,
+        sequence=f"{entry.position:020}",
+    )

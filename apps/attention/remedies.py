@@ -1,0 +1,147 @@
+"""What can be done about an item. Each remedy is an ordinary edit or order, with its ordinary permissions."""
+
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from apps.admission import live
+from apps.admission.jobs import is_admission_id
+from apps.attention import working
+from apps.attention.causes import unknown_outcomes
+from apps.attention.findings import Draft
+from apps.attention.models import Item
+from apps.configuration import changes, edits, limits, raises, shapes
+from apps.configuration.kinds import KINDS
+from apps.configuration.models import Change, Pool, RaiseRequest, Resource
+from apps.configuration.steps import Edit
+from apps.kernel.health.controls import CircuitOrder, Order, Resume
+from apps.kernel.problems import conflict, invalid, not_found
+from apps.kernel.requests import Caller, Report
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+from apps.tenancy.governed import SERVING
+
+Remedy: TypeAlias = Literal[
+    "raise", "failOver", "accept", "pause", "resume", "closeCircuit", "reconcile", "approve", "decline"
+]
+
+
+def suited(item: Item) -> list[Remedy]:
+    """Those that fit its cause, the likeliest first."""
+    why = item.evidence.get("why")
+    if item.is_resolved:
+        return []
+    if item.alert in working.ANSWERED_ELSEWHERE:
+        return ["approve", "decline"]
+    if item.alert == unknown_outcomes.ALERT:
+        return ["reconcile"]
+    found: list[Remedy] = ["accept"] if item.draft else []
+    is_limit = item.evidence.get("field") in ("limit", *limits.CAPACITY_LIMITS)
+    if is_limit and item.kind in ("resource", "quota", "budget"):
+        found.append("raise")
+    if item.kind == "resource" and why != "tenant" and item.cause.startswith(("resource/", "limit/")):
+        found.append("failOver")
+    if why in ("circuit", "errors", "pulse"):
+        found.append("pause")
+    if why in ("circuit", "tenant"):
+        found.append("closeCircuit")
+    if why == "heartbeat" or item.evidence.get("isPaused"):
+        found.append("resume")
+    return found
+
+
+def open_to(actor: Actor, item: Item) -> list[Remedy]:
+    """Those that this actor could apply now."""
+    found = suited(item)
+    if not found or not access.may(actor, item, "reviewer"):
+        return []
+    if item.alert == "APPROVAL_PENDING":
+        return found if changes.may_approve(actor, Change.objects.get(pk=item.evidence["changeId"])) else []
+    if item.alert == "RAISE_REQUESTED":
+        return found if access.may(actor, RaiseRequest(pk=item.evidence["requestId"])) else []
+    if item.alert == unknown_outcomes.ALERT:
+        return found
+    kind, id_ = (item.draft["kind"], item.draft["id"]) if item.draft else (item.kind, item.object_id)
+    if not access.visible(actor, KINDS[kind].model, "owner").filter(id=id_).exists():
+        return []
+    return [each for each in found if each != "failOver" or pools_for(actor, item).exists()]
+
+
+def item_for(actor: Actor, item_id: object, remedy: Remedy) -> Item:
+    item = access.get(actor, Item, item_id, "reviewer")
+    working.check_unresolved(item)
+    if remedy not in suited(item):
+        raise conflict("WRONG_REMEDY", _("That remedy does not fit this item."))
+    return item
+
+
+def pools_for(actor: Actor, item: Item) -> QuerySet[Pool]:
+    pools = access.visible(actor, Pool).filter(state__in=SERVING)
+    return pools.exclude(data__resources=[item.object_id])
+
+
+def raising(actor: Actor, item: Item, limit: object, until: datetime | None) -> list[Edit]:
+    """Of the very counter that is full, where a raise can single it out."""
+    which = {"field": item.evidence["field"], "value": item.evidence.get("value")}
+    wanted = {"kind": item.kind, "id": item.object_id, "limit": limit, "until": until, **which}
+    return [raises.raising(actor, shapes.read(wanted, raises.Raise))]
+
+
+def failing_over(actor: Actor, item: Item, pool: str) -> list[Edit]:
+    """The pool stands in while the resource is down and, if it is too full, while it is full."""
+    fallback = (
+        {"pool": pool} if item.cause.startswith("resource/health/") else {"pool": pool, "when": "SATURATED"}
+    )
+    return [edits.patch(actor, KINDS["resource"], item.object_id, {"fallback": fallback})]
+
+
+def accepting(actor: Actor, item: Item) -> list[Edit]:
+    draft = msgspec.convert(item.draft, Draft)
+    return [edits.patch(actor, KINDS[draft.kind], draft.id, draft.fields)]
+
+
+def note_change(actor: Actor, item: Item, remedy: Remedy, change_id: int | None, reason: str) -> None:
+    if change_id:
+        working.note_remedy(actor, item, remedy, reason.strip(), changeId=change_id)
+
+
+def order(actor: Actor, item: Item, remedy: Remedy, given: Order) -> None:
+    """Pause, resume, or close the circuit."""
+    resource_id = access.get(actor, Resource, item.object_id, "owner").id
+    if remedy == "pause":
+        live.govern(actor, lambda controls: controls.pause(resource_id, given))
+    elif given.until:
+        raise invalid("until", _("Only a pause has an end."))
+    elif remedy == "resume":
+        live.govern(actor, lambda controls: controls.resume(resource_id, Resume(reason=given.reason)))
+    else:
+        closed = CircuitOrder(state="CLOSED", reason=given.reason)
+        live.govern(actor, lambda controls: controls.circuit(resource_id, closed))
+    working.note_remedy(
+        actor, item, remedy, given.reason or "", until=given.until and given.until.isoformat()
+    )
+
+
+def reconcile(actor: Actor, item: Item, admission_id: str, report: Report, *, reason: str = "") -> None:
+    listed = unknown_outcomes.admissions_of(item)
+    if not (is_admission_id(admission_id) and listed.filter(pk=admission_id).exists()):
+        raise not_found("admission with an unknown outcome", admission_id[:100], "admissionId")
+    if report.outcome in ("UNKNOWN", "TIMEOUT"):
+        raise invalid("outcome", _("Say how it really ended."))
+    live.reconcile(Caller(actor.id, frozenset({item.tenant})), admission_id, report)
+    working.note_remedy(actor, item, "reconcile", reason, admissionId=admission_id, outcome=report.outcome)
+
+
+def answer(actor: Actor, item: Item, remedy: Remedy, *, reason: str = "") -> None:
+    """Approve or decline a change, or a request for more."""
+    is_yes = remedy == "approve"
+    decide: Any
+    if item.alert == "APPROVAL_PENDING":
+        decide, id_ = changes.approve if is_yes else changes.reject, item.evidence["changeId"]
+    else:
+        decide, id_ = raises.grant if is_yes else raises.decline, item.evidence["requestId"]
+    decide(actor, id_, reason=reason)
+    working.note_remedy(actor, item, remedy, reason.strip())

@@ -1,0 +1,45 @@
+from contextlib import suppress
+
+from celery import shared_task
+from celery.schedules import crontab
+from kombu.exceptions import OperationalError
+
+from apps.attention import retention
+from apps.attention.delivery import sending
+from apps.attention.watcher import Watcher
+
+SCHEDULE = {
+    "watch": {
+        "task": "apps.attention.tasks.watch",
+        "schedule": 5.0,
+        "options": {"expires": 10, "queue": "turns"},  # the worker that already has the live state
+    },
+    "prune-attention": {"task": "apps.attention.tasks.prune", "schedule": crontab(hour=4, minute=7)},
+}
+
+_WATCH_SECONDS = 30
+
+
+def _ask_for_delivery() -> None:
+    """The database says what is due, so a message that Redis loses is made up for by the next sweep's."""
+    with suppress(OperationalError):
+        deliver.apply_async(queue="deliveries", expires=5, retry=False)
+
+
+_watcher = Watcher(_ask_for_delivery)
+
+
+@shared_task
+def watch() -> None:
+    """Check the alert rules every second, until well after beat next sends this."""
+    _watcher.keep_watching(_WATCH_SECONDS)
+
+
+@shared_task
+def deliver() -> None:
+    sending.start_senders()
+
+
+@shared_task
+def prune() -> None:
+    retention.prune()
