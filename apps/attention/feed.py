@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from typing import Any, Literal
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
@@ -87,6 +87,15 @@ def between(entries: QuerySet[Entry], after: int, through: int) -> QuerySet[Entr
     return (
         entries.filter(position__gt=after, position__lte=through).select_related("event").order_by("position")
     )
+
+
+def news_after(position: int) -> tuple[int, list[tuple[str, str, int]]]:
+    """Where the feed ends, and the last position of each tenant and type that came after `position`."""
+    end = number()
+    if end <= position:
+        return end, []
+    later = Entry.objects.filter(position__gt=position, position__lte=end)
+    return end, list(later.values_list("event__tenant", "event__type").annotate(Max("position")))
 
 
 def checked_type(given: str, field: str) -> str:

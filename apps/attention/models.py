@@ -202,6 +202,10 @@ class Receiver(models.Model):
         tenants = actor.tenants("owner")
         return Q(medium=cls.Medium.WEBHOOK) & (~Q(tenant="") if tenants is None else Q(tenant__in=tenants))
 
+    @classmethod
+    def visibility(cls, actor: Actor, role: Role) -> Q:
+        return cls.managed_by(actor)
+
 
 class Delivery(models.Model):
     """One message for one receiver. `body` is sent unchanged at every attempt."""
@@ -231,3 +235,7 @@ class Delivery(models.Model):
             models.Index(name="delivery_by_receiver", fields=["receiver", "id"]),
             models.Index(name="delivery_pending", fields=["receiver", "id"], condition=Q(status="PENDING")),
         ]
+
+    @classmethod
+    def visibility(cls, actor: Actor, role: Role) -> Q:
+        return Q(receiver__in=Receiver.objects.filter(Receiver.managed_by(actor)))

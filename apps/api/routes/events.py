@@ -1,0 +1,71 @@
+"""The event feed."""
+
+from typing import Annotated
+
+from msgspec import Meta
+from rest_framework.utils.urls import replace_query_param
+
+from apps.api.call import Call, View
+from apps.api.long_poll import SCOPE_KEY, Exchange, Wait
+from apps.api.routing import Routes
+from apps.attention import feed
+from apps.attention.models import Entry
+from apps.kernel.problems import invalid
+from apps.kernel.schema import Shape
+from apps.kernel.values import Id, WaitMs
+from apps.tenancy import access
+
+api = Routes("Events")
+
+
+class FeedQuery(Shape, frozen=True, kw_only=True):
+    cursor: Annotated[
+        Id | None, Meta(description="An earlier answer's, or `latest`. Without it, from the oldest kept")
+    ] = None
+    limit: Annotated[int, Meta(ge=1, le=1000, description="The most events in an answer")] = 100
+    wait_ms: Annotated[WaitMs, Meta(description="How long to hold the answer while it would be empty")] = 0
+    type: Annotated[tuple[Id, ...], Meta(max_length=100, description="Such as BUDGET_WARNING")] = ()
+    tenant: Id | None = None
+
+
+class FeedPage(View):
+    """Go on from `cursor`. `next` is that address, or null if this page is empty."""
+
+    results: list[feed.CloudEvent]
+    next: str | None
+    cursor: str
+
+
+@api("GET", "/events", "Read events in commit order, or wait for the next")
+def list_events(call: Call, query: FeedQuery) -> FeedPage:
+    exchange: Exchange = getattr(call.request, "scope", {}).get(SCOPE_KEY) or Exchange()
+    types = {feed.checked_type(each, "type") for each in query.type}
+    end = feed.number()
+    after = _position(query.cursor, end) if exchange.after is None else exchange.after
+    entries = access.visible(call.actor, Entry)
+    if types:
+        entries = entries.filter(event__type__in=types)
+    if query.tenant:
+        entries = entries.filter(event__tenant=query.tenant)
+    found = list(feed.between(entries, after, end)[: query.limit])
+    cursor = str(found[-1].position if len(found) == query.limit else end)
+    if found:
+        following = replace_query_param(call.request.build_absolute_uri(), "cursor", cursor)
+        return FeedPage(results=[feed.shown(each) for each in found], next=following, cursor=cursor)
+
+    def wants(tenant: str, name: str) -> bool:
+        is_asked = name in (types or [name]) and query.tenant in (None, tenant)
+        return is_asked and feed.is_for(call.actor.tenants(), tenant, name)
+
+    if query.wait_ms:
+        exchange.wait = Wait(call.actor.id, query.wait_ms / 1000, end, wants)
+    return FeedPage(results=[], next=None, cursor=cursor)
+
+
+def _position(cursor: str | None, end: int) -> int:
+    if cursor == "latest":
+        return end
+    # One past the end is from another database, or from before a restore: waiting there would miss events.
+    if cursor and not (cursor.isdecimal() and int(cursor) <= end):
+        raise invalid("cursor", "This is not a place in this feed. Start again without a cursor.")
+    return int(cursor or 0)
