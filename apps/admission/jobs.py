@@ -1,12 +1,15 @@
 """What the runner is handed: something to do in the next turn, and what that turn must load for it."""
 
 import asyncio
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from apps.admission.keyring import Key
 from apps.admission.replica import Replica
+from apps.kernel.kernel import Kernel
+from apps.kernel.requests import AdmissionRequest
 
 is_admission_id = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 
@@ -39,3 +42,29 @@ class Job:
                 self.future.set_exception(result)
             else:
                 self.future.set_result(result)
+
+
+def keyed_job(
+    command: Callable[[Kernel, str, str | None], Any],
+    tenant: str,
+    request: AdmissionRequest,
+    key: Key | None = None,
+) -> Job:
+    """`command` is given a new id, and the id of the admission that already has the idempotency key."""
+    keys = [(tenant, request.idempotency_key)] if request.idempotency_key else []
+
+    def run(replica: Replica) -> Any:
+        admission_id = new_id(replica.book.now)
+        earlier_id = replica.by_key.get(keys[0]) if keys else None
+        result = command(replica.kernel, admission_id, earlier_id)
+        if keys:
+            replica.by_key[keys[0]] = earlier_id or admission_id
+        return result
+
+    return Job(run, key, request.named_ids, keys)
+
+
+def new_id(now: int) -> str:
+    """A version 7 UUID: in order of time, which keeps the index small, and otherwise unguessable."""
+    time, random = f"{now:012x}", os.urandom(9).hex()
+    return f"{time[:8]}-{time[8:]}-7{random[:3]}-8{random[3:6]}-{random[6:]}"

@@ -92,7 +92,7 @@ def totals(limits: list[Limit], now: int, *, remember: bool = False) -> Totals:
 
 def uncounted(catalog: Catalog) -> list[Limit]:
     value = Cell.objects.filter(key=Counted.key).values_list("value", flat=True).first()
-    counted = msgspec.json.decode(value or "[]", type=frozenset[str])
+    counted = msgspec.json.decode(value, type=tuple[frozenset[str], int, int])[0] if value else frozenset()
     return [limit for limit in catalog.limits() if limit.remembers and limit.identity not in counted]
 
 

@@ -9,11 +9,12 @@ from typing import TypeVar, cast
 import msgspec
 
 from apps.admission import ledger, process
-from apps.admission.jobs import Job
+from apps.admission.jobs import Job, keyed_job
 from apps.admission.replica import Replica
 from apps.kernel.admission import Admission
 from apps.kernel.answers import Answer
 from apps.kernel.book import Book
+from apps.kernel.bookings import Booking
 from apps.kernel.catalog import Catalog
 from apps.kernel.health.controls import Controls
 from apps.kernel.problems import conflict
@@ -155,6 +156,14 @@ def effect(configuration: Configuration, raises: tuple[TemporaryRaise, ...] | No
     return effects.effect(
         current, proposed, msgspec.json.decode(admissions, type=list[Admission]), totals, now
     )
+
+
+def book(caller: Caller, tenant: str, booking: Booking) -> tuple[Admission, bool]:
+    """Gives what is stored, and whether it had been booked before."""
+    job = keyed_job(
+        lambda kernel, *ids: kernel.book_usage(caller, tenant, booking, *ids), tenant, booking.as_request()
+    )
+    return cast(tuple[Admission, bool], process.run(job))
 
 
 def read(caller: Caller, admission_id: str) -> Answer:

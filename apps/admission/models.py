@@ -6,11 +6,11 @@ They have no foreign keys to the configuration, so that an edit never stalls a t
 import uuid
 
 import msgspec
-import pgtrigger
 from django.contrib.postgres.indexes import BrinIndex
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from apps.audit.triggers import append_only
 from apps.kernel import admission as kernel
 
 TURNS_AN_ERA = 16
@@ -100,24 +100,11 @@ class Record(models.Model):
 
     class Meta:
         ordering = ["number"]
-        indexes = [BrinIndex(name="record_by_time", fields=["at"], autosummarize=True)]
-        triggers = [
-            pgtrigger.Trigger(
-                name="never_rewritten",
-                when=pgtrigger.Before,
-                operation=pgtrigger.Update | pgtrigger.Truncate,
-                level=pgtrigger.Statement,
-                func="RAISE EXCEPTION 'Records are append-only';",
-            ),
-            pgtrigger.Protect(
-                name="only_retention_deletes",
-                operation=pgtrigger.Delete,
-                condition=pgtrigger.Condition(
-                    "OLD.at > now() - interval '28 days'"
-                    " OR current_setting('capacity.retention', true) IS DISTINCT FROM 'on'"
-                ),
-            ),
+        indexes = [
+            BrinIndex(name="record_by_time", fields=["at"], autosummarize=True),
+            BrinIndex(name="record_by_charge", fields=["charged_at"], autosummarize=True),
         ]
+        triggers = append_only("Records")
 
     def __str__(self) -> str:
         return f"{self.action} {self.admission_id}"

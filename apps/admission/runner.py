@@ -112,7 +112,10 @@ class Runner:
             try:
                 return await self._step(jobs)
             except BrokenJobError as error:
-                logger.exception("A command failed; the others of its turn go on without it.")
+                logger.exception(
+                    "A command failed; the others of its turn go on without it.",
+                    extra={"admissionIds": list(error.args[0].ids)},
+                )
                 error.args[0].answer(Problem(500, "INTERNAL_ERROR", "This call failed, and changed nothing."))
                 self._jobs.extendleft(reversed(jobs))
                 await turns.reset()

@@ -170,15 +170,14 @@ class Turns:
             logger.error(
                 "The database's clock went back by %d ms; moving the open timers.", book.now - reading.clock
             )
-            clockwork.step_back(reading.clock)
-            replica.kernel.counted.identities, replica.is_counted = frozenset(), False
+            replica.kernel.step_back(reading.clock)
             head = head._replace(epoch=str(uuid.uuid4()))
         if reading.server_started_at > head.written_at:
             clockwork.forgive_outage(head.written_at, book.now)
         elif self.away_since is not None:
             away_ms = int((monotonic() - self.away_since) * 1000)
             clockwork.forgive_outage(max(head.written_at, book.now - away_ms), book.now)
-        if not replica.is_counted:
+        if not replica.is_counted or replica.kernel.counted.is_in_doubt:
             await replica.count_new_limits()
         clockwork.advance(book.now)
         return head

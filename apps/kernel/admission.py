@@ -134,6 +134,11 @@ class Admission(Struct, array_like=True, omit_defaults=True):
     retries: int = 0
     retry_money: int = 0
     is_nearly_finished: bool = False
+    is_booking: bool = False
+    is_counted: bool = False
+    """Among its relatives' children, descendants or retries."""
+    is_measured: bool = False
+    """Whether its charge comes from reported usage."""
 
     @property
     def relatives(self) -> tuple[str, ...]:

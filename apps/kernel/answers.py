@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct
 
 from apps.kernel.admission import Admission, State, Verdict
-from apps.kernel.decision import finish_at, waiting_verdict
+from apps.kernel.decision import waiting_verdict
 from apps.kernel.meters.gate import Door
 from apps.kernel.periods import to_datetime
 from apps.kernel.requests import Outcome
@@ -174,7 +174,7 @@ def _add_wait(answer: Answer, ticket: Ticket, expected: Estimate, now: int) -> N
         answer.estimated_start_at = to_datetime(start_at)
         if (duration_ms := ticket.duration.expected_ms()) is not None:
             answer.estimated_completion_at = to_datetime(
-                min(finish_at(ticket, start_at, duration_ms), LAST_TIME)
+                min(ticket.ends_at(start_at, duration_ms), LAST_TIME)
             )
 
 

@@ -48,7 +48,7 @@ class Book:
         self.rotation = Rotation(self.cells)
         self.freed: dict[Gate, None] = {}
         self.to_reroute: dict[str, bool] = {}
-        """Pools and fallbacks to look at, and whether one of their resources may have gone down or come up."""
+        """Pools and fallbacks to look at, and whether one of their resources may have failed or returned."""
         self.reroute_timers: Timers[str] = Timers()
 
     @property
@@ -132,7 +132,7 @@ class Book:
         self.tickets[ticket.admission.id] = ticket
         self.lanes.add(ticket, self.now)
         self.families.note_waiting(ticket)
-        self.time_waiter(ticket)
+        self.time_waiter(ticket, self.journal.written_at)
         self.time_aging(ticket)
         for gate in ticket.hold.gates:
             # A growing queue is reviewed at every few percent, so that a band is entered without delay.
@@ -140,13 +140,16 @@ class Book:
             is_step = size >= SHORT_QUEUE and size % (size // 32 + 1) == 0
             self.reviews.set_earlier(gate, self.now if is_step else self.now + SECOND_MS)
 
-    def time_waiter(self, ticket: Ticket) -> None:
+    def time_waiter(self, ticket: Ticket, looked_at: int) -> None:
         admission = ticket.admission
         due_at = admission.expires_at
         if admission.deadline:
-            # Look again several times before the last moment, to end a lost cause early.
+            # Look again at each quarter of the time left, to end a lost cause early.
             last_start = admission.deadline - ticket.duration.with_margin_ms()
-            due_at = min(due_at, last_start + 1, self.now + max(SECOND_MS, (last_start - self.now) // 4))
+            look_at = admission.decided_at
+            while look_at <= min(max(looked_at, admission.decided_at), last_start):
+                look_at += max(SECOND_MS, (last_start - look_at) // 4)
+            due_at = min(due_at, max(min(last_start + 1, look_at), looked_at + 1))
         self.expiries.set(ticket, due_at)
 
     def time_aging(self, ticket: Ticket) -> None:
@@ -172,6 +175,8 @@ class Book:
         self.tickets[admission.id] = ticket
         for meter, amount in ticket.hold.needs:
             meter.hold(ticket, amount)
+            if meter.fence_owners:
+                self._lower_fences_blocked_by(meter)
         self.time_holder(ticket)
         if admission.expected_ms:
             self.time_share(ticket, self.journal.written_at)
@@ -209,6 +214,11 @@ class Book:
             self.demands.known.clear()
             self.meters.keep_only([ticket.hold for ticket in self.tickets.values()], self.now)
             self.paces.keep_only([ticket.duration for ticket in self.tickets.values()], self.now)
+
+    def _lower_fences_blocked_by(self, meter: Meter) -> None:
+        for owner in list(meter.fence_owners):
+            if meter.room(self.now) < (owner.hold.amount_of(meter) or 1):
+                self.lower_fence(owner)
 
     def _wake_doors(self, gate: Gate, tenants: Iterable[str]) -> None:
         if gate.contest:

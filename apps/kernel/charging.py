@@ -28,13 +28,13 @@ def charge(
         for counter, amount in hold.counters:
             _consume(book, counter, amount, admission)
     else:
-        corrects_rates = report is not None and report is admission.report and bool(report.usage)
-        _charge_difference(book, admission, hold, before, used, corrects_rates)
+        _charge_difference(book, admission, hold, before, used, bool(report and report.usage))
+        admission.is_measured = admission.is_measured or bool(report and report.usage)
     admission.charged = None if is_estimate else used
     if admission.relatives:
         book.families.pledge(admission, admission.money)
 
-    is_estimated = admission.state in ("UNKNOWN", "LEASE_EXPIRED") and not (report and report.usage)
+    is_estimated = admission.state in ("UNKNOWN", "LEASE_EXPIRED") and not admission.is_measured
     detail = Detail(note=note, estimated=is_estimated) if note or is_estimated else None
     record = book.journal.record(admission, action, actor, book.now, detail)
     record.reason = report.outcome if report else None
@@ -75,7 +75,8 @@ def _charge_difference(
         if isinstance(meter, Counter):
             _consume(book, meter, amount - earlier.get(meter, 0), admission)
         elif isinstance(meter, Window) and corrects_rates:
-            meter.correct(amount - (hold.amount_of(meter) or 0), admission.started_at, book.now)
+            recorded = earlier[meter] if admission.is_measured else hold.amount_of(meter) or 0
+            meter.correct(amount - recorded, admission.started_at, book.now)
             book.lanes.wake(meter)
 
 

@@ -2,7 +2,7 @@
 
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book
-from apps.kernel.decision import deferral, finish_at, waiting_verdict
+from apps.kernel.decision import deferral, waiting_verdict
 from apps.kernel.health.outcomes import note_overdue
 from apps.kernel.journal import SYSTEM, Event
 from apps.kernel.lifecycle import Lifecycle
@@ -27,7 +27,7 @@ class Clockwork:
 
     def next_due_at(self) -> int:
         book = self._book
-        if book.journal.is_full or book.stranded:
+        if book.journal.is_full or book.stranded or book.lanes.unparked or book.lanes.woken:
             return book.now
         return min(
             book.expiries.next_at(),
@@ -74,6 +74,8 @@ class Clockwork:
                     else admission.expires_at - admission.granted_at
                 )
                 until = now + min(length_ms, _MOST_GRACE_MS)
+                if admission.deadline and not admission.started_at:
+                    until = min(until, admission.deadline)
                 if until > admission.expires_at:
                     admission.expires_at = until
                     book.time_holder(ticket)
@@ -119,7 +121,7 @@ class Clockwork:
         elif ending := self._waiter_ending(ticket, now):
             self._lifecycle.end_waiter(ticket, ending, "expire")
         else:
-            self._book.time_waiter(ticket)
+            self._book.time_waiter(ticket, now)
 
     def _note_overdue(self, ticket: Ticket) -> None:
         book, admission, gate = self._book, ticket.admission, ticket.hold.timed_by
@@ -136,7 +138,7 @@ class Clockwork:
         verdict = waiting_verdict(waits_for(ticket, now), expected, now)
         if admission.deadline:
             start_at = now + int((expected.not_before - now) * _ESTIMATE_DOUBT)
-            if finish_at(ticket, start_at, ticket.duration.with_margin_ms()) > admission.deadline:
+            if ticket.ends_at(start_at, ticket.duration.with_margin_ms()) > admission.deadline:
                 return Verdict("EXPIRED", "DEADLINE_EXCEEDED", verdict.limit)
         if now >= admission.expires_at:
             return refusal_of(needs, now) or deferral(verdict, expected, now)

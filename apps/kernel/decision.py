@@ -43,7 +43,7 @@ def decide(book: Book, ticket: Ticket) -> Grant | Wait | Verdict:
         return verdict
     blocker = blocker_of(ticket, needs, now)
     if blocker is None:
-        if admission.deadline and now + _time_needed_ms(ticket, now) >= admission.deadline:
+        if admission.deadline and ticket.ends_at(now, _time_needed_ms(ticket, now)) >= admission.deadline:
             return Verdict("REJECTED", "DEADLINE_EXCEEDED")
         return Grant(*complete_hold(book, ticket))
     if verdict := refusal_of(needs, now):
@@ -61,11 +61,6 @@ def waiting_verdict(blocker: Meter, expected: Estimate, now: int) -> Verdict:
 def deferral(verdict: Verdict, expected: Estimate, now: int) -> Verdict:
     retry_at = expected.start_at or max(expected.not_before, now + _RETRY_WHEN_UNKNOWN_MS)
     return Verdict("DEFERRED", verdict.reason, verdict.limit, max(retry_at, now + 1))
-
-
-def finish_at(ticket: Ticket, start_at: int, duration_ms: float) -> int:
-    calendar = ticket.demand.terms.calendar
-    return calendar.after(start_at, int(duration_ms)) if calendar else start_at + int(duration_ms)
 
 
 def _turned_away(ticket: Ticket, now: int) -> Verdict | None:
@@ -93,7 +88,7 @@ def _wait_or_refuse(book: Book, ticket: Ticket, blocker: Meter) -> Wait | Verdic
     admission, now = ticket.admission, book.now
     expected = estimate(ticket, place_of(ticket, now), now)
     verdict = waiting_verdict(blocker, expected, now)
-    if admission.deadline and _expected_end(ticket, expected, now) >= admission.deadline:
+    if admission.deadline and _expected_end(ticket, expected) >= admission.deadline:
         return Verdict("REJECTED", "DEADLINE_EXCEEDED", verdict.limit)
     # What is down may be brought back at any moment, so it is worth waiting for.
     is_down = (isinstance(blocker, Door) and blocker.is_down(now)) or blocker.limit.kind == "TENANT"
@@ -115,15 +110,25 @@ def _wait_or_refuse(book: Book, ticket: Ticket, blocker: Meter) -> Wait | Verdic
     return Wait(verdict, expected, tuple(displaced))
 
 
-def _expected_end(ticket: Ticket, expected: Estimate, now: int) -> int:
-    """The longer the wait, the more of a margin: under overload, what is accepted then still ends in time."""
-    doubt_ms = min(expected.not_before - now, 4 * ticket.duration.deviation_ms())
-    return finish_at(ticket, expected.not_before, ticket.duration.with_margin_ms() + doubt_ms)
+def _expected_end(ticket: Ticket, expected: Estimate) -> int:
+    """The longer its tenant's backlog, the more of a margin: so under overload, the slots go to work that
+    will very likely end in time."""
+    meter, duration = expected.meter, ticket.duration
+    stake = meter.contest.stakes.get(ticket.admission.tenant) if meter and meter.contest else None
+    doubt_ms = 0.0
+    if meter and stake and meter.is_timed and not ticket.demand.is_critical:
+        doubt_ms = min(
+            stake.amount * (duration.typical_ms() or 0) / (meter.ceiling or 1), 4 * duration.deviation_ms()
+        )
+    return ticket.ends_at(expected.not_before, ticket.duration.with_margin_ms() + doubt_ms)
 
 
 def _time_needed_ms(ticket: Ticket, now: int) -> int:
-    """A learned duration that refused everything would never be corrected, so a stale one gives way."""
+    """With room to spare, work that will probably end in time is let through. And a learned duration that
+    refused everything would never be corrected, so a stale one gives way."""
     duration = ticket.duration
-    if now - duration.own.seen_at > max(_STALE_PACE_MS, 5 * duration.own.mean_ms):
+    if not duration.own.is_trusted or now - duration.own.seen_at > max(
+        _STALE_PACE_MS, 5 * duration.own.mean_ms
+    ):
         return duration.declared_with_margin_ms()
-    return duration.with_margin_ms()
+    return int((duration.expected_ms() or 0) * 1.1)

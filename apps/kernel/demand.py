@@ -96,7 +96,7 @@ class Demand:
         ]
         self.hold = meters.hold(asker, lines_for(catalog, asker.whose, self.required))
         self.terms = Terms([catalog.resources[line.resource] for line in self.hold.lines])
-        needs = [(meter, amount * meter.is_timed) for meter, amount in self.hold.binding]
+        needs = [(meter, meter.size_class(amount)) for meter, amount in self.hold.binding]
         self.lane = (*needs, *sorted(self.groups))
         """Waiters that have this in common are blocked by the same things, so only the first is looked at."""
 

@@ -38,8 +38,8 @@ class Families:
         ancestors = list(self._ancestors(child))
         if (
             len(child.ancestors) > MAX_DEPTH
-            or ancestors[-1].children >= MAX_CHILDREN
-            or ancestors[0].descendants >= MAX_DESCENDANTS
+            or any(each.id == child.ancestors[-1] and each.children >= MAX_CHILDREN for each in ancestors)
+            or any(each.descendants >= MAX_DESCENDANTS for each in ancestors)
         ):
             return Verdict("REJECTED", "FAN_OUT_EXCEEDED", f"PARENT/{child.ancestors[-1]}")
         return None
@@ -52,25 +52,36 @@ class Families:
                 return Verdict("REJECTED", "BUDGET_EXCEEDED", f"PARENT/{ancestor.id}")
         return None
 
-    def count(self, child: Admission, change: int) -> None:
+    def count(self, child: Admission, is_counted: bool) -> None:
         """A child or a retry counts from when it is accepted, unless it turns out never to run."""
+        change = is_counted - child.is_counted
+        if not change or not self._are_at_hand(child):
+            return
+        child.is_counted = is_counted
         for ancestor in self._ancestors(child):
             ancestor.descendants += change
             ancestor.children += change * (ancestor.id == child.ancestors[-1])
-            self._journal.change(ancestor)
         if first := self._find(child.first_attempt or ""):
             first.retries += change
-            self._journal.change(first)
+        self._note_changed(child)
 
     def pledge(self, child: Admission, money: int) -> None:
-        if money != child.pledged:
-            for ancestor in self._ancestors(child):
-                ancestor.family_money += money - child.pledged
-                self._journal.change(ancestor)
-            if first := self._find(child.first_attempt or ""):
-                first.retry_money += money - child.pledged
-                self._journal.change(first)
-            child.pledged = money
+        change = money - child.pledged
+        if not change or not self._are_at_hand(child):
+            return
+        child.pledged = money
+        for ancestor in self._ancestors(child):
+            ancestor.family_money += change
+        if first := self._find(child.first_attempt or ""):
+            first.retry_money += change
+        self._note_changed(child)
+
+    def withdraw(self, child: Admission) -> None:
+        self.count(child, False)
+        self.pledge(child, 0)
+
+    def waiting_children(self) -> set[Ticket]:
+        return {child for waiting in self._waiting.values() for child in waiting}
 
     def deadlocked_at(self, child: Ticket) -> Meter | None:
         """The gauge that would never have room for it, because its holders wait for their own children.
@@ -102,9 +113,16 @@ class Families:
                 held.update({meter: amount for meter, amount in ticket.hold.binding if meter.is_timed})
         return held
 
+    def _are_at_hand(self, child: Admission) -> bool:
+        """A relative that has ended is loaded only when a command names its family. Until one does, what the
+        child had counted stands, which can only make the family's limits stricter."""
+        return all(map(self._find, child.relatives))
+
+    def _note_changed(self, child: Admission) -> None:
+        for admission in (child, *filter(None, map(self._find, child.relatives))):
+            self._journal.change(admission)
+
     def _ancestors(self, child: Admission) -> Iterable[Admission]:
-        # One that has ended is at hand only when a command names its family. What time alone would have
-        # given back to it is then lost, which can only make the family's limits stricter.
         return filter(None, map(self._find, child.ancestors))
 
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from apps.kernel.admission import NEVER_RAN, Admission, Verdict
 from apps.kernel.answers import Answer, answer_for
 from apps.kernel.book import Book
+from apps.kernel.bookings import Booking, enter
 from apps.kernel.catalog import Catalog
 from apps.kernel.clockwork import Clockwork
 from apps.kernel.decision import Grant, Wait, decide, deferral
@@ -20,7 +21,7 @@ from apps.kernel.health.outcomes import learn_from
 from apps.kernel.intake import named, priority_for, receive
 from apps.kernel.journal import SYSTEM, Detail
 from apps.kernel.lifecycle import Lifecycle
-from apps.kernel.problems import Problem, conflict, not_found
+from apps.kernel.problems import Problem, conflict, key_reused, not_found
 from apps.kernel.refusals import alternatives, note_refusal
 from apps.kernel.requests import AdmissionRequest, Caller, Report
 from apps.kernel.scheduler.dispatcher import Dispatcher
@@ -51,17 +52,15 @@ class Kernel:
     ) -> Answer:
         """`earlier_id` is the admission that already has the request's idempotency key."""
         book = self.book
-        earlier = book.find(earlier_id) if earlier_id else None
-        if earlier and earlier.request != request:
-            raise Problem(
-                422, "IDEMPOTENCY_KEY_REUSED", "This idempotency key was used for a different request."
-            )
+        earlier = self._earlier(earlier_id, request)
         if earlier and earlier.state not in NEVER_RAN:
             answer = self.collect(caller, earlier.id)
         else:
             ticket = receive(book, caller, tenant, request, earlier.id if earlier else new_id, earlier)
             if request.supersedes:
                 self._supersede(caller, named(book, tenant, request.supersedes, "supersedes"), ticket)
+            if earlier:
+                book.families.withdraw(earlier)
             decision = decide(book, ticket)
             if earlier and _is_early_repeat(earlier, decision, book.now):
                 answer = self._answer(earlier)
@@ -71,6 +70,15 @@ class Kernel:
                 answer.alternatives = alternatives(book, caller, ticket)
         answer.replayed = earlier is not None
         return answer
+
+    def book_usage(
+        self, caller: Caller, tenant: str, booking: Booking, new_id: str, earlier_id: str | None = None
+    ) -> tuple[Admission, bool]:
+        """Gives what is stored, and whether it had been booked before."""
+        earlier = self._earlier(earlier_id, booking.as_request())
+        admission = earlier or enter(self.book, caller, tenant, booking, new_id)
+        self._dispatch()
+        return admission, earlier is not None
 
     def dry_run(self, caller: Caller, tenant: str, request: AdmissionRequest) -> tuple[Answer, Ticket]:
         """The ticket tells which limits were checked."""
@@ -135,7 +143,7 @@ class Kernel:
                 "OUTCOME_KNOWN", f"Only an unknown outcome can be reconciled; this one is {admission.state}."
             )
         used = lines_used(admission.lines, report)
-        if not report.usage and admission.report and admission.report.usage:
+        if not report.usage and admission.is_measured:
             used = admission.used
         admission.reconciliation = report
         self.lifecycle.correct(admission, STATE_AFTER[report.outcome], used, "reconcile", caller.actor)
@@ -170,6 +178,10 @@ class Kernel:
         self.clockwork.advance(book.now)
         return self._answer(admission)
 
+    def step_back(self, now: int) -> None:
+        self.counted.doubt_until(self.book.now)
+        self.clockwork.step_back(now)
+
     def govern(self, actor_id: str, actor_name: str, give: Callable[[Controls], None]) -> None:
         """Carry out an operator's order, or take a heartbeat."""
         give(Controls(self.book, actor_id, actor_name))
@@ -181,6 +193,12 @@ class Kernel:
             raise not_found("admission", admission_id)
         return admission
 
+    def _earlier(self, earlier_id: str | None, request: AdmissionRequest) -> Admission | None:
+        earlier = self.book.find(earlier_id) if earlier_id else None
+        if earlier and earlier.request != request:
+            raise key_reused()
+        return earlier
+
     def _carry_out(self, caller: Caller, ticket: Ticket, decision: Grant | Wait | Verdict) -> Answer:
         book, admission = self.book, ticket.admission
         if isinstance(decision, Verdict):
@@ -190,10 +208,12 @@ class Kernel:
             note_refusal(book, ticket, decision)
             return self._answer(admission)
         if admission.relatives:
-            book.families.count(admission, 1)
+            book.families.count(admission, True)
         if isinstance(decision, Grant):
             admission.omitted = decision.omitted
             self.lifecycle.grant_at_once(ticket, decision.hold, caller.actor)
+            if book.lanes.woken:
+                self._dispatch()
             return self._answer(admission)
         self._queue(caller, ticket, decision)
         return answer_for(admission, ticket, book.now, decision.estimate)

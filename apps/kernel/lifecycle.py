@@ -13,6 +13,7 @@ from apps.kernel.journal import SYSTEM, Detail
 from apps.kernel.scheduler import shares
 from apps.kernel.scheduler.fit import observed_verdict
 from apps.kernel.selection import checks_of, complete_hold
+from apps.kernel.spending import cost_refusal
 from apps.kernel.ticket import Ticket
 from apps.kernel.values import NEVER, SECOND_MS
 
@@ -29,8 +30,14 @@ class Lifecycle:
 
     def grant_waiter(self, ticket: Ticket) -> None:
         book, admission = self._book, ticket.admission
-        if admission.deadline and book.now + ticket.duration.with_margin_ms() > admission.deadline:
+        if (
+            admission.deadline
+            and ticket.ends_at(book.now, ticket.duration.with_margin_ms()) > admission.deadline
+        ):
             self.end_waiter(ticket, Verdict("EXPIRED", "DEADLINE_EXCEEDED"))
+            return
+        if too_dear := cost_refusal(book, ticket, ticket.hold):  # Prices and spend move while it waits.
+            self.end_waiter(ticket, too_dear)
             return
         hold, admission.omitted = complete_hold(book, ticket)
         for meter, _ in ticket.hold.binding:
@@ -79,8 +86,7 @@ class Lifecycle:
         self, admission: Admission, verdict: Verdict, action: str, actor: str, detail: Detail
     ) -> None:
         if admission.relatives:
-            self._book.families.count(admission, -1)
-            self._book.families.pledge(admission, 0)
+            self._book.families.withdraw(admission)
         self._journal.has_moved_waiters = True
         self.refuse(admission, verdict, action, actor, detail)
 

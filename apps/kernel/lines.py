@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from apps.kernel.admission import Line, Lines
-from apps.kernel.catalog import Catalog, ResourceRules
+from apps.kernel.catalog import Catalog
 from apps.kernel.limits import Selectors
 from apps.kernel.money import to_nanos
 from apps.kernel.problems import invalid
@@ -23,7 +23,13 @@ def lines_for(catalog: Catalog, whose: Selectors, requirements: Iterable[Require
         priced = rules.price.of(asked.quantity, asked.input_tokens, asked.output_tokens) if rules.price else 0
         money = max(priced, to_nanos(asked.cost or "0"))
         before = lines.get(resource_id) or Line(
-            resource_id, 0, 0, 0, 0, _currency(catalog, whose, rules, money), rules.price
+            resource_id,
+            0,
+            0,
+            0,
+            0,
+            currency_of(catalog, whose._replace(resource=resource_id), money),
+            rules.price,
         )
         lines[resource_id] = replace(
             before,
@@ -48,20 +54,17 @@ def lines_for(catalog: Catalog, whose: Selectors, requirements: Iterable[Require
     return tuple(lines.values())
 
 
-def _currency(catalog: Catalog, whose: Selectors, rules: ResourceRules, money: int) -> str:
+def currency_of(catalog: Catalog, on_resource: Selectors, money: int) -> str:
     """Money spent on a resource with no price is in the currency of the budgets that cover it."""
-    if rules.spec.cost:
+    rules = catalog.resources.get(on_resource.resource or "")
+    if rules and rules.spec.cost:
         return rules.spec.cost.currency
-    on_resource = whose._replace(resource=rules.spec.id)
     currencies = {
         limit.currency
-        for limit in catalog.allowances_for(whose.tenant or "")
+        for limit in catalog.allowances_for(on_resource.tenant or "")
         if limit.currency and limit.scope_of(on_resource) is not None
     }
     if money and len(currencies) > 1:
-        raise invalid(
-            "requirements",
-            f"{rules.spec.id} has no `cost.currency`, and budgets in {' and '.join(sorted(currencies))} "
-            "cover it, so the currency of `cost` is unclear.",
-        )
+        named = " and ".join(sorted(currencies))
+        raise invalid("cost", f"Budgets in {named} cover it and it has no price, so its currency is unclear.")
     return min(currencies, default=DEFAULT_CURRENCY)

@@ -35,3 +35,7 @@ def not_found(kind: str, name: str, field: str | None = None) -> Problem:
 
 def conflict(code: str, detail: str) -> Problem:
     return Problem(409, code, detail)
+
+
+def key_reused() -> Problem:
+    return Problem(422, "IDEMPOTENCY_KEY_REUSED", "This idempotency key was used for a different request.")

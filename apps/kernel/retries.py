@@ -21,8 +21,7 @@ def retry_refusal(book: Book, retry: Admission, money: int) -> Verdict | None:
 
 def over_retry_budget(book: Book, retry: Admission, first: Admission, money: int) -> Verdict | None:
     """Every budget that the first attempt, the retry or their capabilities set must hold."""
-    is_counted = retry.id in book.tickets
-    attempts = bool(first.started_at) + first.retries + (not is_counted)
+    attempts = bool(first.started_at) + first.retries + (not retry.is_counted)
     spent = first.money + first.retry_money - retry.pledged + money
     for budget in (*_budgets(book, first), *_budgets(book, retry)):
         if (

@@ -1,5 +1,7 @@
 """What finished work is charged: its reported usage, or else what its outcome implies."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from apps.kernel.admission import Line, Lines, State
@@ -30,8 +32,7 @@ def lines_used(estimate: Lines, report: Report) -> Lines:
     used = []
     for line in estimate:
         default = replace(line, money=0, input_tokens=0, output_tokens=0) if has_failed else line
-        reported = [_reported(default, usage) for usage in usages.get(line.resource, ())]
-        used.append(_summed(reported) if reported else default)
+        used.append(_reported(default, usages[line.resource]) if line.resource in usages else default)
     return tuple(used)
 
 
@@ -71,30 +72,40 @@ def _by_resource(estimate: Lines, usages: tuple[Usage, ...]) -> dict[str, list[U
     return found
 
 
-def _reported(default: Line, usage: Usage) -> Line:
-    quantity = default.quantity if usage.quantity is None else usage.quantity
-    has_tokens = usage.input_tokens is not None or usage.output_tokens is not None
-    input_tokens = (usage.input_tokens or 0) if has_tokens else default.input_tokens
-    output_tokens = (usage.output_tokens or 0) if has_tokens else default.output_tokens
-    cached_tokens = usage.cached_tokens or 0
-    if usage.cost is not None:
-        money = to_nanos(usage.cost)
-    elif default.price and (has_tokens or usage.quantity is not None):
-        money = default.price.of(quantity, input_tokens, output_tokens, cached_tokens)
-    else:
-        money = default.money
+def _reported(default: Line, usages: list[Usage]) -> Line:
+    """Several entries for one resource add up. What none of them states stays as in `default`."""
+    quantity = _sum(each.quantity for each in usages)
+    has_tokens = any(each.input_tokens is not None or each.output_tokens is not None for each in usages)
+    tokens = _tokens(usages) if has_tokens else (default.input_tokens, default.output_tokens, 0)
+    requests = default.quantity if quantity is None else quantity
+    money = _sum(to_nanos(each.cost) if each.cost else None for each in usages)
+    unpriced = [each for each in usages if each.cost is None]
+    if default.price and unpriced and (has_tokens or quantity is not None):
+        # An entry that gives its own cost has paid for its own requests and tokens.
+        paid_for = sum(
+            1 if each.quantity is None else each.quantity for each in usages if each.cost is not None
+        )
+        unpaid_tokens = _tokens(unpriced) if has_tokens else tokens
+        money = (money or 0) + default.price.of(max(0, requests - paid_for), *unpaid_tokens)
     return replace(
         default,
-        quantity=quantity,
-        asked=quantity if default.asked and usage.quantity is not None else default.asked,
-        money=money,
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        cached_tokens=cached_tokens,
+        quantity=requests,
+        asked=quantity if default.asked and quantity is not None else default.asked,
+        money=default.money if money is None else money,
+        input_tokens=tokens[0],
+        output_tokens=tokens[1],
+        cached_tokens=tokens[2],
     )
 
 
-def _summed(lines: list[Line]) -> Line:
-    """Several usage entries for one resource are several calls to it."""
-    fields = ("quantity", "asked", "money", "input_tokens", "output_tokens", "cached_tokens")
-    return replace(lines[0], **{field: sum(getattr(line, field) for line in lines) for field in fields})
+def _tokens(usages: list[Usage]) -> tuple[int, int, int]:
+    return (
+        sum(each.input_tokens or 0 for each in usages),
+        sum(each.output_tokens or 0 for each in usages),
+        sum(each.cached_tokens or 0 for each in usages),
+    )
+
+
+def _sum(amounts: Iterable[int | None]) -> int | None:
+    stated = [each for each in amounts if each is not None]
+    return sum(stated) if stated else None

@@ -1,4 +1,4 @@
-"""The limits on money that a request brings with it: its own `maxCost`, its family's, and its retry budget."""
+"""The limits on money that a request brings: its own `maxCost`, its family's, and its retry budget."""
 
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book

@@ -32,6 +32,11 @@ class Ticket:
         self.fence: Fence | None = None
         self.passed_over: list[tuple[str, str]] | None = None
 
+    def ends_at(self, start_at: int, duration_ms: float) -> int:
+        """Of work that is not yet granted, counting only working time."""
+        calendar = self.demand.terms.calendar
+        return calendar.after(start_at, int(duration_ms)) if calendar else start_at + int(duration_ms)
+
     @classmethod
     def asking(cls, admission: Admission, demand: Demand) -> Ticket:
         ticket = cls(admission, demand.hold, demand.duration)

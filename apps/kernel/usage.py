@@ -9,7 +9,7 @@ from apps.kernel.limits import EACH, Limit, Scope, Selectors
 from apps.kernel.meters.counter import Counter
 from apps.kernel.meters.window import Window
 from apps.kernel.periods import bounds
-from apps.kernel.values import NEVER
+from apps.kernel.values import MINUTE_MS, NEVER
 
 Totals: TypeAlias = list[tuple[Limit, Sums[Scope]]]
 
@@ -69,11 +69,27 @@ class Counted:
     def __init__(self, book: Book) -> None:
         self._book = book
         self.identities: frozenset[str] = frozenset()
+        self._doubted = (0, 0)
         book.cells.attach(self)
+
+    def doubt_until(self, until: int) -> None:
+        """After the clock was set back, a period can be entered twice. So until it has caught up, every
+        counter is filled afresh at each minute, which is when a period can begin."""
+        self._doubted = (0, max(until, self._doubted[1]))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        filled_at, until = self._doubted
+        return filled_at < until and filled_at // MINUTE_MS != self._book.now // MINUTE_MS
 
     def missing(self) -> list[Limit]:
         limits = self._book.catalog.limits()
-        return [limit for limit in limits if limit.remembers and limit.identity not in self.identities]
+        is_in_doubt = self.is_in_doubt
+        return [
+            limit
+            for limit in limits
+            if (limit.remembers and limit.identity not in self.identities) or (limit.period and is_in_doubt)
+        ]
 
     def fill(self, totals: Totals) -> None:
         """Start each missing limit from its `UsageIndex.totals`."""
@@ -89,8 +105,8 @@ class Counted:
                 counter.recount(used[scope], book.now)
                 book.lanes.wake(counter)
         identities = frozenset(limit.identity for limit in book.catalog.limits() if limit.remembers)
-        if identities != self.identities:
-            self.identities = identities
+        if identities != self.identities or self.is_in_doubt:
+            self.identities, self._doubted = identities, (book.now, self._doubted[1])
             book.cells.changed[self.key] = self
 
     def _fill_window(self, limit: Limit, used: Sums[Scope]) -> None:
@@ -105,11 +121,11 @@ class Counted:
         for at, amount in sorted(starts):
             window.start(amount, at)
 
-    def dump(self) -> list[str]:
-        return sorted(self.identities)
+    def dump(self) -> tuple[list[str], int, int]:
+        return (sorted(self.identities), *self._doubted)
 
-    def load(self, value: list[str]) -> None:
-        self.identities = frozenset(value)
+    def load(self, value: tuple[list[str], int, int]) -> None:
+        self.identities, self._doubted = frozenset(value[0]), (value[1], value[2])
 
     def expires_at(self, now: int) -> int:
         return NEVER

@@ -304,13 +304,12 @@ class Desk:
     def _pass_time(self, replica):
         kernel, epoch = replica.kernel, self.store.head.epoch
         if replica.book.now > self.now + 5 * SECOND:
-            kernel.clockwork.step_back(self.now)
-            kernel.counted.identities, replica.is_counted = frozenset(), False
+            kernel.step_back(self.now)
             epoch += "'"
         if self._away_since is not None:
             kernel.clockwork.forgive_outage(self._away_since, replica.book.now)
             self._away_since = None
-        if not replica.is_counted:
+        if not replica.is_counted or kernel.counted.is_in_doubt:
             kernel.counted.fill(self.store.totals(kernel.counted.missing(), replica.book.now))
             replica.is_counted = True
         kernel.clockwork.advance(replica.book.now)

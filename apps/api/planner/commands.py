@@ -1,14 +1,12 @@
 """Each planner command as a job for a turn. A route and a batch operation build the same job."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple, replace
 
-from apps.admission.jobs import Job
-from apps.admission.replica import Replica
+from apps.admission.jobs import Job, keyed_job
 from apps.api.planner import bodies
 from apps.api.planner.http import Call
 from apps.kernel.answers import Answer
@@ -35,16 +33,12 @@ def admit(call: Call, ask: bodies.Ask, tenant: str | None = None, header_key: st
             request.named_ids,
             only_reads=True,
         )
-    keys = [(tenant, request.idempotency_key)] if request.idempotency_key else []
-
-    def run(replica: Replica) -> Answer:
-        earlier_id = replica.by_key.get(keys[0]) if keys else None
-        answer = replica.kernel.admit(key.caller, tenant, request, _new_id(replica.book.now), earlier_id)
-        if keys and answer.admission_id:
-            replica.by_key[keys[0]] = answer.admission_id
-        return answer
-
-    return Job(run, key, request.named_ids, keys)
+    return keyed_job(
+        lambda kernel, new_id, earlier_id: kernel.admit(key.caller, tenant, request, new_id, earlier_id),
+        tenant,
+        request,
+        key,
+    )
 
 
 def read(call: Call, admission_id: str) -> Job:
@@ -122,9 +116,3 @@ def _with_header_key(request: AdmissionRequest, header_key: str) -> AdmissionReq
     if request.idempotency_key not in (None, header_key):
         raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
     return replace(request, idempotency_key=header_key)
-
-
-def _new_id(now: int) -> str:
-    """A version 7 UUID: in order of time, which keeps the index small, and otherwise unguessable."""
-    time, random = f"{now:012x}", os.urandom(9).hex()
-    return f"{time[:8]}-{time[8:]}-7{random[:3]}-8{random[3:6]}-{random[6:]}"

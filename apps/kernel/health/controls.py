@@ -44,7 +44,7 @@ class BandOrder(Order, frozen=True, kw_only=True):
 
 
 class Heartbeat(Shape, frozen=True, kw_only=True):
-    """With no other within `ttlMs` (default: `health.timeoutMs`, or a minute), the resource is unavailable."""
+    """With no other within `ttlMs` (default: `health.timeoutMs`, or a minute), it is unavailable."""
 
     status: Pulse = "HEALTHY"
     ttl_ms: PositiveMs | None = None

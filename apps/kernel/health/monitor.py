@@ -94,7 +94,7 @@ def _judge_band(book: Book, gate: Gate) -> None:
     tolerated = max(
         one_round(gate), condition.measures.faded(now).per_second * policy.dwell_ms / 10 / SECOND_MS
     )
-    condition.band.update(load, condition.is_degraded and bool(load), tolerated, policy, now)
+    condition.band.update(load, gate.is_degraded and bool(load), tolerated, policy, now)
     name = band_of(gate, now).name
     if name != condition.announced_band:
         depth = gate.contest.size if gate.contest else 0

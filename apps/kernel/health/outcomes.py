@@ -14,7 +14,7 @@ _BAD: frozenset[Outcome] = frozenset({"FAILURE", "RATE_LIMITED", "TIMEOUT"})
 
 
 def learn_from(book: Book, admission: Admission, report: Report) -> None:
-    """A success speaks for every resource that it reached; bad news, for the one named, else those asked for."""
+    """A success speaks for all that it reached; bad news for the resource named, else those asked for."""
     is_good = report.outcome in ("SUCCESS", "DECLINED")
     for line in admission.used:
         gate = book.meters.gates.get(line.resource)

@@ -1,4 +1,4 @@
-"""A resource's status, as one tenant finds it or as it is for everyone. Trouble passes up from dependencies."""
+"""A resource's status, for one tenant or for everyone. Trouble passes up from dependencies."""
 
 from apps.kernel.book import Book
 from apps.kernel.health.circuit import CircuitState
@@ -25,7 +25,7 @@ def own_status(gate: Gate, tenant: str | None, now: int) -> Status:
         return "UNAVAILABLE"
     if not all(each.is_calm(now) for each in circuits):
         return "RECOVERING"
-    return "DEGRADED" if condition.is_degraded or condition.pulse == "DEGRADED" else "AVAILABLE"
+    return "DEGRADED" if gate.is_degraded else "AVAILABLE"
 
 
 def status_through(book: Book, resource_id: str, tenant: str | None) -> tuple[Status, str]:

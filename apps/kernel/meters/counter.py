@@ -32,6 +32,9 @@ class Counter(Meter):
             self._enter(now)
         return self.ceiling - self.consumed - self.held
 
+    def size_class(self, amount: int) -> int:
+        return amount.bit_length()
+
     def used(self, now: int) -> int:
         return self.ceiling - self.room(now)
 
@@ -49,7 +52,7 @@ class Counter(Meter):
             self._cells.changed[self.key] = self
 
     def thresholds_passed(self, *, is_refusing: bool = False) -> list[int]:
-        """The percentages newly reached; 100 when it is used up, or has refused work that it once had room for."""
+        """The percentages newly reached; 100 when it is used up, or has begun to refuse work."""
         passed = []
         for percent in sorted({*self.limit.warn_at_percent, 100}):
             amount = -(-self.ceiling * percent // 100)

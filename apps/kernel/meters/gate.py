@@ -116,6 +116,15 @@ class Gate(Door):
         return self.tenant_gates[tenant]
 
     @property
+    def is_degraded(self) -> bool:
+        """By its outcomes, by its own word, or because it has adapted to half of its slots or fewer."""
+        condition, slots = self.condition, self.rules.slots
+        is_halved = (
+            self.rules.spec.adaptive and slots is not None and 2 * condition.aimd.value(slots) <= slots
+        )
+        return condition.is_degraded or condition.pulse == "DEGRADED" or is_halved
+
+    @property
     def batch_size(self) -> int | None:
         spec = self.rules.spec
         if spec.limits is None:

@@ -22,6 +22,9 @@ class Gauge(Meter):
             self.can_be_fenced = True
             self.precedence = 3
 
+    def size_class(self, amount: int) -> int:
+        return amount
+
     def hold(self, ticket: Ticket, amount: int) -> None:
         self.held += amount
         self.holders[ticket] = amount

@@ -27,6 +27,8 @@ class Meter:
         self.held = 0
         self.contest: Contest | None = None
         self.fences: list[Fence] = []
+        self.fence_owners: list[Ticket] = []
+        """Waiters that fence other meters, and must stop if this one comes to block them."""
         self.is_shared = limit.owner_of(scope).tenant is None
         self._cells = cells
         self.obey(limit)
@@ -38,6 +40,10 @@ class Meter:
     def room(self, now: int) -> int:
         """Negative after a limit was lowered, or real usage passed it."""
         return self.ceiling - self.held
+
+    def size_class(self, amount: int) -> int:
+        """Waiters whose amounts are of different classes do not wait behind one another."""
+        return 0
 
     def used(self, now: int) -> int:
         return self.held

@@ -1,4 +1,4 @@
-"""Binding each open choice of a request to one resource: the first that can serve now, else the best to wait for.
+"""Binding each open choice of a request to one resource: the first with room, else the best to wait for.
 
 From then on the request is like any other on that resource, until the router moves it.
 """
@@ -62,12 +62,13 @@ def _choose(
             reasons[gate.limit.id] = "RESOURCE_UNAVAILABLE"
             busy.append((2, 0.0, len(busy), gate))
             continue
+        objection = None
         if not to_wait and book.meters.has_room(gate, book.now):
             trial, objection, is_blocked = _try(book, before, gate)
             if not objection and not is_blocked:
                 passed_over += reasons.items()
                 return trial
-        reasons[gate.limit.id] = "RESOURCE_SATURATED"
+        reasons[gate.limit.id] = objection or "RESOURCE_SATURATED"
         waiting = gate.contest.size if gate.contest else 0
         is_full = waiting >= gate.rules.spec.queue.max_depth
         busy.append((is_full, waiting / (gate.rules.slots or 1), len(busy), gate))

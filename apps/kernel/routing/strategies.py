@@ -1,4 +1,4 @@
-"""The order in which a pool's members are tried. Degraded members come after the others, whatever the strategy."""
+"""The order in which a pool's members are tried. Degraded members always come last."""
 
 from bisect import bisect_right
 from itertools import accumulate
@@ -30,7 +30,7 @@ def in_order(book: Book, choice: Choice) -> list[Gate]:
         gates.sort(key=_latency_ms)
     elif pool.strategy == "LOWEST_COST":
         gates.sort(key=lambda gate: _cost(gate, choice.requirement))
-    gates.sort(key=lambda gate: gate.condition.is_degraded or gate.condition.pulse == "DEGRADED")
+    gates.sort(key=lambda gate: gate.is_degraded)
     return gates
 
 

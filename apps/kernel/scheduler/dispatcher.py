@@ -12,6 +12,7 @@ from apps.kernel.book import Book
 from apps.kernel.health.monitor import review
 from apps.kernel.journal import SYSTEM, Detail
 from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.meters.counter import Counter
 from apps.kernel.meters.meter import Meter
 from apps.kernel.routing.router import reroute, rescue
 from apps.kernel.scheduler.fences import Fence
@@ -23,6 +24,8 @@ from apps.kernel.timers import Timers
 _BACKFILL_DEPTH = 16
 """How many blocked lanes are passed over in search of work that fits."""
 _SOONEST_RECHECK_MS = 50
+_MOST_STEPS = 100_000
+"""Whatever is left then is due at once, in the next turn."""
 
 
 class Dispatcher:
@@ -57,7 +60,9 @@ class Dispatcher:
 
     def _serve_woken(self) -> None:
         lanes, now = self._lanes, self._book.now
-        while (lanes.unparked or lanes.woken) and not self._book.journal.is_full:
+        for _ in range(_MOST_STEPS):
+            if not (lanes.unparked or lanes.woken) or self._book.journal.is_full:
+                break
             for lane in list(lanes.unparked):
                 self._place(lane, now)
             if self._serve_fences(now):
@@ -74,6 +79,9 @@ class Dispatcher:
             blocker_of(ticket, needs, now)
             or min(needs, key=lambda need: need[0].room(now) / (need[1] or 1))[0]
         )
+        self._move(lane, meter)
+
+    def _move(self, lane: Lane, meter: Meter) -> None:
         self._lanes.park(lane, meter)
         self._lanes.wake(meter)
 
@@ -94,6 +102,8 @@ class Dispatcher:
 
     def _serve(self, meter: Meter, now: int) -> bool:
         """Grant, refuse or move one waiter of this meter. False if there was nothing to do."""
+        if isinstance(meter, Counter) and self._refuse_the_hopeless(meter, now):
+            return True
         is_first = True
         for ticket in islice(_heads(meter), _BACKFILL_DEPTH):
             lane, needs = ticket.lane, ticket.hold.binding
@@ -108,6 +118,9 @@ class Dispatcher:
                 self._watch(meter, ticket, now)
                 if not has_room:
                     return False
+                if meter.can_be_fenced and (own := _unfenceable_blocker(ticket, now)):
+                    self._move(lane, own)
+                    return True
                 if is_first:
                     self._fence(ticket, meter, meter, now)
                 is_first = False
@@ -116,8 +129,7 @@ class Dispatcher:
             if blocker and (verdict := refusal_of(needs, now)):
                 self._refuse(ticket, verdict)
             elif blocker:
-                self._lanes.park(lane, blocker)
-                self._lanes.wake(blocker)
+                self._move(lane, blocker)
                 self._fence(ticket, meter, blocker, now)
             elif rival := self._unserved_rival(ticket, meter):
                 self._lanes.park(lane, rival)
@@ -125,6 +137,27 @@ class Dispatcher:
                 self._grant(ticket)
             return True
         return False
+
+    def _refuse_the_hopeless(self, counter: Counter, now: int) -> bool:
+        """Once a quota or budget is spent, all who need it are told, wherever they are parked."""
+        contest = counter.contest
+        if (
+            contest is None
+            or counter.room(now) >= (contest.largest or 1)
+            or not counter.refusal(contest.largest, now)
+        ):
+            return False
+        amounts = {ticket: ticket.hold.amount_of(counter) or 0 for ticket in contest.tickets()}
+        verdicts = {ticket: counter.refusal(amount, now) for ticket, amount in amounts.items()}
+        for ticket, verdict in verdicts.items():
+            if verdict and self._book.journal.is_full:
+                return True
+            if verdict:
+                self._refuse(ticket, refusal_of(ticket.hold.binding, now) or verdict)
+        contest.largest = max(
+            (amount for ticket, amount in amounts.items() if not verdicts[ticket]), default=0
+        )
+        return any(verdicts.values())
 
     def _unserved_rival(self, ticket: Ticket, meter: Meter) -> Meter | None:
         """Another meter that it needs, whose own waiters have yet to be served, and may come before it."""
@@ -149,7 +182,8 @@ class Dispatcher:
         ):
             return
         turns = ticket.lane.turns
-        if meter in turns and (blocker in turns or next(_heads(blocker)) is ticket):
+        is_first = meter in turns and (blocker in turns or next(_heads(blocker)) is ticket)
+        if is_first and not _unfenceable_blocker(ticket, now):
             Fence(ticket, now)
 
     def _watch(self, meter: Meter, ticket: Ticket, now: int) -> None:
@@ -161,6 +195,11 @@ class Dispatcher:
             at = now + max(_SOONEST_RECHECK_MS, (now - meter.fences[0].raised_at) // 2)
         if at is not None:
             self.timers.set_earlier(meter, max(at, now + 1))
+
+
+def _unfenceable_blocker(ticket: Ticket, now: int) -> Meter | None:
+    """Nobody fences while blocked by a quota or a shut gate."""
+    return blocker_of(ticket, [need for need in ticket.hold.binding if not need[0].can_be_fenced], now)
 
 
 def _heads(meter: Meter) -> Iterator[Ticket]:

@@ -16,6 +16,7 @@ from apps.kernel.meters.meter import Meter
 from apps.kernel.periods import bounds
 from apps.kernel.scheduler.fair_share import UNKNOWN_DURATION_MS, Contest, Stake
 from apps.kernel.ticket import Place, Ticket
+from apps.kernel.values import NEVER
 from apps.kernel.working_hours import Calendar
 
 _SAMPLE = 24
@@ -78,6 +79,15 @@ def room_at(meter: Meter, amount: int, now: int) -> int:
     if not isinstance(meter, Gauge):
         return meter.reopens_at(amount, now) or now
     return now + int(_drained_in_ms(meter, missing, now, guess=True) or 0)
+
+
+def held_beyond(meter: Meter, at: int, now: int) -> int:
+    """How much of it running work is expected still to hold at `at`; all of it, unless it is a gauge."""
+    if not isinstance(meter, Gauge):
+        return meter.ceiling
+    return sum(
+        held for holder, held in meter.holders.items() if now + (_remaining_ms(holder, now) or NEVER) > at
+    )
 
 
 def drain_ms(meter: Meter, now: int) -> float:

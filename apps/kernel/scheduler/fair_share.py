@@ -135,14 +135,16 @@ class Contest:
             stake.weight = self.weights.get(stake.tenant, 1)
         self.weight = sum(stake.weight for stake in self.waiting)
 
-    def park(self, head: Place, number: int) -> None:
+    def park(self, head: Place, number: int, *, is_owed: bool) -> None:
+        """A lane that `is_owed` comes from another line that it needs, and keeps a round of credit."""
         stake = self.stakes[head[4].admission.tenant]
         if not self.since and self.meter.is_shared:
             # Debts of an earlier contest are forgiven: nobody who was wronged by them still waits.
             self.since, self.floor = number, self._peak
             self._cells.changed[self.key] = self
-        if not stake.heads and stake.time < self.floor:
-            stake.time = self.floor
+        lowest = self.floor - is_owed * self._round(head)
+        if not stake.heads and stake.time < lowest:
+            stake.time = lowest
             self._cells.changed[stake.key] = stake
         self.replace_head(stake, None, head)
 
@@ -177,13 +179,16 @@ class Contest:
             and admission.deadline <= admission.decided_at + ticket.demand.terms.max_wait_ms
         ):
             rounds += _ROUNDS_FOR_NEAR_DEADLINE
-        if not rounds:
-            return 0.0
+        return rounds * self._round(place) if rounds else 0.0
+
+    def _round(self, place: Place) -> float:
         meter = self.meter
         if meter.is_timed:
-            return rounds * meter.ceiling * (ticket.duration.typical_ms() or UNKNOWN_DURATION_MS)
+            return meter.ceiling * (place[4].duration.typical_ms() or UNKNOWN_DURATION_MS)
         # A day's allowance is no round: there, it is one request.
-        return rounds * (meter.ceiling if 0 < meter.limit.window_ms <= SECOND_MS else _amount(place, meter))
+        return (
+            meter.ceiling if 0 < meter.limit.window_ms <= SECOND_MS else place[4].hold.amount_of(meter) or 1
+        )
 
     def raise_floor(self) -> None:
         """Call just before a waiter is served."""
@@ -193,7 +198,7 @@ class Contest:
 
     def charge(self, tenant: str, cost: float) -> None:
         stake = self._stake(tenant)
-        if cost > 0 and not stake.heads:
+        if cost > 0 and not stake.places:
             stake.time = max(stake.time, self.floor)
         stake.time += cost / self.weights.get(tenant, 1)
         self._cells.changed[stake.key] = stake
@@ -230,10 +235,6 @@ class Contest:
             stake = self.stakes[tenant] = Stake(self, tenant)
             self._cells.attach(stake)
         return stake
-
-
-def _amount(place: Place, meter: Meter) -> int:
-    return place[4].hold.amount_of(meter) or 1
 
 
 def charged_ms(expected_ms: int, held_ms: int) -> int:

@@ -7,7 +7,7 @@ them one global order, so they cannot deadlock.
 from apps.kernel.limits import GENERAL_SLOTS
 from apps.kernel.meters.gauge import Gauge
 from apps.kernel.meters.meter import Meter
-from apps.kernel.scheduler.estimate import room_at
+from apps.kernel.scheduler.estimate import held_beyond, room_at
 from apps.kernel.ticket import Ticket
 
 
@@ -20,20 +20,32 @@ class Fence:
         ticket.fence = self
         for meter in self.amounts:
             meter.fences.append(self)
+        for meter in self._quotas():
+            meter.fence_owners.append(ticket)
 
     def lower(self) -> None:
         self.ticket.fence = None
         for meter in self.amounts:
             meter.fences.remove(self)
+        for meter in self._quotas():
+            meter.fence_owners.remove(self.ticket)
 
     def lets_pass(self, ticket: Ticket, meter: Meter, now: int) -> bool:
-        """Whether the work will have given the meter back before the fence's owner can use it."""
+        """Whether the work will be gone before the owner can start, or takes only what it will not need."""
         held_ms = ticket.duration.expected_ms() if meter.is_timed else meter.limit.window_ms
         if meter.room(now) < self.amounts[meter]:
             # Measured against the first promise, or a chain of overruns could put the owner off for ever.
-            return held_ms is not None and now + held_ms + _tail_ms(ticket) <= self._promised_at
+            if held_ms is not None and now + held_ms + _tail_ms(ticket) <= self._promised_at:
+                return True
+            extra = meter.ceiling - self.amounts[meter] - held_beyond(meter, self._promised_at, now)
+            return (ticket.hold.amount_of(meter) or 1) <= extra
         # The owner is waiting for something else. Strangers are not kept from this meter on a guess.
         return held_ms is None or now + held_ms <= self._expected_start(now)
+
+    def _quotas(self) -> list[Meter]:
+        return [
+            meter for meter, _ in self.ticket.hold.binding if meter.precedence and not meter.can_be_fenced
+        ]
 
     def _expected_start(self, now: int) -> int:
         return max(room_at(meter, amount, now) for meter, amount in self.amounts.items())

@@ -92,7 +92,9 @@ class Lanes:
         if lane.parked_at and (contest := lane.parked_at.contest):
             contest.replace_head(contest.stakes[head[4].admission.tenant], head, None)
         assert meter.contest
-        meter.contest.park(head, self._journal.number)
+        meter.contest.park(
+            head, self._journal.number, is_owed=bool(lane.parked_at and lane.parked_at.can_be_fenced)
+        )
         lane.parked_at = meter
         self.unparked.pop(lane, None)
 

@@ -19,7 +19,7 @@ from apps.kernel.simulation.world import Client, World
 from apps.kernel.values import DAY_MS, NEVER
 
 _ROUND_TRIP_MS = 20
-"""How soon a refused caller can ask again, and how soon a resource answers with a failure."""
+"""How soon a resource answers with a failure, and a backlog is topped up after a refusal."""
 _SUCCESS = Report()
 
 
@@ -191,7 +191,7 @@ class Job(Client):
         world, retries = self._source.run.world, self._source.stream.retries
         retry_at = admission.verdict.retry_at if admission.verdict else None
         if retries == "AT_ONCE":
-            retry_at = world.now + _ROUND_TRIP_MS
+            retry_at = world.now + self._source.stream.retry_every_ms
             if admission.state not in NEVER_RAN:
                 self.admission = None
         if (

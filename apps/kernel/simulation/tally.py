@@ -27,7 +27,7 @@ class StreamReport(Struct, rename="camel"):
 
 
 class ResourceReport(Struct, rename="camel"):
-    """Utilisation and goodput are shares of the slot time that it could really give; null with no slot limit."""
+    """Utilisation and goodput are shares of the slot time that it could really give, if it has slots."""
 
     id: str
     started: int

@@ -55,6 +55,8 @@ class Stream(Shape, frozen=True, kw_only=True):
     """From the job's first request."""
     retries: Literal["NEVER", "WHEN_TOLD", "AT_ONCE"] = "NEVER"
     """After a DEFER. AT_ONCE also asks again after any other refusal, until the deadline."""
+    retry_every_ms: PositiveMs = 20
+    """How soon "at once" is."""
     dead: bool = False
     """Its caller never collects a grant."""
     children: Children | None = None

@@ -13,20 +13,37 @@ def stream(name, mean_ms=100, shape="EXPONENTIAL", *, needs="api", width=1, prio
     """Its tenant is the first letter of its name."""
     requirements = [{"resourceId": each, "concurrency": width} for each in needs.split("+")]
     request = {"requirements": requirements, "priority": priority, **fields.pop("request", {})}
-    return {"id": name, "tenant": name[0], "request": request, "lasts": {"meanMs": mean_ms, "shape": shape}, **fields}
+    return {
+        "id": name,
+        "tenant": name[0],
+        "request": request,
+        "lasts": {"meanMs": mean_ms, "shape": shape},
+        **fields,
+    }
 
 
 def resource(name="api", slots=10, **fields):
-    return {"id": name, "type": "API", "capacity": {"maxConcurrency": slots, **fields.pop("capacity", {})}, **fields}
+    return {
+        "id": name,
+        "type": "API",
+        "capacity": {"maxConcurrency": slots, **fields.pop("capacity", {})},
+        **fields,
+    }
 
 
-def run(streams, seconds, seed=1, *, resources=None, weights=None, first_come=False, pools=None, **workload):
-    tenants = [{"id": name, "weight": (weights or {}).get(name, 1)} for name in {each["tenant"] for each in streams}]
-    configuration = {"tenants": tenants, "resources": resources or [resource()]} | ({"pools": pools} if pools else {})
+def run(streams, seconds, seed=1, *, resources=None, weights=None, first_come=False, policy=None, **workload):
+    tenants = [
+        {"id": name, "weight": (weights or {}).get(name, 1)} for name in {each["tenant"] for each in streams}
+    ]
+    configuration = {"tenants": tenants, "resources": resources or [resource()]} | (
+        {"sheddingPolicies": [{"id": "default", **policy}]} if policy else {}
+    )
     return Outcome(
         simulate(
             msgspec.convert(configuration, Configuration),
-            msgspec.convert({"streams": streams, "durationMs": seconds * 1000, "seed": seed, **workload}, Workload),
+            msgspec.convert(
+                {"streams": streams, "durationMs": seconds * 1000, "seed": seed, **workload}, Workload
+            ),
             first_come=first_come,
         )
     )

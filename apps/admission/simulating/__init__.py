@@ -1,0 +1,1 @@
+"""Simulating a workload file: reading it, and showing the report."""
