@@ -128,6 +128,11 @@ class Form:
     hidden: Sequence[tuple[str, Any]] = ()
     method: Literal["get", "post"] = "post"
 
+    @property
+    def is_a_choice(self) -> bool:
+        """Between yes and no, where pressing Enter after typing a reason must not mean yes."""
+        return {"primary", "danger"} <= {submit.style for submit in self.submits}
+
 
 @dataclass(frozen=True)
 class Live:
@@ -135,6 +140,7 @@ class Live:
 
     template: ClassVar = "console/blocks/live.html"
     blocks: Sequence["Block | None"]
+    every_ms: int = 5000
 
 
 Block = Notice | Facts | Figures | Table | Filters | Snippet | Form | Live

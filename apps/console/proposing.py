@@ -49,6 +49,8 @@ class Proposal:
     landing: Callable[[list[Edit]], str] | None = None
     carried: Callable[[], list[tuple[str, str]]] = list
     """Inputs for the preview page to send back, beside those that were posted."""
+    then: Callable[[Change | None], None] = lambda change: None
+    """Runs in the transaction that saves it."""
     located: Callable[[], AbstractContextManager[None]] = nullcontext
     """Rewords a refusal of the edits to say where they were written."""
 
@@ -97,7 +99,9 @@ def _previewed_or_saved(request: HttpRequest, actor: Actor, proposal: Proposal) 
         if not confirmation.is_valid():
             return _preview_page(request, actor, proposal, preview(actor, edits), confirmation)
         reason, revision = confirmation.cleaned_data["reason"], confirmation.cleaned_data["previewed"]
-        change = changes.submit(actor, edits, reason=reason, revision=revision, reverts=proposal.reverts)
+        change = changes.submit(
+            actor, edits, reason=reason, revision=revision, reverts=proposal.reverts, then=proposal.then
+        )
     return announce(request, change, proposal.landing(edits) if proposal.landing else proposal.trail[-1].href)
 
 

@@ -22,7 +22,9 @@ _DECISIONS = {
 }
 _REASONS = {
     "RESOURCE_SATURATED": _("The limit is full for now"),
-    "RESOURCE_UNAVAILABLE": _("The resource is closed or down"),
+    "RESOURCE_UNAVAILABLE": _("The resource is closed, paused or down"),
+    "PAUSED": _("Its tenant or agent is paused"),
+    "ALREADY_COMPLETED": _("The attempt that it repeats was completed"),
     "RESOURCE_RETIRED": _("The resource was retired"),
     "QUOTA_HELD": _("Running work holds the rest of the quota"),
     "BUDGET_HELD": _("Running work holds the rest of the budget"),

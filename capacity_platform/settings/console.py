@@ -28,7 +28,7 @@ CONSOLE_MIDDLEWARE = [
 LANGUAGES = [("en", "English"), ("pt-br", "Português (Brasil)")]
 LOCALE_PATHS = sorted(Path(__file__).resolve().parents[2].glob("apps/console/locale/*/"))
 LANGUAGE_COOKIE_AGE = 366 * 24 * 3600
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # two for each exception of a quota
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000  # a resource may have 1,000 days off, each an input
 
 UNFOLD = {
     "SITE_TITLE": "Capacity Platform",

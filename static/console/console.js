@@ -1,7 +1,7 @@
 // Rows, suggestions, copying and live figures. Nothing here decides anything: the server checks it all.
 "use strict";
 
-const REFRESH_MS = 5000;
+const RESEND_MS = 3000;
 const TYPING_MS = 150;
 
 document.cookie = `browser_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/admin; samesite=lax`;
@@ -12,6 +12,13 @@ function on(type, selector, handle) {
     if (target) handle(target);
   });
 }
+
+// A double click would save twice, and report the second as a stale edit.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.timeStamp < form.sentAt + RESEND_MS) event.preventDefault();
+  else form.sentAt = event.timeStamp;
+});
 
 on("click", "[data-add-row]", (button) => {
   const rows = button.parentElement;
@@ -33,6 +40,10 @@ on("click", "[data-copy]", async (button) => {
   button.textContent = button.dataset.copy;
 });
 
+document.addEventListener("alpine:initialized", () =>
+  requestAnimationFrame(() => document.querySelector(".faulty :is(input, select)")?.focus()),
+);
+
 async function suggest(input) {
   const typed = input.value;
   const reply = await fetch(`${input.dataset.suggest}?${new URLSearchParams({ q: typed })}`);
@@ -53,15 +64,18 @@ on("input", "[data-suggest]", (input) => {
 });
 
 // Figures that can no longer be refreshed are dimmed, so that they are not taken for live ones.
-async function refresh() {
-  const shown = document.getElementById("live");
-  if (!shown) return;
+async function refresh(shown) {
   if (!document.hidden && !shown.querySelector(":focus-visible, a:hover") && getSelection().isCollapsed) {
-    const html = await fetch(location.href).then((reply) => reply.text(), () => "");
+    const html = await fetch(location.href).then((reply) => reply.text()).catch(() => "");
     const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("live");
     if (fresh) shown.replaceWith(fresh);
     else shown.style.opacity = 0.4;
   }
-  setTimeout(refresh, REFRESH_MS);
+  refreshLater();
 }
-setTimeout(refresh, REFRESH_MS);
+
+function refreshLater() {
+  const shown = document.getElementById("live");
+  if (shown) setTimeout(refresh, shown.dataset.every, shown);
+}
+document.addEventListener("DOMContentLoaded", refreshLater);

@@ -102,6 +102,7 @@ def test_a_change_is_approved_by_a_second_person_and_rolled_back(stack, sign_in)
     def approve():
         colleague.goto("/admin/")
         colleague.locator("section", has_text="Changes to approve").locator("td a").click()
+        colleague.get_by_label("Reason").press("Enter")  # decides nothing
         press(colleague, "Approve")
 
     set_slots(author, "acme-vault", 7)

@@ -160,6 +160,40 @@ class MomentInput(Typed):
         return str(MomentField().clean(text).isoformat())
 
 
+class PairsInput(forms.CharField):
+    """A long mapping, one entry a line: a row of inputs for each would make the page slow to load and use."""
+
+    widget = forms.Textarea({"class": "wide", "rows": 15})
+
+    def __init__(self, part: Part, value: dict[str, Any]) -> None:
+        assert part.item
+        assert part.item.children
+        self.keys, self.values = (_typed(each)(each, None) for each in part.item.children)
+        self.shown = {f"{key} = {self.values.shown(each)}": (key, each) for key, each in value.items()}
+        help_text = _("One a line, such as “acme = 500”.")
+        super().__init__(
+            label=part.label, help_text=help_text, initial="\n".join(self.shown), required=False, strip=False
+        )
+
+    def clean(self, value: Any) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for line in filter(str.strip, re.split("[\r\n]+", super().clean(value))):
+            try:
+                key, each = self.shown.get(line) or self._entry(line)
+                if key in entries:
+                    raise ValidationError(_("This is listed twice."))
+            except ValidationError as error:
+                raise ValidationError(f"“{line[:100]}”: {error.messages[0]}") from None
+            entries[key] = each
+        return entries
+
+    def _entry(self, line: str) -> tuple[str, Any]:
+        key, _equals, value = map(str.strip, line.rpartition("="))
+        if not key:
+            raise ValidationError(self.help_text)
+        return self.keys.read(key), self.values.read(value)
+
+
 class Ticks(forms.MultipleChoiceField):
     widget = forms.CheckboxSelectMultiple({"class": "choices"})
 

@@ -10,10 +10,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.configuration.shapes import joined
-from apps.console.forms.inputs import field_for
+from apps.console.forms.inputs import PairsInput, field_for
 from apps.console.forms.outline import Part
 from apps.kernel.problems import Problem
 
+_MOST_ROWS = 50
 _SHORT_ROW = 4
 _USUAL = ("quantity", "concurrency")
 _SECTIONS = {
@@ -198,6 +199,9 @@ class StructForm(forms.Form):
 
 
 def _node(form: forms.Form, part: Part, path: str, value: Any) -> Node:
+    if part.is_mapping and (path in form.data if form.is_bound else len(value or ()) > _MOST_ROWS):
+        form.fields[path] = PairsInput(part, value or {})
+        return Input(form, part, path)
     if part.item is not None:
         return _rows(form, part, path, part.default if value is None else value)
     if part.children is None:

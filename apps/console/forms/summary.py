@@ -1,62 +1,74 @@
 """An object's settings in words, and what differs between two versions of it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 
 from apps.configuration.shapes import joined
+from apps.console import words
 from apps.console.forms.inputs import worded
 from apps.console.forms.outline import Part
+
+MOST_SETTINGS = 100
+
+
+class _Setting(NamedTuple):
+    """Worded only on demand, since a budget may have an exception for each of a thousand tenants."""
+
+    label: str
+    part: Part
+    value: Any
+
+    @property
+    def text(self) -> str:
+        if self.part.item is not None:
+            return ", ".join(worded(self.part.item, each) for each in self.value)
+        if self.part.children is None:
+            return worded(self.part, self.value)
+        inner = differences(self.part, None, self.value)
+        return "; ".join(f"{label}: {text}" for label, _before, text in inner) or _("Yes")
 
 
 def settings(part: Part, value: dict[str, Any]) -> list[tuple[str, str]]:
     """Label and value of all that is set, defaults included."""
-    return [(label, text) for _path, label, text in _lines(part, value)]
+    found = [each for _path, each in _settings(part, value)]
+    shown = [(each.label, each.text) for each in found[:MOST_SETTINGS]]
+    if more := len(found) - len(shown):
+        shown.append((found[MOST_SETTINGS].label, words.and_more(found[MOST_SETTINGS].text, more - 1)))
+    return shown
 
 
 def differences(
     part: Part, before: dict[str, Any] | None, after: dict[str, Any] | None
 ) -> list[tuple[str, str | None, str | None]]:
     """Label, before and after. For a new or removed object, only what is not a default."""
-    old = {path: (label, text) for path, label, text in _lines(part, before or {})}
-    new = {path: (label, text) for path, label, text in _lines(part, after or {})}
+    old, new = dict(_settings(part, before or {})), dict(_settings(part, after or {}))
     return [
         (
-            label,
-            old[path][1] if before is not None and path in old else None,
-            new[path][1] if after is not None and path in new else None,
+            setting.label,
+            old[path].text if before is not None and path in old else None,
+            new[path].text if after is not None and path in new else None,
         )
-        for path, (label, _text) in (old | new).items()
-        if old.get(path) != new.get(path)
+        for path, setting in (old | new).items()
+        if path not in old or path not in new or old[path].value != new[path].value
     ]
 
 
-def _lines(
+def _settings(
     part: Part, value: dict[str, Any], path: str = "", lead: str = ""
-) -> Iterator[tuple[str, str, str]]:
+) -> Iterator[tuple[str, _Setting]]:
     for child in part.children or ():
-        inner, label = value.get(child.key, child.default), lead + child.label
-        inner_path = joined(path, child.key)
+        inner = value.get(child.key, child.default)
         if inner is None:
             continue
+        inner_path, label = joined(path, child.key), lead + child.label
         if child.children is not None:
-            lines = list(_lines(child, inner, inner_path, f"{label} › "))
-            yield from lines or [(inner_path, label, _("Yes"))] * child.nullable
-        elif child.item is None:
-            yield inner_path, label, worded(child, inner)
-        elif child.is_mapping:
-            assert child.item.children
-            for key, each in inner.items():
-                yield f"{inner_path}[{key}]", f"{label} › {key}", _one_line(child.item.children[1], each)
-        elif child.item.children is not None:
-            for number, row in enumerate(inner, 1):
-                yield f"{inner_path}[{number}]", f"{label} › {number}", _one_line(child.item, row)
-        elif inner:
-            yield inner_path, label, ", ".join(worded(child.item, each) for each in inner)
-
-
-def _one_line(part: Part, value: Any) -> str:
-    if part.children is None:
-        return worded(part, value)
-    return "; ".join(f"{label}: {text}" for label, _before, text in differences(part, None, value))
+            within = list(_settings(child, inner, inner_path, f"{label} › "))
+            yield from within or [(inner_path, _Setting(label, child, inner))] * child.nullable
+        elif child.item and child.item.children:
+            item = child.item.children[1] if child.is_mapping else child.item
+            for key, each in inner.items() if child.is_mapping else enumerate(inner, 1):
+                yield f"{inner_path}[{key}]", _Setting(f"{label} › {key}", item, each)
+        elif inner != []:
+            yield inner_path, _Setting(label, child, inner)

@@ -56,6 +56,9 @@ _STEPS = {
     "reprioritise": gettext_lazy("Changed priority"),
     "expire": gettext_lazy("Expired"),
     "shed": gettext_lazy("Shed"),
+    "move": gettext_lazy("Moved to another resource"),
+    "overdue": gettext_lazy("Ran past its timeout"),
+    "book": gettext_lazy("Booked"),
     "end": gettext_lazy("Ended"),
 }
 

@@ -36,6 +36,7 @@ _KINDS = {
     "member": gettext_lazy("Role"),
     "user": gettext_lazy("Account"),
     "raiserequest": gettext_lazy("Raise request"),
+    "agent": gettext_lazy("Agent"),
     "admission": gettext_lazy("Admission"),
 }
 _ACTIONS = {
@@ -58,6 +59,12 @@ _ACTIONS = {
     "answer": gettext_lazy("Answered"),
     "password": gettext_lazy("Set a password"),
     "deactivate": gettext_lazy("Deactivated"),
+    "pause": gettext_lazy("Paused"),
+    "drain": gettext_lazy("Drained"),
+    "resume": gettext_lazy("Resumed"),
+    "open": gettext_lazy("Opened the circuit"),
+    "close": gettext_lazy("Closed the circuit"),
+    "override": gettext_lazy("Overrode the band"),
     "cancel": gettext_lazy("Cancelled"),
     "reprioritise": gettext_lazy("Changed priority"),
 }

@@ -169,6 +169,17 @@ def test_an_exception_listed_twice_is_refused_rather_than_overwritten():
     }
 
 
+def test_a_long_list_of_exceptions_is_edited_as_lines():
+    overrides = {f" user = {number}": "1.50" for number in range(51)}
+    budget = {"id": "b", "limit": "1", "overrides": overrides}
+    [shown] = sent(StructForm(outline(schema.Budget), budget)).getlist("overrides")
+    form = submit(schema.Budget, budget, overrides=shown.replace("\n", "\r\n") + "\r\n\r\nnew=2,000")
+    assert form.is_valid()
+    assert form.value["overrides"] == overrides | {"new": "2000"}
+    for line in ("new 5", "new = lots", "a = 1\na = 2"):
+        assert line.splitlines()[-1] in submit(schema.Budget, budget, overrides=line).errors["overrides"][0]
+
+
 def test_a_refusal_marks_the_row_it_is_about_after_others_were_removed():
     capability = {"id": "c", "resources": [{"resourceId": "a"}, {"resourceId": "b"}]}
     form = submit(schema.Capability, capability, **{"resources[0].resourceId": ""})
