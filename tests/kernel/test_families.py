@@ -117,3 +117,8 @@ def test_a_parent_must_be_the_tenants_own_and_have_started(desk):
         desk.ask("api", parent_id=holder, tenant="globex")
     with pytest.raises(Problem, match="not been admitted"):
         desk.ask("api", parent_id=waiter)
+
+
+def test_a_dry_run_knows_the_max_cost_of_a_grandparent_that_has_ended(desk):
+    child = desk.ask("api", parent_id=desk.run("api", max_cost="1"))
+    assert desk.dry_run("api", cost="2", parent_id=child).reason == "BUDGET_EXCEEDED"

@@ -195,3 +195,9 @@ def test_work_with_no_estimate_does_not_pass_a_spent_budget(desk):
     desk.edit("resources", "llm", cost={"perMillionInputTokens": "1000"})
     desk.run("llm", usage={"cost": "10"})
     assert desk.ask("llm").reason == "BUDGET_EXCEEDED"
+
+
+def test_a_request_that_a_rate_never_refunded_is_not_counted_again_by_a_correction(desk):
+    desk.edit("resources", "llm", capacity={"requestsPerMinute": 5})
+    desk.reconcile(desk.run("llm", outcome="TIMEOUT", usage={"quantity": 0}), usage={"quantity": 1})
+    assert desk.limits("llm")["requestsPerMinute"].consumed == 1

@@ -45,7 +45,9 @@ class Work:
 
 
 class Auditor:
-    def __init__(self):
+    def __init__(self, is_calm):
+        """Unless it is calm, circuits and pools may hold work back, so why work waits is not judged."""
+        self._is_calm = is_calm
         self.works = {}
         self.seen = Counter()
         """How often each step and reason came up."""
@@ -69,15 +71,15 @@ class Auditor:
         self._raises.append((name, limit, until))
         self.configure(self._configuration, now)
 
-    def follow(self, records, now, omitted_of):
-        """One turn's records."""
+    def follow(self, records, now, stored_of):
+        """One turn's records. From `stored_of(id)` it learns only what was chosen or omitted."""
         if any(until <= now for _, _, until in self._raises):
             self.configure(self._configuration, now)
         for record in records:
             self._number += 1
             assert record.number == self._number, "records: a number is missing or repeated"
             self.seen.update([record.action, record.state, record.reason])
-            self._follow(record, omitted_of)
+            self._follow(record, stored_of)
         for work in self.in_state("ADMITTED"):
             assert work.lease_ends_at > now, f"leak: {work.id} outlives its lease"
         for work in self.in_state("QUEUED"):
@@ -100,7 +102,7 @@ class Auditor:
 
     def must_start(self, work, now):
         """It surely fits, and no other waiter could be keeping that room behind a fence."""
-        if self._shortages(work, now):
+        if not self._is_calm or self._may_not_fit(work, now):
             return False
         lines = self.rules.estimate(work.request)
         fencing = [
@@ -108,6 +110,8 @@ class Auditor:
             for other in self.in_state("QUEUED")
             if other is not work and not self._is_blocked_by_own_limits(other, now)
         ]
+        if not any(self._may_not_fit(other, now) for other in fencing):
+            return True
         for rule, counter, amount in self._needs(work, lines):
             if _can_be_fenced(rule):
                 kept = sum(
@@ -116,13 +120,12 @@ class Auditor:
                     )
                     or (rule.measure == "tokens")
                     for other in fencing
-                    if self._shortages(other, now)
                 )
                 if self._most_used(rule, counter, now) + kept + (amount or 1) > rule.limit_for(counter):
                     return False
         return True
 
-    def _follow(self, record, omitted_of):
+    def _follow(self, record, stored_of):
         command, now = self.command, record.at
         work = self.works.get(record.admission_id)
         if work is None:
@@ -138,7 +141,7 @@ class Auditor:
             assert record.reason, f"reasons: {work.id} is {after} for no reason"
             self._check_used_up(work, record)
         if after in HOLDING and before not in HOLDING:
-            self._grant(work, omitted_of(work.id), now)
+            self._grant(work, stored_of(work.id), now)
         if after == "ADMITTED" and before != "ADMITTED":
             self._start(work, now)
         work.state = after
@@ -172,15 +175,17 @@ class Auditor:
             assert not self.must_start(work, record.at), f"work conservation: {work.id} fits, yet is refused"
 
     def _check_used_up(self, work, record):
-        if record.reason in ("QUOTA_EXCEEDED", "BUDGET_EXCEEDED") and "parentId" not in work.request:
+        is_judged = self._is_calm and "parentId" not in work.request
+        if is_judged and record.reason in ("QUOTA_EXCEEDED", "BUDGET_EXCEEDED"):
             assert any(
                 self.books(rule, record.at)[0][counter] + (amount or 1) > rule.limit_for(counter)
                 for rule, counter, amount in self._needs(work, self.rules.estimate(work.request))
                 if rule.name == record.detail.limit
             ), f"reasons: {record.detail.limit} is not used up for {work.id}"
 
-    def _grant(self, work, omitted, now):
-        lines = self.rules.estimate(work.request, omitted)
+    def _grant(self, work, stored, now):
+        chosen = next(line.resource for line in stored.lines if line.asked)
+        lines = self.rules.estimate(self.rules.served_by(work.request, chosen), stored.omitted)
         for resource in lines:
             assert not self._is_shut(resource, now), (
                 f"limits: {work.id} was granted {resource}, which is shut"
@@ -225,16 +230,12 @@ class Auditor:
                 for counter, amount in rule.counts(work.whose, work.priority, lines).items():
                     yield rule, counter, amount
 
-    def _shortages(self, work, now):
-        """The limits that may have no room for it; None stands for a shut resource."""
+    def _may_not_fit(self, work, now):
         lines = self.rules.estimate(work.request)
-        if any(self._is_shut(resource, now) for resource in lines):
-            return [None]
-        return [
-            rule
-            for rule, counter, amount in self._needs(work, lines)
-            if self._most_used(rule, counter, now) + (amount or 1) > rule.limit_for(counter)
-        ]
+        return any(self._is_shut(resource, now) for resource in lines) or any(
+            self._most_used(rule, counter, now) + (amount or 1) > rule.limit_for(counter)
+            for rule, counter, amount in sorted(self._needs(work, lines), key=lambda need: bool(need[0].span))
+        )
 
     def _is_blocked_by_own_limits(self, work, now):
         lines = self.rules.estimate(work.request)

@@ -7,6 +7,7 @@ RESOURCES = ("r0", "r1", "r2")
 PRIORITIES = ("CRITICAL", "HIGH", "NORMAL", "LOW", "BACKGROUND")
 ZONES = ("UTC", "America/New_York", "Asia/Kathmandu")
 PERIODS = ("MINUTE", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "TOTAL")
+STRATEGIES = ("PRIMARY_FIRST", "ROUND_ROBIN", "LEAST_LOADED", "LOWEST_COST")
 VALUES = {
     "tenant": TENANTS,
     "user": ("ana", "bo"),
@@ -25,19 +26,23 @@ _CAPACITIES = {
 }
 
 
-def configuration(random):
+def configuration(random, is_calm):
+    """Unless it is calm, circuits open and limits adapt."""
     return {
         "timeZone": random.choice(ZONES),
         "tenants": [{"id": each, "weight": random.choice((1, 1, 3))} for each in TENANTS],
-        "resources": [resource(random, each) for each in RESOURCES],
+        "resources": [resource(random, each, is_calm) for each in RESOURCES],
+        "pools": [
+            {"id": "p", "resources": random.sample(RESOURCES, 2), "strategy": random.choice(STRATEGIES)}
+        ],
         "capabilities": [{"id": "job", "resources": requirements(random)}],
         "quotas": [quota(random, f"q{index}") for index in range(random.randint(0, 2))],
         "budgets": [budget(random, f"b{index}") for index in range(random.randint(0, 2))],
     }
 
 
-def edited(random, old):
-    new, fresh = deepcopy(old), configuration(random)
+def edited(random, old, is_calm):
+    new, fresh = deepcopy(old), configuration(random, is_calm)
     kind = random.choice(("resources", "resources", "resources", "quotas", "budgets", None))
     if kind and new[kind] and fresh[kind] and random.random() < 0.8:
         index = random.randrange(min(len(new[kind]), len(fresh[kind])))
@@ -50,12 +55,12 @@ def edited(random, old):
             target.pop(key, None)
             target.update({key: source[key]} if key in source else {})
     else:
-        key = kind or random.choice(("timeZone", "tenants", "capabilities"))
+        key = kind or random.choice(("timeZone", "tenants", "capabilities", "pools"))
         new[key] = fresh[key]
     return new
 
 
-def resource(random, id):
+def resource(random, id, is_calm):
     capacity = {
         key: random.choice(limits) if random.random() < 0.97 else 0
         for key, (chance, limits) in _CAPACITIES.items()
@@ -67,7 +72,8 @@ def resource(random, id):
         "enforcement": _enforcement(random),
         "capacity": capacity,
         "reservedForCritical": int(capacity.get("maxConcurrency", 0) > 1 and random.random() < 0.2),
-        "health": {"failureThreshold": 1_000_000},
+        "health": {"failureThreshold": 1_000_000 if is_calm else 2, "openMs": 2000},
+        "adaptive": not is_calm and "maxConcurrency" in capacity and random.random() < 0.3,
         "dependsOn": [each for each in RESOURCES if each > id and random.random() < 0.15],
         "queue": {
             "maxDepth": random.choice((3, 100, 100)),
@@ -114,8 +120,10 @@ def requirements(random):
     return made
 
 
-def request(random, now):
+def request(random, now, is_calm):
     what = {"capability": "job"} if random.random() < 0.2 else {"requirements": requirements(random)}
+    if not is_calm and random.random() < 0.4:
+        what = {"requirements": [{"poolId": "p", **_amounts(random)}]}
     return {
         **what,
         "tenant": random.choice(TENANTS),

@@ -86,6 +86,7 @@ class Rules:
         """`raised` has the temporary limits in force, by name."""
         self.resources = {each["id"]: each for each in configuration["resources"]}
         self.capabilities = {each["id"]: each["resources"] for each in configuration["capabilities"]}
+        self.pools = {each["id"]: each["resources"] for each in configuration["pools"]}
         self.all = []
         zone = configuration["timeZone"]
         for resource in self.resources.values():
@@ -97,6 +98,14 @@ class Rules:
 
     def requirements(self, request):
         return request.get("requirements") or self.capabilities[request["capability"]]
+
+    def served_by(self, request, member):
+        """A request for a pool, which has no other requirement, as a request for that member."""
+        first = self.requirements(request)[0]
+        if "poolId" not in first:
+            return request
+        assert member in self.pools[first["poolId"]], f"limits: {member} is not in the pool"
+        return {"requirements": [{**first, "resourceId": member}]}
 
     def estimate(self, request, omitted=None):
         """By resource, what it takes. With `omitted` as None, only what it cannot do without."""

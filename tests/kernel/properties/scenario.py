@@ -16,8 +16,10 @@ class Scenario:
     def __init__(self, seed):
         self.random = random = Random(seed)
         self.processes = random.choice((1, 2, 3))
-        self.desk = Desk(inventions.configuration(random), at=random.choice(STARTS), processes=self.processes)
-        self.auditor = Auditor()
+        self.is_calm = seed % 3 != 2
+        configuration = inventions.configuration(random, self.is_calm)
+        self.desk = Desk(configuration, at=random.choice(STARTS), processes=self.processes)
+        self.auditor = Auditor(self.is_calm)
         self.auditor.configure(self.desk.configuration, self.desk.now)
         self.desk.after_turn = self._audit_turn
         self.steps = []
@@ -50,7 +52,7 @@ class Scenario:
         return self
 
     def ask(self):
-        random, request = self.random, inventions.request(self.random, self.desk.now)
+        random, request = self.random, inventions.request(self.random, self.desk.now, self.is_calm)
         for field, chance, states in (("parentId", 0.08, ["ADMITTED"]), ("supersedes", 0.03, ["QUEUED"])):
             if random.random() < chance and (other := self._pick(*states)):
                 request.update({field: other.id, "tenant": other.whose["tenant"]})
@@ -116,7 +118,7 @@ class Scenario:
         way(duration_ms)
 
     def edit(self):
-        configuration = inventions.edited(self.random, self.desk.configuration)
+        configuration = inventions.edited(self.random, self.desk.configuration, self.is_calm)
         self._note(
             "edit", {key: new for key, new in configuration.items() if new != self.desk.configuration[key]}
         )
@@ -148,8 +150,11 @@ class Scenario:
             _, id, field, *_ = [*rule.name.split("/"), None]
             for counter in {*consumed, *reserved} or ([()] if field else []):
                 shown = desk.limits(id)[field] if field else desk.balance(id, **dict(counter))
+                limit = rule.limit_for(counter)
+                if field and self.auditor.rules.resources[id]["adaptive"]:
+                    limit = min(limit, shown.limit)
                 found = (shown.limit, shown.consumed, shown.reserved)
-                expected = (rule.limit_for(counter), consumed[counter], reserved[counter])
+                expected = (limit, consumed[counter], reserved[counter])
                 assert found == expected, f"balances: {rule.name} {counter} is {found}, not {expected}"
 
     def drain(self):
@@ -204,7 +209,7 @@ class Scenario:
         self.steps += [
             f"    {each.admission_id} {each.action} {each.state} {each.reason}" for each in records
         ]
-        self.auditor.follow(records, self.desk.now, lambda id: self.desk.stored(id).omitted)
+        self.auditor.follow(records, self.desk.now, self.desk.stored)
 
 
 def _gist(answer):

@@ -116,7 +116,7 @@ def always_admits(real):
         (CalendarCounter, "room", has_one_more, "limits"),
         (CalendarCounter, "consume", does_nothing, "balances"),
         (Book, "restore_cell", does_nothing, "balances"),
-        (Dispatcher, "run", does_nothing, "work conservation"),
+        (Dispatcher, "_serve", does_nothing, "work conservation"),
         (Clockwork, "_expire", does_nothing, "leak"),
         (Kernel, "complete", forgets_the_first_report, "ends once"),
         (Kernel, "complete", ignores_a_late_report, "usage"),

@@ -123,3 +123,11 @@ def test_max_cost_binds_a_waiter_whose_price_rises(desk):
     desk.edit("resources", "api", cost={"perRequest": "5"})
     desk.complete(holder)
     assert desk.wait(waiter).reason == "MAX_COST_EXCEEDED"
+
+
+def test_a_dry_run_counts_the_waiters_that_have_aged_past_it(desk):
+    desk.edit("resources", "api", queue={"agingMs": 3 * SECOND})
+    desk.ask("api")
+    desk.ask("api", priority="LOW")
+    desk.pass_time(4 * SECOND)
+    assert desk.dry_run("api").queue_position == desk.ask("api").queue_position == 2
