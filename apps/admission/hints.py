@@ -29,10 +29,12 @@ class Hints:
     def listen(self) -> None:
         self._listener = self._listener or asyncio.create_task(self._keep_listening())
 
-    def close(self) -> None:
-        for task in (self._sender, self._listener):
-            if task:
-                task.cancel()
+    async def close(self) -> None:
+        tasks = [task for task in (self._sender, self._listener) if task]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks, timeout=_RETRY_SECONDS)
 
     async def _keep_sending(self) -> None:
         async with Redis.from_url(settings.REDIS_URL, socket_timeout=2, socket_connect_timeout=2) as redis:

@@ -83,7 +83,7 @@ class Runner:
 
     async def stop(self) -> None:
         self._task.cancel()
-        self._hints.close()
+        await self._hints.close()
         await asyncio.wait([self._task])
         await self._turns.reset()
 

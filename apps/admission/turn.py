@@ -150,7 +150,7 @@ class Turns:
         now = replica.book.now
         return (
             self.is_due(reading)
-            or replica.kernel.clockwork.next_due_at() <= now
+            or min(replica.kernel.clockwork.next_due_at(), replica.book.upkeep.next_at()) <= now
             or bool(self._watches.to_check)
         )
 
@@ -170,7 +170,7 @@ class Turns:
             logger.error(
                 "The database's clock went back by %d ms; moving the open timers.", book.now - reading.clock
             )
-            replica.kernel.step_back(reading.clock)
+            clockwork.step_back(reading.clock)
             head = head._replace(epoch=str(uuid.uuid4()))
         if reading.server_started_at > head.written_at:
             clockwork.forgive_outage(head.written_at, book.now)

@@ -98,6 +98,8 @@ class Answer(Struct, rename="camel"):
     """Until its deadline."""
     alternatives: list[str] | None = None
     """Stand-ins with room that the caller may ask for instead."""
+    passed_over: dict[str, str] | None = None
+    """In a dry run: the members of a pool or fallback that would not be used, and why."""
     max_children: int | None = None
     """How far it may fan out before its children are shed, while a resource of its is overloaded."""
 

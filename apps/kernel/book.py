@@ -138,7 +138,7 @@ class Book:
             # A growing queue is reviewed at every few percent, so that a band is entered without delay.
             size = gate.contest.size if gate.contest else 0
             is_step = size >= SHORT_QUEUE and size % (size // 32 + 1) == 0
-            self.reviews.set_earlier(gate, self.now if is_step else self.now + SECOND_MS)
+            self.reviews.set_earlier(gate, self.now if is_step else self.journal.written_at + SECOND_MS)
 
     def time_waiter(self, ticket: Ticket, looked_at: int) -> None:
         admission = ticket.admission

@@ -12,6 +12,7 @@ from apps.kernel.scheduler.dispatcher import Dispatcher
 from apps.kernel.scheduler.estimate import estimate
 from apps.kernel.scheduler.fit import refusal_of, waits_for
 from apps.kernel.ticket import Ticket
+from apps.kernel.usage import Counted
 from apps.kernel.values import SECOND_MS
 
 _MOST_GRACE_MS = 10 * SECOND_MS
@@ -20,7 +21,8 @@ _ESTIMATE_DOUBT = 0.8
 
 
 class Clockwork:
-    def __init__(self, book: Book, lifecycle: Lifecycle, dispatcher: Dispatcher) -> None:
+    def __init__(self, book: Book, lifecycle: Lifecycle, dispatcher: Dispatcher, counted: Counted) -> None:
+        self._counted = counted
         self._book = book
         self._lifecycle = lifecycle
         self._dispatcher = dispatcher
@@ -35,6 +37,7 @@ class Clockwork:
             book.reroute_timers.next_at(),
             self._dispatcher.timers.next_at(),
             book.catalog.valid_until,
+            self._counted.next_doubt_at(),
         )
 
     def advance(self, now: int) -> None:
@@ -49,6 +52,8 @@ class Clockwork:
             else:
                 shares.top_up(ticket, book.journal.written_at, now)
                 book.time_share(ticket, now)
+        for child, gauge in book.families.deadlocked() if book.families.may_be_deadlocked else ():
+            self._lifecycle.end_waiter(child, Verdict("REJECTED", "RESERVATION_FAILED", gauge.limit.name))
         while book.stranded and not book.journal.is_full:
             admission, verdict = book.stranded.pop(next(iter(book.stranded)))
             self._dispatcher.end_unless_rescued(admission, verdict)
@@ -89,6 +94,7 @@ class Clockwork:
         """The clock was set back a long way. Move the open timers with it, rather than stand still."""
         book = self._book
         shift_ms = book.now - now
+        self._counted.doubt_until(book.now)
         admissions = [ticket.admission for ticket in book.tickets.values()]
         for admission in admissions:
             book.forget(admission.id)

@@ -95,7 +95,7 @@ def _wait_or_refuse(book: Book, ticket: Ticket, blocker: Meter) -> Wait | Verdic
     if admission.expires_at <= now or (expected.not_before > admission.expires_at and not is_down):
         return deferral(verdict, expected, now)
     displaced = []
-    for gate in full_gates(ticket):
+    for gate in full_gates(ticket, book.tickets.get(admission.request.supersedes or "")):
         others = make_room(ticket, gate)
         if others is None:
             full = Verdict("REJECTED", "QUEUE_FULL", gate.limit.name)

@@ -1,7 +1,7 @@
 """Fan-out: children share their ancestors' `maxCost`, are bounded in number, and never deadlock with them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from apps.kernel.admission import Admission, Verdict
 from apps.kernel.journal import Journal
@@ -23,6 +23,8 @@ class Families:
         self._journal = journal
         self._waiting: dict[str, dict[Ticket, None]] = {}
         """By an admission's id, its descendants that wait."""
+        self.may_be_deadlocked = True
+        """Whether limits may have fallen since the waiting children were accepted."""
 
     def note_waiting(self, child: Ticket) -> None:
         for ancestor in child.admission.ancestors:
@@ -80,8 +82,15 @@ class Families:
         self.count(child, False)
         self.pledge(child, 0)
 
-    def waiting_children(self) -> set[Ticket]:
-        return {child for waiting in self._waiting.values() for child in waiting}
+    def deadlocked(self) -> Iterator[tuple[Ticket, Meter]]:
+        """The caller takes each out of the queue before asking for the next."""
+        alike: dict[tuple[object, ...], list[Ticket]] = {}
+        for child in {child: None for waiting in self._waiting.values() for child in waiting}:
+            alike.setdefault((child.admission.ancestors, child.lane), []).append(child)
+        self.may_be_deadlocked = False
+        for children in reversed(alike.values()):
+            if gauge := self.deadlocked_at(children[0]):
+                yield from ((child, gauge) for child in children)
 
     def deadlocked_at(self, child: Ticket) -> Meter | None:
         """The gauge that would never have room for it, because its holders wait for their own children.

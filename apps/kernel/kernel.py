@@ -39,8 +39,8 @@ class Kernel:
         self.book = Book(Catalog(published, now), now)
         self.lifecycle = Lifecycle(self.book, Random(seed))
         self._dispatcher = Dispatcher(self.book, self.lifecycle)
-        self.clockwork = Clockwork(self.book, self.lifecycle, self._dispatcher)
         self.counted = Counted(self.book)
+        self.clockwork = Clockwork(self.book, self.lifecycle, self._dispatcher, self.counted)
 
     def admit(
         self,
@@ -96,6 +96,7 @@ class Kernel:
         answer = answer_for(admission, ticket, now, decision.estimate if isinstance(decision, Wait) else None)
         answer.admission_id, answer.expires_at, answer.preserved, answer.reservations = None, None, False, []
         answer.grants = [replace(grant, reservation_id=None) for grant in answer.grants]
+        answer.passed_over = dict(ticket.passed_over) if ticket.passed_over else None
         return answer, ticket
 
     def read(self, caller: Caller, admission_id: str) -> Answer:
@@ -177,10 +178,6 @@ class Kernel:
         book.journal.record(admission, "reprioritise", caller.actor, book.now, detail)
         self.clockwork.advance(book.now)
         return self._answer(admission)
-
-    def step_back(self, now: int) -> None:
-        self.counted.doubt_until(self.book.now)
-        self.clockwork.step_back(now)
 
     def govern(self, actor_id: str, actor_name: str, give: Callable[[Controls], None]) -> None:
         """Carry out an operator's order, or take a heartbeat."""

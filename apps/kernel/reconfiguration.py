@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from apps.kernel.admission import Admission, Verdict
+from apps.kernel.admission import Admission
 from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog, ResourceRules
 from apps.kernel.holds import Asker, Hold
@@ -36,15 +36,7 @@ def reconfigure(book: Book, published: Published) -> None:
             book.reviews.set(book.meters.gate(resource_id), book.now)
     for admission in [*{ticket: ticket.admission for ticket in affected}.values(), *_stranded(book)]:
         book.restore(admission)
-    for child in sorted(
-        book.families.waiting_children() if edited_meters else (), key=lambda each: -each.admission.arrival
-    ):
-        if gauge := book.families.deadlocked_at(child):
-            book.dequeue(child)
-            book.stranded[child.admission.id] = (
-                child.admission,
-                Verdict("REJECTED", "RESERVATION_FAILED", gauge.limit.name),
-            )
+    book.families.may_be_deadlocked = True
 
 
 def _stranded(book: Book) -> list[Admission]:

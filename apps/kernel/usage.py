@@ -79,8 +79,11 @@ class Counted:
 
     @property
     def is_in_doubt(self) -> bool:
+        return self._book.now >= self.next_doubt_at()
+
+    def next_doubt_at(self) -> int:
         filled_at, until = self._doubted
-        return filled_at < until and filled_at // MINUTE_MS != self._book.now // MINUTE_MS
+        return (filled_at // MINUTE_MS + 1) * MINUTE_MS if filled_at < until else NEVER
 
     def missing(self) -> list[Limit]:
         limits = self._book.catalog.limits()

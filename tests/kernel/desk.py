@@ -304,7 +304,7 @@ class Desk:
     def _pass_time(self, replica):
         kernel, epoch = replica.kernel, self.store.head.epoch
         if replica.book.now > self.now + 5 * SECOND:
-            kernel.step_back(self.now)
+            kernel.clockwork.step_back(self.now)
             epoch += "'"
         if self._away_since is not None:
             kernel.clockwork.forgive_outage(self._away_since, replica.book.now)

@@ -35,6 +35,8 @@ class Control(Struct, frozen=True, omit_defaults=True):
     since: int
     until: int = NEVER
     band: BandName | None = None
+    is_imposed: bool = False
+    """On a tenant by the platform, so not the tenant's to lift."""
 
 
 class Condition(Struct, omit_defaults=True):

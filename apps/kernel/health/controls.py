@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from apps.kernel.book import Book
 from apps.kernel.health.bands import BandName
@@ -15,7 +16,7 @@ from apps.kernel.health.status import circuit_of
 from apps.kernel.journal import Audit, Event
 from apps.kernel.meters.gate import Gate
 from apps.kernel.periods import to_datetime, to_ms
-from apps.kernel.problems import invalid, not_found
+from apps.kernel.problems import forbidden, invalid, not_found
 from apps.kernel.schema import Shape
 from apps.kernel.values import DAY_MS, MINUTE_MS, NEVER, PositiveMs, Text
 
@@ -105,11 +106,14 @@ class Controls:
         gate.condition.pulse, gate.condition.silent_at = heartbeat.status, self._book.now + ttl_ms
         self._book.note_condition(gate)
 
-    def pause_caller(self, tenant: str, agent: str | None, order: Order) -> None:
-        self._set_pause(tenant, agent, self._control("PAUSE", order), order.reason)
+    def pause_caller(self, tenant: str, agent: str | None, order: Order, *, by_platform: bool = True) -> None:
+        control = replace(self._control("PAUSE", order), is_imposed=by_platform)
+        self._set_pause(tenant, agent, control, order.reason, by_platform)
 
-    def resume_caller(self, tenant: str, agent: str | None, order: Resume) -> None:
-        self._set_pause(tenant, agent, None, order.reason)
+    def resume_caller(
+        self, tenant: str, agent: str | None, order: Resume, *, by_platform: bool = True
+    ) -> None:
+        self._set_pause(tenant, agent, None, order.reason, by_platform)
 
     def _gate(self, resource_id: str) -> Gate:
         if resource_id not in self._book.catalog.resources:
@@ -136,11 +140,15 @@ class Controls:
         announce(self._book, gate, "CONTROL_CHANGED", action=action, **(_shown(control) or {}))
         self._book.note_condition(gate)
 
-    def _set_pause(self, tenant: str, agent: str | None, control: Control | None, reason: str | None) -> None:
+    def _set_pause(
+        self, tenant: str, agent: str | None, control: Control | None, reason: str | None, by_platform: bool
+    ) -> None:
         book = self._book
         if tenant not in book.catalog.weights:
             raise not_found("tenant", tenant)
         before = book.meters.pauses.in_force(book.now).get((tenant, agent))
+        if before and before.is_imposed and not by_platform:
+            raise forbidden("The platform put this pause in place, and only it can change it.")
         book.meters.pauses.set(tenant, agent, control, book.now)
         book.wake_paused()
         action = "pause" if control else "resume"

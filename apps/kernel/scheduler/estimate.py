@@ -151,7 +151,26 @@ def _gauge_wait_ms(
     if missing <= 0:
         return wait_ms
     drained_ms = _drained_in_ms(gauge, missing, now, guess=False)
-    return None if drained_ms is None else wait_ms + drained_ms
+    if drained_ms is None:
+        return None
+    if not ahead.amount or drained_ms <= 2 * ahead.work / ahead.amount:
+        return wait_ms + drained_ms
+    # Some holders are far longer than those who wait, who will pass through the other slots meanwhile.
+    return min(wait_ms + drained_ms, _passed_through_in_ms(gauge, ahead.work, amount, now))
+
+
+def _passed_through_in_ms(gauge: Gauge, work: float, amount: int, now: int) -> float:
+    """When the slots, as they come free, will have done `work` and be at least `amount` in number."""
+    holders = _sample(list(gauge.holders.items()))
+    scale = gauge.held / max(1, sum(held for _, held in holders))
+    free: float = gauge.room(now)
+    at_ms = 0.0
+    for end_ms, held in sorted((_remaining_ms(holder, now) or 0, held) for holder, held in holders):
+        if free >= amount and work <= free * (end_ms - at_ms):
+            break
+        work = max(0, work - max(0, free) * (end_ms - at_ms))
+        at_ms, free = end_ms, free + held * scale
+    return at_ms + work / max(free, 1)
 
 
 def _drained_in_ms(gauge: Gauge, missing: int, now: int, *, guess: bool) -> float | None:

@@ -16,12 +16,13 @@ from apps.kernel.values import RANK
 _LOOK_BACK = 32
 
 
-def full_gates(ticket: Ticket) -> list[Gate]:
+def full_gates(ticket: Ticket, superseded: Ticket | None) -> list[Gate]:
+    freed = superseded.hold.gates if superseded and superseded.admission.state == "QUEUED" else []
     return [
         gate
         for gate in ticket.hold.gates
         if gate.limit.enforced
-        and (gate.contest.size if gate.contest else 0) >= gate.rules.spec.queue.max_depth
+        and (gate.contest.size if gate.contest else 0) - (gate in freed) >= gate.rules.spec.queue.max_depth
     ]
 
 

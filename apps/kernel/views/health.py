@@ -34,6 +34,7 @@ class OrderInForce(Struct, rename="camel"):
     reason: str
     since: datetime
     until: datetime | None
+    imposed: bool
 
 
 class Health(Struct, rename="camel", kw_only=True):
@@ -110,6 +111,7 @@ def order_in_force(control: Control) -> OrderInForce:
         control.reason,
         to_datetime(control.since),
         _time(control.until),
+        control.is_imposed,
     )
 
 
