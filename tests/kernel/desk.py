@@ -88,7 +88,7 @@ class Desk:
         self._replicas = [None] * processes
         self._turns, self._ids, self._revisions = count(), count(1), count(1)
         self._is_forgetful = is_forgetful
-        self._raises = ()
+        self._raises = {}
         self._away_since = None
         tenants = [{"id": "acme"}, {"id": "globex"}]
         self.configure({"tenants": tenants, **dict(configuration), **_camel(kinds)})
@@ -187,7 +187,7 @@ class Desk:
     def configure(self, configuration):
         self.configuration = deepcopy(configuration)
         parsed = msgspec.convert(self.configuration, Configuration)
-        self._published = Published(next(self._revisions), parsed, self._raises)
+        self._published = Published(next(self._revisions), parsed, tuple(self._raises.values()))
         self.tick()
 
     def edit(self, kind, id, **fields):
@@ -202,8 +202,8 @@ class Desk:
 
     def raise_limit(self, kind, id, limit, *, for_ms, field="limit", value=None):
         until = to_datetime(self.now + for_ms)
-        self._raises += (
-            TemporaryRaise(kind=kind, id=id, field=field, value=value, limit=str(limit), until=until),
+        self._raises[kind, id, field, value] = TemporaryRaise(
+            kind=kind, id=id, field=field, value=value, limit=str(limit), until=until
         )
         self.configure(self.configuration)
 

@@ -61,14 +61,14 @@ class Auditor:
     def configure(self, configuration, now):
         self._configuration, self._changed_at = configuration, now
         self._raises = [each for each in self._raises if each[2] > now]
-        raised = {name: limit for name, limit, _ in sorted(self._raises, key=lambda each: float(each[1]))}
+        raised = {name: limit for name, limit, _ in self._raises}
         self.rules = Rules(configuration, raised)
         self._rate_since = {
             rule.name: self._rate_since.get(rule.name, self._number) for rule in self.rules.all
         }
 
     def note_raise(self, name, limit, until, now):
-        self._raises.append((name, limit, until))
+        self._raises = [*(each for each in self._raises if each[0] != name), (name, limit, until)]
         self.configure(self._configuration, now)
 
     def follow(self, records, now, stored_of):
@@ -184,7 +184,9 @@ class Auditor:
             ), f"reasons: {record.detail.limit} is not used up for {work.id}"
 
     def _grant(self, work, stored, now):
-        chosen = next(line.resource for line in stored.lines if line.asked)
+        chosen = next((line.resource for line in stored.lines if line.asked), None)
+        if chosen is None and not self._is_calm:
+            return  # An offer that ended in the same turn leaves no trace of its pool's member.
         lines = self.rules.estimate(self.rules.served_by(work.request, chosen), stored.omitted)
         for resource in lines:
             assert not self._is_shut(resource, now), (

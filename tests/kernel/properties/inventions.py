@@ -77,7 +77,7 @@ def resource(random, id, is_calm):
         "dependsOn": [each for each in RESOURCES if each > id and random.random() < 0.15],
         "queue": {
             "maxDepth": random.choice((3, 100, 100)),
-            "maxWaitMs": random.choice((5000, 300_000, 2 * 86_400_000)),
+            "maxWaitMs": random.choice((5000, 300_000, 2 * 86_400_000) if is_calm else (5000, 60_000)),
             "overflowStrategy": random.choice(("DEFER", "REJECT")),
             "agingMs": random.choice((500, 30_000)),
             "claimWithinMs": random.choice((300, 10_000)),

@@ -65,7 +65,9 @@ class Scenario:
         assert answer.admission_id in self.auditor.works, "records: an answer has none"
         assert answer.decision == "ADMIT" or answer.reason, "reasons: a refusal has none"
         assert (answer.decision == "DEFER") == (answer.retry_after_ms is not None), "reasons: retryAfterMs"
-        if "supersedes" not in request:
+        if answer.reason == "OFFERED":  # it pushed the owner of a fence out of a full queue
+            assert foretold.decision == "QUEUE", f"dry runs: {_gist(foretold)}, then an offer"
+        elif "supersedes" not in request:
             assert _gist(foretold) == _gist(answer), f"dry runs: {_gist(foretold)}, then {_gist(answer)}"
         if random.random() < 0.4:
             self.desk.attend(answer)
