@@ -57,6 +57,7 @@ class Auditor:
         self._number = 0
         self._rate_since = {}
         self._changed_at = 0
+        self._has_just_shed = False
 
     def configure(self, configuration, now):
         self._configuration, self._changed_at = configuration, now
@@ -80,6 +81,7 @@ class Auditor:
             assert record.number == self._number, "records: a number is missing or repeated"
             self.seen.update([record.action, record.state, record.reason])
             self._follow(record, stored_of)
+            self._has_just_shed = record.action == "shed"
         for work in self.in_state("ADMITTED"):
             assert work.lease_ends_at > now, f"leak: {work.id} outlives its lease"
         for work in self.in_state("QUEUED"):
@@ -170,6 +172,8 @@ class Auditor:
         return Work(record.admission_id, request, whose, "")
 
     def _check_first_answer(self, work, record):
+        if self._has_just_shed:
+            return  # It was decided while the waiter that it pushed out still had its fence.
         has_other_terms = work.request.keys() & {"deadline", "maxLatencyMs", "maxCost", "parentId"}
         if record.state != "ADMITTED" and not has_other_terms and record.reason != "LOAD_SHED":
             assert not self.must_start(work, record.at), f"work conservation: {work.id} fits, yet is refused"
