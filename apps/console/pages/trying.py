@@ -14,6 +14,7 @@ from apps.console.forms.outline import outline
 from apps.console.forms.plain import attempt, posted
 from apps.console.forms.structured import StructForm
 from apps.console.page import require, show
+from apps.console.pages.ops import pools
 from apps.console.pages.queue import caller_for
 from apps.kernel.problems import invalid
 from apps.kernel.requests import AdmissionRequest
@@ -35,7 +36,7 @@ def try_request(request: HttpRequest, actor: Actor) -> HttpResponse:
     needs = StructForm(part.only("requirements"), None if data else row, data)
     details = StructForm(part.only(*_DETAILS), None, data)
 
-    def dry_run() -> list[Block]:
+    def dry_run() -> list[Block | None]:
         tenant, capability = (asking.cleaned_data[name] for name in ("tenant", "capability"))
         if bool(capability) == bool(needs.value):
             raise invalid(None, _("Name either a capability or some resources."))
@@ -43,7 +44,11 @@ def try_request(request: HttpRequest, actor: Actor) -> HttpResponse:
             needs.value | details.value | {"capability": capability and capability.id}, AdmissionRequest
         )
         answer, checked = live.dry_run(caller_for(actor, "viewer"), tenant.id, asked)
-        return [reasons.verdict(actor, answer), checks.as_they_stand(actor, checked, answer.limited_by)]
+        return [
+            reasons.verdict(actor, answer),
+            checks.as_they_stand(actor, checked, answer.limited_by),
+            pools.routing_tried(asked, answer),
+        ]
 
     intro = Notice(_("See what a request would be told now. Nothing is stored or held."))
     result = attempt(dry_run, needs, asking, details) or [intro]

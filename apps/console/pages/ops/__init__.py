@@ -1,0 +1,1 @@
+"""Health, pools, dependencies, and the orders that operators give."""

@@ -1,0 +1,186 @@
+"""What depends on what, drawn with the bottleneck of each chain marked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.admission import checkups, live
+from apps.configuration.kinds import KINDS
+from apps.configuration.models import Resource
+from apps.console import words
+from apps.console.blocks import Action, Filters, Live, Notice, Table, Tone, url, with_note
+from apps.console.cells import state, state_name, to_object
+from apps.console.forms.inputs import suggesting
+from apps.console.forms.plain import FilterForm
+from apps.console.page import require, show
+from apps.console.pages.ops.health import per_second
+from apps.console.pages.ops.layout import BOX_HEIGHT, BOX_WIDTH, lay_out
+from apps.console.paging import PAGE_ROWS
+from apps.kernel.book import Book
+from apps.kernel.views.health import requests_per_second
+from apps.kernel.views.resources import ResourceState
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+from apps.tenancy.governed import SERVING
+
+Graph = dict[str, tuple[str, ...]]
+
+MOST_BOXES = 24
+"""One chain is always drawn whole, and the configuration keeps that to 100."""
+_LABEL_CHARACTERS = 24
+_TONES: dict[str, Tone] = {"AVAILABLE": "good", "UNAVAILABLE": "bad"}
+
+
+class Box(NamedTuple):
+    id: str
+    label: str
+    href: str
+    x: int
+    y: int
+    status: str
+    tone: Tone
+    limit: str
+    is_bottleneck: bool
+
+
+@dataclass(frozen=True)
+class Drawing:
+    template: ClassVar = "console/ops/graph.html"
+    box_width: ClassVar = BOX_WIDTH
+    box_height: ClassVar = BOX_HEIGHT
+    width: int
+    height: int
+    boxes: Sequence[Box]
+    arrows: Sequence[str]
+    note: str
+
+
+class GraphFilters(FilterForm):
+    resource = forms.CharField(label=gettext_lazy("Resource"), required=False, widget=suggesting("resources"))
+
+
+def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "viewer")
+    filters, graph = GraphFilters(request.GET), _visible_graph(actor)
+    if focus := filters.given("resource"):
+        heads = [each for each, below in graph.items() if focus in below]
+        first = [focus] if graph.get(focus) else []
+    else:
+        needed = {each for below in graph.values() for each in below}
+        heads, first = [each for each, below in graph.items() if below and each not in needed], []
+    if not (heads or first):
+        advice = _(
+            "No resource depends on another. Edit a resource to say what each of its requests also takes."
+        )
+        nothing = _("It has no dependencies or dependants that you can see.") if focus else advice
+        resources = Action(_("Resources"), url("objects", KINDS["resource"]), "small")
+        return show(request, _("Dependencies"), Filters(filters), Notice(nothing, actions=[resources]))
+    ranked = list(dict.fromkeys([*first, *checkups.eventful(actor, heads), *heads]))
+    chains = list(checkups.states(actor, ranked[:PAGE_ROWS]).values())
+    blocks: list[Any] = [_drawing(actor, graph, chains, len(ranked)), _table(chains, len(ranked))]
+    return show(request, _("Dependencies"), Filters(filters), Live(blocks))
+
+
+def _visible_graph(actor: Actor) -> Graph:
+    seen = dict.fromkeys(
+        access.visible(actor, Resource).filter(state__in=SERVING).values_list("id", flat=True)
+    )
+    edges = live.look(
+        lambda book: {id_: each.spec.depends_on for id_, each in book.catalog.resources.items()}
+    )
+    return {id_: tuple(each for each in edges[id_] if each in seen) for id_ in seen if id_ in edges}
+
+
+def _below(graph: Graph, head: str) -> Graph:
+    found: Graph = {}
+    waiting = [head]
+    while waiting:
+        if (id_ := waiting.pop(0)) not in found:
+            found[id_] = graph.get(id_, ())
+            waiting += found[id_]
+    return found
+
+
+def _drawing(actor: Actor, graph: Graph, chains: list[ResourceState], total: int) -> Drawing | None:
+    drawn: Graph = {}
+    heads: list[ResourceState] = []
+    for chain in chains:
+        larger = drawn | _below(graph, chain.resource_id)
+        if drawn and len(larger) > MOST_BOXES:
+            break
+        drawn = larger
+        heads.append(chain)
+    if not drawn:
+        return None
+    layout, states = lay_out(drawn), checkups.states(actor, drawn)
+    own = live.look(
+        lambda book: {each: _own_limit(book, each) for each in states if each in book.catalog.resources}
+    )
+    bottlenecks = {each.bottleneck for each in heads if _is_limited(each)}
+    boxes = [
+        Box(
+            id_,
+            _shortened(id_),
+            url("object", KINDS["resource"], id_),
+            *layout.corners[id_],
+            state_name(states[id_].status),
+            _TONES.get(states[id_].status, "busy"),
+            _worded(*own[id_]),
+            id_ in bottlenecks,
+        )
+        for id_ in own
+    ]
+    note = _("An arrow points to what each request also takes. A box shows its resource's own limit.")
+    if len(heads) < total:
+        note += " " + _("%(shown)s of %(all)s chains are drawn.") % {
+            "shown": len(heads),
+            "all": words.number(total),
+        }
+    return Drawing(layout.width, layout.height, boxes, list(layout.arrows.values()), note)
+
+
+def _own_limit(book: Book, resource_id: str) -> tuple[float | None, int | None]:
+    gate = book.meters.gate(resource_id)
+    return requests_per_second(gate), gate.rules.slots
+
+
+def _worded(rate: float | None, slots: int | None) -> str:
+    if rate is not None:
+        return per_second(rate)
+    return _("No limit") if slots is None else _("%(count)s at once") % {"count": words.number(slots)}
+
+
+def _is_limited(chain: ResourceState) -> bool:
+    return chain.effective_requests_per_second is not None or chain.available is not None
+
+
+def _shortened(id_: str) -> str:
+    """Ids often differ only at their ends."""
+    half = _LABEL_CHARACTERS // 2 - 1
+    return id_ if len(id_) <= _LABEL_CHARACTERS else f"{id_[:half]}…{id_[-half:]}"
+
+
+def _table(chains: list[ResourceState], total: int) -> Table:
+    rows = [
+        [
+            to_object("resource", each.resource_id),
+            state(each.status),
+            with_note(each.bottleneck, _("Itself") * (each.bottleneck == each.resource_id))
+            if _is_limited(each)
+            else None,
+            None if (rate := each.effective_requests_per_second) is None else per_second(rate),
+            Action(_("Draw"), url("dependencies", resource=each.resource_id), "small"),
+        ]
+        for each in chains
+    ]
+    note = _("The worst %(shown)s of %(all)s. Search to find another.") % {
+        "shown": len(rows),
+        "all": words.number(total),
+    }
+    columns = [_("Resource"), _("Status"), _("Bottleneck"), _("The chain allows"), ""]
+    return Table(_("Chains"), columns, rows, note=note if total > len(rows) else "")

@@ -1,0 +1,36 @@
+from apps.admission import live, orders
+from apps.configuration.kinds import KINDS
+from apps.kernel.health.controls import Order
+from tests.console.rules import EDITED, SEEN, SHARED, SHARED_EDITED, VIEWERS, Rule
+from tests.support.governance import create
+
+ORDERS = ("pause", "drain", "resume", "open_circuit", "close_circuit", "band")
+
+
+def prepare(scene):
+    """Each tenant has a paused agent and a pool, and a shared resource was paused for globex's sake."""
+    admin = scene.world.admin
+    create(admin, "resource", id="paused-api", type="API")
+    live.govern(admin, lambda controls: controls.pause("paused-api", Order(reason="globex floods it")))
+    for tenant in ("acme", "globex"):
+        create(admin, "pool", id=f"{tenant}-pool", resources=["paused-api", f"{tenant}-api"])
+        orders.pause_caller(admin, tenant, f"{tenant}-bot", Order(reason=f"{tenant} loops"))
+
+
+def grow(scene, name):
+    orders.pause_caller(scene.world.owner, "acme", name, Order())
+    live.govern(scene.world.owner, lambda controls: controls.drain(name, Order()))
+
+
+def rules(scene):
+    return [
+        Rule("health", VIEWERS),
+        Rule("dependencies", VIEWERS),
+        Rule("dependencies", VIEWERS, query={"resource": "shared-api"}),
+        Rule("object", SEEN, [KINDS["pool"], "acme-pool"]),
+        Rule("object", SHARED, [KINDS["resource"], "paused-api"]),
+        *(Rule(f"resource_{each}", EDITED, ["acme-api"]) for each in ORDERS),
+        *(Rule(f"resource_{each}", SHARED_EDITED, ["shared-api"]) for each in ("pause", "close_circuit")),
+        Rule("tenant_pause", EDITED, ["acme"]),
+        Rule("tenant_resume", EDITED, ["acme"]),
+    ]
