@@ -46,13 +46,13 @@ def acknowledge(actor: Actor, item_id: object, *, reason: str = "") -> Item:
     return item
 
 
-def assign(actor: Actor, item_id: object, username: str | None, *, reason: str = "") -> Item:
+def assign(actor: Actor, item_id: object, assignee: str | None, *, reason: str = "") -> Item:
     """To someone who may work it, or to nobody. It can still escalate until they acknowledge it."""
     with _step(actor, item_id, "assign", reason) as (item, detail):
-        user = User.objects.filter(username=username).first() if username else None
-        if username and not (user and access.may(identities.of_user(user), item, "reviewer")):
+        user = User.objects.filter(username=assignee).first() if assignee else None
+        if assignee and not (user and access.may(identities.of_user(user), item, "reviewer")):
             raise invalid("assignee", _("Nobody of that name may work this item."))
-        item.assignee, detail["assignee"] = user, username or None
+        item.assignee, detail["assignee"] = user, assignee or None
     return item
 
 

@@ -46,7 +46,7 @@ _STATES: dict[str, tuple[object, Tone]] = {
 }
 
 
-_ROUTES = {"admission": "admission", "raiserequest": "request"}
+_ROUTES = {"admission": "admission", "attentionitem": "attention_item", "raiserequest": "request"}
 
 
 def state_name(value: str) -> str:

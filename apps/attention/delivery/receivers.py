@@ -69,6 +69,14 @@ def get(actor: Actor, medium: str, receiver_id: object) -> Receiver:
     return found
 
 
+def delivery(actor: Actor, delivery_id: int) -> Delivery:
+    mine = Receiver.objects.filter(Receiver.managed_by(actor))
+    found = Delivery.objects.filter(pk=delivery_id, receiver__in=mine).first()
+    if found is None:
+        raise not_found("delivery", str(delivery_id))
+    return found
+
+
 def terms_of(receiver: Receiver) -> Terms:
     shared: dict[str, Any] = {"name": receiver.name, "url": receiver.url, "active": receiver.is_active}
     shared["tenant"] = receiver.tenant or None

@@ -1,7 +1,10 @@
-"""The home page: the first steps until there has been a call, and then what needs someone."""
+"""The home page: the first steps until there has been a call; then what needs a person, and what is full."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any, ClassVar
 
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
@@ -9,16 +12,17 @@ from django.utils.translation import gettext as _
 
 from apps.admission import live
 from apps.admission.models import Admission
-from apps.configuration.kinds import KINDS
-from apps.configuration.models import Resource
+from apps.attention import working
+from apps.attention.models import Severity
+from apps.configuration.models import Change
 from apps.console import navigation, reasons, words
-from apps.console.blocks import Figures, Live, Notice, Table, link, url
+from apps.console.blocks import Action, Block, Figures, Live, Notice, Table, link, url
 from apps.console.page import show
 from apps.console.pages import admissions, changes, first_steps, raise_requests
+from apps.console.pages.attention import burn_down, center, display, pressure
 from apps.console.paging import few
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
-from apps.tenancy.governed import State
 
 ROWS = 5
 REFUSALS_READ = 200
@@ -26,45 +30,68 @@ REFUSALS_READ = 200
 _REFUSED = ("DEFERRED", "REJECTED", "SHED", "EXPIRED")
 
 
+@dataclass(frozen=True)
+class Beside:
+    template: ClassVar = "console/attention/beside.html"
+    blocks: Sequence[Block]
+
+
+class Styles:
+    template: ClassVar = "console/attention/board.html"
+
+
 def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     if not actor.holds_anywhere("viewer"):
         text = _("You are signed in as %(name)s, and have no role yet. Give that name to an administrator.")
         return show(request, _("Home"), Notice(text % {"name": actor.name}))
     latest = list(access.visible(actor, Admission)[:ROWS])
-    pending, asked = navigation.to_approve(actor), navigation.to_answer(actor)
-    drafts = access.visible(actor, Resource, "owner").filter(state__in=(State.DRAFT, State.VALIDATED))
-    figures = [
-        (
-            _("Waiting now"),
-            words.number(live.queue(None, actor.tenants(), 0).total),
-            link(_("Queue"), url("queue")),
-        ),
-        (_("Changes to approve"), few(pending) or "0", link(_("Changes"), url("changes", status="PENDING"))),
-        (
-            _("Requests to answer"),
-            few(asked) or "0",
-            link(_("Raise requests"), url("requests", status="OPEN")),
-        ),
-        (
-            _("Draft resources"),
-            few(drafts) or "0",
-            link(_("Resources"), url("objects", KINDS["resource"], state="DRAFT")),
-        ),
+    blocks: list[Any]
+    if not latest and actor.tenants("owner") != frozenset():
+        blocks = [*first_steps.guide(request, actor), *_needs(actor)]
+    else:
+        lines, changed = (
+            pressure.busiest(actor),
+            list(access.visible(actor, Change).filter(status="APPLIED")[:ROWS]),
+        )
+        blocks = [
+            _figures(actor),
+            *(_needs(actor) or [Notice(center.nothing_to_do(), "good")]),
+            Beside([pressure.resources(lines), pressure.queues(lines)]),
+            burn_down.budgets(actor),
+            _holding_back(actor),
+            changes.listing(_("Recent changes"), changed) if changed else None,
+            admissions.listing(_("Latest admissions"), latest) if latest else None,
+        ]
+    return show(request, _("Home"), Styles(), Live(blocks, display.REFRESH_MS))
+
+
+def _needs(actor: Actor) -> list[Table]:
+    """Approvals and requests are shown only to those who can answer them, and as what they are."""
+    items = list(center.active(actor).exclude(alert__in=working.ANSWERED_ELSEWHERE)[:ROWS])
+    to_approve, to_answer = (
+        list(navigation.to_approve(actor)[:ROWS]),
+        list(navigation.to_answer(actor)[:ROWS]),
+    )
+    tables = [
+        display.listing(_("Needs attention"), items, actions=[Action(_("All"), url("attention"), "small")]),
+        changes.listing(_("Changes to approve"), to_approve),
+        raise_requests.listing(actor, _("Requests to answer"), to_answer),
     ]
-    to_approve, to_answer = list(pending[:ROWS]), list(asked[:ROWS])
-    starts = not latest and actor.tenants("owner") != frozenset()
-    blocks = [
-        *(
-            first_steps.guide(request, actor)
-            if starts
-            else [Figures(figures[: 4 if actor.holds_anywhere("owner") else 1])]
-        ),
-        changes.listing(_("Changes to approve"), to_approve) if to_approve else None,
-        raise_requests.listing(actor, _("Requests to answer"), to_answer) if to_answer else None,
-        _holding_back(actor),
-        admissions.listing(_("Latest admissions"), latest) if latest else None,
+    return [each for each in tables if each.rows]
+
+
+def _figures(actor: Actor) -> Figures:
+    active = center.active(actor)
+    counted = [
+        (
+            str(severity.label),
+            few(active.filter(severity=severity)) or "0",
+            link(_("Attention"), url("attention", severity=severity.value)),
+        )
+        for severity in Severity
     ]
-    return show(request, _("Home"), Live(blocks))
+    waiting = words.number(live.queue(None, actor.tenants(), 0).total)
+    return Figures([*counted, (_("Waiting now"), waiting, link(_("Queue"), url("queue")))])
 
 
 def _holding_back(actor: Actor) -> Table | None:

@@ -1,0 +1,1 @@
+"""The attention center, the parts of the home page, and webhooks and channels."""

@@ -1,0 +1,151 @@
+"""One webhook or channel: its log, its test button, and replay."""
+
+import json
+from datetime import datetime
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.attention.delivery import receivers
+from apps.attention.models import Delivery, Receiver, Severity
+from apps.console import words
+from apps.console.blocks import (
+    Action,
+    Facts,
+    Form,
+    Live,
+    Snippet,
+    Submit,
+    Table,
+    Tone,
+    badge,
+    link,
+    url,
+    with_note,
+)
+from apps.console.cells import when
+from apps.console.forms.inputs import MomentField
+from apps.console.forms.plain import attempt, done, posted, reason_field
+from apps.console.page import show
+from apps.console.pages.attention.display import REFRESH_MS
+from apps.console.pages.attention.receivers import WEBHOOK, address_of, standing, trail_to
+from apps.console.paging import few, paged
+from apps.tenancy.actor import Actor
+
+_TONES: dict[str, Tone] = {"PENDING": "busy", "DELIVERED": "good", "FAILED": "bad"}
+_OUTCOMES = {
+    "SENT": gettext_lazy("Sent"),
+    "NOT_SENT": gettext_lazy("The service refused it, or could not be reached"),
+    "TIMEOUT": gettext_lazy("No answer in time"),
+    "UNREACHABLE": gettext_lazy("Could not connect"),
+    "TLS_FAILED": gettext_lazy("Its certificate was not accepted"),
+    "ADDRESS_NOT_ALLOWED": gettext_lazy("A private address, which no operator has allowed"),
+}
+
+
+class ReplayForm(forms.Form):
+    since = MomentField(
+        label=gettext_lazy("Everything since"),
+        help_text=gettext_lazy("Empty: only what has not been delivered."),
+        required=False,
+    )
+    reason = reason_field()
+
+
+def read(request: HttpRequest, actor: Actor, medium: str, number: int) -> HttpResponse:
+    receiver, form, name = receivers.get(actor, medium, number), forms.Form(posted(request)), medium.lower()
+    if attempt(lambda: receivers.send_test(actor, receiver), form):
+        messages.success(request, _("A test is on its way. Its result will show below."))
+        return redirect(request.path)
+    shown, paging = paged(request, receiver.deliveries.defer("body"), "-id")
+    rows = [
+        [
+            with_note(link(each.type, url("delivery", each.pk)), each.message_id),
+            when(each.created_at),
+            _status(each),
+            each.attempt_count,
+            _outcome(each.attempts[-1]["outcome"]) if each.attempts else None,
+        ]
+        for each in shown
+    ]
+    columns = [_("Message"), _("Time"), _("State"), _("Attempts"), _("Last result")]
+    log = Table(_("Deliveries"), columns, rows, _("Nothing has been sent yet. Send a test."), paging=paging)
+    actions = [
+        Action(_("Replay"), url(f"{name}_replay", number)),
+        Action(_("Rotate"), url("webhook_rotate", number)) if medium == WEBHOOK else None,
+        Action(_("Edit"), url(f"{name}_edit", number)),
+        Action(_("Remove"), url(f"{name}_delete", number), "danger"),
+    ]
+    blocks = Form([form], [Submit(_("Send a test"))]), Live([_facts(receiver), log], REFRESH_MS)
+    return show(request, receiver.name, *blocks, trail=trail_to(medium), actions=actions)
+
+
+def replay(request: HttpRequest, actor: Actor, medium: str, number: int) -> HttpResponse:
+    receiver, form = receivers.get(actor, medium, number), ReplayForm(posted(request))
+    if done(lambda: _replay(request, actor, receiver, form), form):
+        return redirect(address_of(receiver))
+    block = Form([form], [Submit(_("Replay"))], address_of(receiver))
+    return show(request, _("Replay"), block, trail=trail_to(medium, receiver))
+
+
+def read_one(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
+    delivery = receivers.delivery(actor, number)
+    receiver, form = delivery.receiver, forms.Form(posted(request))
+    if attempt(lambda: receivers.replay(actor, receiver, delivery_id=number), form):
+        return redirect(request.path)
+    facts = [
+        (_("State"), _status(delivery)),
+        (_("Id"), delivery.message_id),
+        (_("Time"), when(delivery.created_at)),
+    ]
+    attempts = [
+        [
+            when(datetime.fromisoformat(each["at"])),
+            _outcome(each["outcome"]),
+            words.duration(each["durationMs"]),
+        ]
+        for each in delivery.attempts
+    ]
+    log = Table(_("Attempts"), [_("Time"), _("Result"), _("Took")], attempts, _("None yet."))
+    return show(
+        request,
+        delivery.type,
+        Live([Facts("", facts), log], REFRESH_MS),
+        Snippet(_("Message"), json.dumps(json.loads(delivery.body), indent=2, ensure_ascii=False)),
+        Form([form], [Submit(_("Send again"))]),
+        trail=trail_to(receiver.medium, receiver),
+    )
+
+
+def _replay(request: HttpRequest, actor: Actor, receiver: Receiver, form: ReplayForm) -> None:
+    count = receivers.replay(actor, receiver, **form.cleaned_data)
+    messages.success(request, _("Queued to be sent again: %(count)s.") % {"count": words.number(count)})
+
+
+def _facts(receiver: Receiver) -> Facts:
+    facts: list[tuple[str, object]] = [
+        (_("State"), standing(receiver)),
+        (_("Address"), receivers.shown_address(receiver)),
+        (_("Tenant"), receiver.tenant or _("All")),
+        (_("Waiting"), few(receiver.deliveries.filter(status=Delivery.Status.PENDING)) or "0"),
+        (_("Created"), with_note(when(receiver.created_at), receiver.created_by)),
+    ]
+    if receiver.medium == WEBHOOK:
+        return Facts("", [*facts, (_("Events"), words.some_of(receiver.types) or _("All"))])
+    only = _("Only escalations") if receiver.only_escalations else ""
+    least = with_note(Severity(receiver.min_severity).label, only)
+    return Facts("", [*facts, (_("Owner"), receiver.owner), (_("Least severity"), least)])
+
+
+def _status(delivery: Delivery) -> str:
+    is_resting = delivery.status == Delivery.Status.PENDING and delivery.attempt_count
+    again = _("Again %(when)s") % {"when": words.from_now(delivery.due_at)} if is_resting else ""
+    return with_note(badge(Delivery.Status(delivery.status).label, _TONES[delivery.status]), again)
+
+
+def _outcome(outcome: str) -> str:
+    return str(_OUTCOMES.get(outcome, outcome))

@@ -1,0 +1,176 @@
+from datetime import timedelta
+from ipaddress import ip_network
+
+import pytest
+from django.utils import timezone
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from apps.attention import items, retention
+from apps.attention.delivery import receivers, sending
+from apps.attention.findings import Finding
+from apps.attention.models import Delivery, Receiver
+from apps.audit.models import AuditRecord
+from apps.configuration import raises
+from tests.attention.desk import happen
+from tests.support.governance import refused
+from tests.support.waiting import eventually
+
+
+def outcomes(receiver):
+    return [attempt["outcome"] for each in receiver.deliveries.all() for attempt in each.attempts]
+
+
+def test_a_webhook_gets_its_own_events_from_its_creation_on_signed(desk, listen, settings):
+    settings.WEBHOOK_NETWORKS = [ip_network("127.0.0.1/32")]
+    listener = listen()
+    happen(number=0)
+    webhook = desk.webhook(listener.url, desk.world.owner, tenant="acme", types=("BUDGET_WARNING",))
+    happen(number=1, name_of="Zoë"), happen(tenant="globex"), happen(tenant=""), happen("QUOTA_WARNING")
+    desk.deliver()
+    [(headers, body)] = listener.calls
+    event = Webhook(webhook.secret).verify(body, headers)
+    assert (event["data"], event["id"]) == ({"number": 1, "name_of": "Zoë"}, headers["webhook-id"])
+    with pytest.raises(WebhookVerificationError):
+        Webhook(webhook.secret).verify(body + b" ", headers)
+
+    rotated = receivers.rotate(desk.world.owner, webhook)
+    receivers.send_test(desk.world.owner, webhook)
+    desk.deliver()
+    for secret in {webhook.secret, rotated.secret}:
+        assert Webhook(secret).verify(*reversed(listener.calls[1]))["type"] == "capacity.TEST"
+    assert not AuditRecord.objects.filter(after__icontains="whsec_")
+
+
+def test_failures_back_off_and_are_logged_then_given_up_and_replayed(desk, listen):
+    webhook = desk.webhook((listener := listen(status=503)).url)
+    happen()
+    rests = []
+    for _ in range(4):
+        desk.end_rests()
+        desk.deliver()
+        rests.append(Delivery.objects.get().due_at - timezone.now())
+    desk.deliver()
+    assert outcomes(webhook) == ["HTTP 503"] * 4
+    assert rests[0] <= timedelta(seconds=1) < timedelta(seconds=4) < rests[3]
+
+    Delivery.objects.update(queued_at=timezone.now() - timedelta(days=4))
+    retention.prune()
+    assert Delivery.objects.get().status == "FAILED"
+    listener.status = 204
+    assert receivers.replay(desk.world.admin, webhook) == 1
+    desk.deliver()
+    assert Delivery.objects.get().status == "DELIVERED"
+    assert len({headers["webhook-id"] for headers, _body in listener.calls}) == 1
+
+
+def test_a_message_that_is_always_refused_does_not_hold_up_the_rest(desk, listen):
+    desk.webhook((listener := listen(status=lambda body: 400 if b"poison" in body else 200)).url)
+    happen(poison=1), happen(number=2)
+    desk.deliver()
+    Delivery.objects.filter(attempt_count=1).update(due_at=timezone.now() + timedelta(hours=1))
+    Receiver.objects.update(not_before=timezone.now())
+    desk.deliver()
+    assert [each["data"] for each in listener.bodies] == [{"number": 2}]
+
+
+def test_receivers_that_never_answer_delay_no_other(desk, listen):
+    dead, alive = listen(), listen()
+    dead.answering.clear()
+    for listener in (*[dead] * 12, alive):
+        desk.webhook(listener.url)
+    happen()
+    desk.sweep()
+    threads = sending.start_senders()
+    eventually(lambda: alive.accepted and len(dead.calls) == 12)
+    assert Delivery.objects.filter(attempt_count=0).count() >= 12
+    assert sending.start_senders() == []  # each is claimed
+    dead.answering.set()
+    for thread in threads:
+        thread.join()
+
+
+def test_a_receiver_that_takes_too_long_is_cut_off(desk, listen, monkeypatch):
+    monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 0.2)
+    webhook = desk.webhook((listener := listen()).url)
+    listener.answering.clear()
+    happen()
+    desk.deliver()
+    assert outcomes(webhook) == ["TIMEOUT"]
+
+
+def test_a_tenants_webhook_reaches_a_private_address_only_if_an_operator_allows_it(desk, listen, settings):
+    listener, owner = listen(), desk.world.owner
+    with refused(400, "url", "private address"):
+        desk.webhook(listener.url, owner, tenant="acme")
+    spellings = [f"http://{host}:{listener.port}/" for host in ("localhost", "2130706433", "127.1")]
+    webhooks = [desk.webhook(url, owner, tenant="acme") for url in spellings]
+    happen()
+    desk.deliver()
+    assert [outcomes(each) for each in webhooks] == [["ADDRESS_NOT_ALLOWED"]] * 3
+    assert listener.calls == []
+
+    settings.WEBHOOK_NETWORKS = [ip_network("127.0.0.1/32")]
+    desk.end_rests()
+    desk.deliver()
+    assert len(listener.calls) == 3
+
+
+def test_a_redirect_is_a_failure_and_is_not_followed(desk, listen):
+    elsewhere = listen()
+    webhook = desk.webhook(listen(status=307, headers={"Location": elsewhere.url}).url)
+    happen()
+    desk.deliver()
+    assert (outcomes(webhook), elsewhere.calls) == (["HTTP 307"], [])
+
+
+def test_only_an_admin_sets_up_what_may_reach_anywhere_and_bad_addresses_are_refused(desk):
+    world = desk.world
+    with refused(403):
+        desk.webhook("https://hooks.invalid/", world.owner)
+    with refused(403):
+        receivers.create(
+            world.owner, receivers.ChannelTerms(name="c", url="json://chat.invalid", tenant="acme")
+        )
+    with refused(404, "tenant"):
+        desk.webhook("https://hooks.invalid/", world.outsider, tenant="acme")
+    for url in (
+        "hooks.invalid",
+        "ftp://hooks.invalid",
+        "https://a:b@hooks.invalid",
+        "http://[",
+        "http://a.invalid:x",
+    ):
+        with refused(400, "url"):
+            desk.webhook(url)
+    with refused(400, "url"):
+        receivers.create(world.admin, receivers.ChannelTerms(name="c", url="nonsense://x"))
+    assert not Receiver.objects.exists()
+
+
+def test_a_channel_is_told_only_of_its_own_items_in_its_language(desk, listen):
+    finance, acme, urgent = listen(), listen(), listen()
+    desk.channel(finance, owner="finance", language="pt-br")
+    desk.channel(acme, tenant="acme")
+    desk.channel(urgent, min_severity="CRITICAL")
+    desk.spend("globex", "600")
+    items.report(Finding(cause="a", alert="TEST", severity="CRITICAL", title="Trouble", tenant="acme"))
+    desk.deliver()
+    assert [[each["title"] for each in chat.bodies] for chat in (finance, acme, urgent)] == [
+        ["Aviso: O orçamento cap passou de 80%"],
+        ["Critical: Trouble"],
+        ["Critical: Trouble"],
+    ]
+
+
+def test_markup_and_mentions_stay_text_in_messages(desk, listen):
+    chat, mail = listen(), listen()
+    desk.channel(chat)
+    as_html = receivers.ChannelTerms(name="mail", url=f"json://127.0.0.1:{mail.port}/?format=html")
+    receivers.create(desk.world.admin, as_html)
+    typed = "<!channel> @everyone <@U123> <b>now</b> [here](https://evil.invalid)"
+    raises.request(desk.world.owner, "acme", raises.Raise(kind="budget", id="cap", limit="900"), reason=typed)
+    desk.sweep()
+    desk.deliver()
+    for [body] in (chat.bodies, mail.bodies):
+        assert not [each for each in ("<!channel", "@everyone", "<@", "<b>", "](") if each in body["message"]]
+    assert typed in chat.bodies[0]["message"].replace("\u200b", "")

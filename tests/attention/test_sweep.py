@@ -1,0 +1,240 @@
+"""Which states open an item, and that each closes when its cause ends."""
+
+import time
+from datetime import timedelta
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from apps.admission import live
+from apps.attention import remedies, wording, working
+from apps.attention.models import Item, Severity
+from apps.attention.sweep import Sweeper
+from apps.audit.models import Event
+from apps.configuration import changes, raises
+from apps.kernel.health.controls import Heartbeat, Order
+from apps.kernel.requests import Report
+from tests.attention.desk import happen, history
+from tests.console.scene import admit
+from tests.support.governance import create, move, patch, person, serving, set_slots
+from tests.support.waiting import eventually
+
+
+def test_a_budget_has_one_item_from_its_warning_until_its_limit_is_raised(desk):
+    desk.spend("acme", "399.99")
+    assert desk.sweep() == []
+    desk.spend("acme", "0.01")
+    [item] = desk.sweep()
+    assert (item.alert, item.tenant, item.owner) == ("BUDGET_WARNING", "acme", "finance")
+    assert wording.say(item, item.summary).startswith("400.00 USD of 500.00 USD is used")
+    assert item.recovers_at.day == 1
+    accountant = person("accountant", grant=("owner", "finance", "owner"))
+    assert desk.titles(accountant) == desk.titles(desk.world.teammate) == ["Budget cap has passed 80%"]
+    assert desk.titles(desk.world.outsider) == []
+
+    for _ in range(2):
+        desk.spend("acme", "50")
+    [worse] = desk.sweep()
+    assert (worse.pk, worse.alert, worse.severity) == (item.pk, "BUDGET_EXCEEDED", Severity.CRITICAL)
+    assert [each.data["percent"] for each in Event.objects.filter(type__startswith="BUDGET_")] == [80, 100]
+
+    until = timezone.now() + timedelta(hours=1)
+    changes.submit(desk.world.admin, remedies.raising(desk.world.admin, worse, "1000", until))
+    assert desk.sweep() == []
+    assert history(item) == ["open", "worsen", "close"]
+
+    changes.submit(desk.world.admin, [raises.ending(desk.world.admin, "budget", "cap", value="acme")])
+    assert desk.sweep() == [item]
+
+
+def test_a_lowered_limit_opens_an_item_with_no_new_work_and_retiring_it_closes_it(desk):
+    desk.spend("globex", "90")
+    assert desk.sweep() == []
+    patch(desk.world.admin, "budget", "cap", overrides={"globex": "100"})
+    assert desk.titles() == ["Budget cap has passed 80%"]
+    move(desk.world.admin, "budget", "cap", "RETIRED")
+    assert desk.sweep() == []
+
+
+def test_many_users_over_one_quota_are_one_item_a_tenant(desk):
+    create(desk.world.admin, "quota", id="each", user="*", limit=1, period="DAY")
+    for tenant, user in (("acme", "ana"), ("acme", "bo"), ("acme", "cy"), ("globex", "di")):
+        desk.spend(tenant, "0", userId=user)
+    assert {item.tenant: item.evidence["others"] for item in desk.sweep()} == {"acme": 2, "globex": 0}
+
+
+def test_a_resource_warns_near_its_daily_limit(desk):
+    create(desk.world.admin, "resource", id="daily", type="API", capacity={"dailyLimit": 10})
+    desk.fail("globex", "daily", 8, "SUCCESS")
+    assert desk.sweep() == []
+    desk.set_alerts(capacityUsedPercent=80)
+    [item] = desk.sweep()
+    assert (item.alert, item.resource_id) == ("CAPACITY_WARNING", "daily")
+    assert "raise" in remedies.open_to(desk.world.admin, item)
+
+
+def test_healthy_full_use_and_a_pause_raise_nothing(desk):
+    answers = [admit("globex") for _ in range(9)]
+    assert [each.decision for each in answers] == ["ADMIT"] * 5 + ["QUEUE"] * 4
+    live.govern(desk.world.admin, lambda controls: controls.pause("globex-api", Order()))
+    assert desk.sweep() == []
+
+
+def test_a_long_queue_is_reported_on_the_resource_that_holds_it_up_once_it_has_lasted(desk):
+    desk.set_alerts(queueLength=3, sustainedForMs=600_000)
+    set_slots(desk.world.admin, "shared-api", 1)
+    for number in range(4):
+        admit("acme", "acme-api", userId=str(number))
+    assert desk.sweep() == []
+    desk.set_alerts(sustainedForMs=0)
+    [item] = desk.sweep()
+    assert (item.alert, item.resource_id) == ("QUEUE_THRESHOLD_EXCEEDED", "shared-api")
+    assert (item.evidence["waiting"], item.evidence["dependants"]) == (3, ["acme-api"])
+    changes.submit(desk.world.admin, remedies.raising(desk.world.admin, item, "9", None))
+    assert desk.sweep() == []
+
+
+def test_work_that_has_waited_too_long_is_reported_with_no_other_activity(desk):
+    desk.set_alerts(waitUsedPercent=1)
+    admit("globex", concurrency=5)
+    admit("globex", maxWaitMs=30_000)
+    assert eventually(desk.titles) == ["Work has waited too long for shared-api"]
+
+
+def test_a_full_queue_that_escalates_is_critical(desk):
+    patch(desk.world.admin, "resource", "shared-api", queue={"maxDepth": 1, "overflowStrategy": "ESCALATE"})
+    for _ in range(3):
+        admit("globex", concurrency=5)
+    [item] = desk.sweep()
+    assert (wording.say(item, item.title), item.severity) == (
+        "The queue of shared-api is full",
+        Severity.CRITICAL,
+    )
+
+
+def test_ten_thousand_failures_make_one_item_and_one_notification(desk, listen):
+    chat = listen()
+    desk.channel(chat)
+    create(desk.world.admin, "resource", id="flaky", type="API")
+    create(desk.world.admin, "resource", id="above", type="API", dependsOn=["flaky"])
+    desk.fail("globex", "flaky", 10_000)
+    desk.deliver()
+    [item] = Item.objects.all()
+    assert (item.alert, item.resource_id, item.status) == ("RESOURCE_UNAVAILABLE", "flaky", "OPEN")
+    assert [each["title"] for each in chat.bodies] == ["Critical: flaky is unavailable"]
+
+
+def test_an_error_rate_and_the_outage_that_follows_are_one_item(desk):
+    patch(desk.world.admin, "resource", "globex-api", health={"failureThreshold": 12})
+    desk.fail("globex", "globex-api", 3)
+    assert desk.sweep() == []
+    desk.fail("globex", "globex-api", 4)
+    [item] = desk.sweep()
+    assert item.alert == "RESOURCE_DEGRADED"
+    desk.fail("globex", "globex-api", 5)
+    assert [(each.pk, each.alert) for each in desk.sweep()] == [(item.pk, "RESOURCE_UNAVAILABLE")]
+    assert desk.titles(desk.world.owner) == []
+
+
+def test_one_tenants_open_circuit_is_that_tenants_item(desk):
+    desk.spend("acme", "0")
+    time.sleep(1.1)  # successes are stored once a second
+    desk.spend("acme", "0")
+    desk.fail("globex", "shared-api", 5)
+    assert desk.titles(desk.world.outsider) == ["shared-api is unavailable to globex"]
+    assert desk.titles(desk.world.owner) == []
+    [item] = desk.sweep()
+    remedies.order(desk.world.admin, item, "closeCircuit", Order(reason="New credentials"))
+    assert desk.sweep() == []
+
+
+def test_missed_heartbeats_open_an_item_and_failing_over_lets_work_go_on(desk):
+    admin = desk.world.admin
+    live.govern(admin, lambda controls: controls.heartbeat("globex-api", Heartbeat(ttl_ms=100)))
+    [item] = eventually(desk.sweep)
+    assert remedies.open_to(admin, item) == ["resume"]
+    create(admin, "pool", id="spare", resources=["shared-api"])
+    assert remedies.open_to(admin, item) == ["failOver", "resume"]
+    changes.submit(admin, remedies.failing_over(admin, item, "spare"))
+    assert admit("globex", "globex-api").grants[0].resource_id == "shared-api"
+    live.govern(admin, lambda controls: controls.heartbeat("globex-api", Heartbeat()))
+    assert desk.sweep() == []
+
+
+def test_unknown_outcomes_are_one_item_until_each_is_reconciled_or_accepted(desk):
+    def lose():
+        return desk.finish(admit("acme"), "UNKNOWN").admission_id
+
+    first, second = lose(), lose()
+    [item] = desk.sweep()
+    assert (item.alert, item.evidence["count"]) == ("OUTCOME_UNKNOWN", 2)
+    reviewer = person("reviewer", "acme", "reviewer")
+    remedies.reconcile(reviewer, item, first, Report(outcome="FAILURE"))
+    assert desk.sweep()[0].evidence["count"] == 1
+    remedies.reconcile(reviewer, item, second, Report())
+    assert desk.sweep() == []
+
+    lose()
+    working.resolve(reviewer, desk.sweep()[0].pk)
+    desk.sweeper = Sweeper()
+    assert desk.sweep() == []
+    lose()
+    [later] = desk.sweep()
+    assert (later.pk > item.pk, later.evidence["count"]) == (True, 1)
+
+
+def test_missed_deadlines_need_a_person_only_when_they_keep_coming(desk):
+    desk.set_alerts(refusalCount=3)
+    late = {"deadline": (timezone.now() - timedelta(seconds=1)).isoformat()}
+    for expected in ([], [], ["Work of acme is missing its deadlines"]):
+        assert admit("acme", **late).reason == "DEADLINE_EXCEEDED"
+        assert desk.titles() == expected
+    assert desk.pass_minutes(9) != []
+    assert desk.pass_minutes(2) == []
+
+
+def test_approvals_and_requests_are_items_until_they_are_answered(desk):
+    world = desk.world
+    set_slots(world.owner, "acme-vault", 7)
+    raises.request(world.owner, "acme", raises.Raise(kind="budget", id="cap", limit="900"), reason="Growth")
+    found = desk.sweep()
+    assert {each.alert for each in found} == {"APPROVAL_PENDING", "RAISE_REQUESTED"}
+    assert desk.titles(world.outsider) == []
+    for item in found:
+        assert remedies.open_to(world.owner, item) == []
+        remedies.answer(world.admin, item, "approve", reason="Agreed")
+    assert desk.sweep() == []
+    assert serving("resource", "acme-vault").capacity.max_concurrency == 7
+    assert serving("budget", "cap").overrides["acme"] == "900.00"
+
+
+def test_a_plan_at_risk_is_an_item_until_it_is_on_track(desk):
+    for _ in range(2):
+        happen("PLAN_DEADLINE_AT_RISK", deadline="2030-01-01T00:00:00Z")
+    [item] = desk.sweep()
+    assert "FORECAST" in item.alert
+    happen("PLAN_ON_TRACK")
+    assert desk.sweep() == []
+
+
+def test_a_new_process_keeps_the_items_whose_causes_last_and_closes_the_others(desk):
+    desk.spend("acme", "450")
+    desk.spend("globex", "650")
+    kept = next(item for item in desk.sweep() if item.tenant == "globex")
+    patch(desk.world.admin, "budget", "cap", overrides={"acme": "5000"})
+    desk.sweeper = Sweeper()
+    assert desk.sweep() == [kept]
+    assert history(kept) == ["open"]
+
+
+def test_a_sweep_of_a_quiet_system_is_one_query(desk):
+    desk.spend("acme", "1")
+    desk.sweep()
+
+    def queries():
+        with CaptureQueriesContext(connection) as made:
+            desk.sweeper.sweep()
+        return len(made)
+
+    assert min(queries() for _ in range(3)) == 1
