@@ -8,8 +8,10 @@ import platform
 import sys
 
 from benchmarks import cases
+from benchmarks.figures import Figure
 from benchmarks.harness import Bench
 from benchmarks.load import WrongAnswer
+from benchmarks.noise import Noise
 from capacity_platform.errors import SetupError
 from capacity_platform.supervisor import exit_on_signals
 
@@ -39,10 +41,12 @@ def main() -> int:
             if getattr(case, "ON_REQUEST", False) and not options.cases:
                 continue
             print(f"\n{name}: {(case.__doc__ or '').splitlines()[0]}", flush=True)
+            noise = Noise()
             for figure in case.run(bench):
                 print(figure, flush=True)
                 if figure.missed:
                     missed.append(f"{name}: {figure.name}")
+            print(Figure("Other programs' CPU meanwhile", [noise.percent_of_a_core()], "% of core"))
     print("\n  ".join(["\nMissed:", *missed]) if missed else "\nEvery target measured was met.")
     return 1 if missed and not options.quick else 0
 
