@@ -88,9 +88,10 @@ class Condition(Struct, omit_defaults=True):
 
     def rest(self, tenant: str, rest_ms: int, now: int) -> None:
         own = self.tenants.setdefault(tenant, Circuit())
+        is_news = now >= own.rest_until  # or one tenant's late reports could keep everyone resting
         own.rest_until = max(own.rest_until, now + min(rest_ms, _LONGEST_REST_MS))
         others = max((each.rest_until for name, each in self.tenants.items() if name != tenant), default=0)
-        if not self.is_contradicted(tenant, now):
+        if is_news and not self.is_contradicted(tenant, now):
             others = max(others, now + _UNCONFIRMED_REST_MS)
         self.circuit.rest_until = max(self.circuit.rest_until, min(own.rest_until, others))
 

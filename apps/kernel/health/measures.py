@@ -31,9 +31,11 @@ class Measures(Struct, omit_defaults=True):
 
     def add_successes(self, count: int, total_ms: int) -> None:
         self.successes += count
-        mean_ms = total_ms / count
+        self.add_latency(total_ms / count, count)
+
+    def add_latency(self, mean_ms: float, count: int = 1) -> None:
         known_ms = mean_ms if self.latency_ms is None else self.latency_ms
-        self.latency_ms = known_ms + (mean_ms - known_ms) * max(0.1, count / self.successes)
+        self.latency_ms = known_ms + (mean_ms - known_ms) * max(0.1, count / max(self.successes, count))
 
     @property
     def total(self) -> float:

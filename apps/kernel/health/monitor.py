@@ -39,6 +39,8 @@ def load_of(book: Book, gate: Gate) -> float:
     contest = gate.contest
     if contest is None or contest.size < max(SHORT_QUEUE, one_round(gate) + 1):
         return 0
+    if not contest.standings and not _blocks_waiters(book, gate):
+        return 0  # They wait for a pause, a quota or another resource, which is no strain on this one.
     max_wait_ms = contest.waiting[0].places[0][4].demand.terms.max_wait_ms
     slowest_ms = max((drain_ms(book.meters.meter(limit), book.now) for limit in gate.rules.limits), default=0)
     return max(contest.size / max(gate.rules.spec.queue.max_depth, 1), slowest_ms / max(max_wait_ms, 1))
@@ -71,11 +73,15 @@ def _judge_outcomes(gate: Gate, now: int) -> None:
         )
 
 
+def _blocks_waiters(book: Book, gate: Gate) -> bool:
+    contests = (book.meters.meter(limit).contest for limit in gate.rules.limits) if gate.contest else ()
+    return any(contest and contest.standings for contest in contests)
+
+
 def _judge_saturation(book: Book, gate: Gate) -> None:
     """A queue that lasts from one review to the next; a passing one is no news."""
     condition, now = gate.condition, book.now
-    contests = (book.meters.meter(limit).contest for limit in gate.rules.limits) if gate.contest else ()
-    if any(contest and contest.standings for contest in contests):
+    if _blocks_waiters(book, gate):
         if condition.is_saturated or (condition.busy_at and now >= condition.busy_at + SECOND_MS):
             condition.is_saturated, condition.busy_at = True, 0
         else:

@@ -51,7 +51,11 @@ def _is_blamed(admission: Admission, line: Line, report: Report) -> bool:
 
 def _note_success(book: Book, gate: Gate, admission: Admission, line: Line) -> None:
     condition, now, tenant = gate.condition, book.now, admission.tenant
-    if not admission.is_overdue:
+    if admission.is_overdue:
+        # It has been counted as a timeout, but how long it took is what shows a slowdown.
+        condition.measures.add_latency(now - admission.started_at)
+        gate.save()
+    else:
         gate.unsaved_successes += 1
         gate.unsaved_ms += now - admission.started_at
     is_adapting = gate.rules.spec.adaptive and (gate.rules.spec.limits or condition.aimd.limit)

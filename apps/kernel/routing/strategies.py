@@ -16,6 +16,11 @@ _GOLDEN_RATIO = 0.6180339887498949
 def in_order(book: Book, choice: Choice) -> list[Gate]:
     pool = choice.pool
     gates = [book.meters.gate(member) for member in choice.members]
+    down: list[Gate] = []
+    if pool.strategy in ("ROUND_ROBIN", "WEIGHTED"):
+        # They take no turns, or all of theirs would fall to one neighbour. First, they are seen passed over.
+        down = [gate for gate in gates if not gate.room(book.now) or gate.is_draining(book.now)]
+        gates = [gate for gate in gates if gate not in down] if down else gates
     if pool.strategy == "ROUND_ROBIN" and gates:
         first = book.rotation.of(pool.id) % len(gates)
         gates = gates[first:] + gates[:first]
@@ -31,7 +36,7 @@ def in_order(book: Book, choice: Choice) -> list[Gate]:
     elif pool.strategy == "LOWEST_COST":
         gates.sort(key=lambda gate: _cost(gate, choice.requirement))
     gates.sort(key=lambda gate: gate.is_degraded)
-    return gates
+    return down + gates
 
 
 def _latency_ms(gate: Gate) -> float:

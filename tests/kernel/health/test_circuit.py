@@ -159,3 +159,14 @@ def test_errors_and_slowness_degrade_it_and_time_heals_it(new_desk):
         desk.complete(each)
     desk.pass_time(120 * SECOND)
     assert events(desk, "RESOURCE") == ["RESOURCE_DEGRADED", "RESOURCE_AVAILABLE"]
+
+
+def test_one_tenants_late_reports_cannot_keep_the_others_resting(new_desk):
+    desk = new_desk(resources=[resource("api")])
+    first, second = desk.ask_many(2, "api")
+    desk.complete(first, "RATE_LIMITED", retry_after_ms=600 * SECOND)
+    waiter = desk.ask("api", tenant="globex")
+    desk.pass_time(9 * SECOND)
+    desk.complete(second, "RATE_LIMITED", retry_after_ms=600 * SECOND)
+    desk.pass_time(SECOND)
+    assert desk.is_granted(waiter)

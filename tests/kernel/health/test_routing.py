@@ -160,3 +160,13 @@ def test_waiters_on_a_resource_that_disappears_are_told_and_its_running_work_is_
     assert desk.read(waiter).reason == "RESOURCE_RETIRED"
     desk.complete(running)
     assert desk.balance("cap").consumed == 10**9
+
+
+@pytest.mark.parametrize("strategy", ["ROUND_ROBIN", "WEIGHTED"])
+def test_the_turns_of_members_that_are_down_are_spread_over_the_rest(new_desk, strategy):
+    pool = {"id": "pool", "resources": list("abcd"), "strategy": strategy}
+    desk = new_desk(resources=[resource(name) for name in "abcd"], pools=[pool])
+    order(desk, "pause", "a")
+    order(desk, "drain", "b")
+    served = [desk.ask(requirements=[{"poolId": "pool"}]).grants[0].resource_id for _ in range(40)]
+    assert [served.count(name) for name in "cd"] == pytest.approx([20, 20], abs=1)

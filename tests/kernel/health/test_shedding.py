@@ -135,3 +135,14 @@ def test_a_flood_never_takes_anothers_place_and_critical_work_takes_one(new_desk
     assert desk.ask("api").reason == "QUEUE_FULL"
     assert desk.ask("api", priority="CRITICAL").decision == "QUEUE"
     assert [desk.read(each).state for each in desk.waiters] == ["QUEUED", "SHED", "SHED", "SHED"]
+
+
+def test_a_queue_that_waits_for_its_own_tenants_quota_puts_an_idle_resource_in_no_band(new_desk):
+    desk = new_desk(
+        resources=[resource("api", slots=5, queue={"maxDepth": 20}), resource("extra")],
+        quotas=[{"id": "one", "tenant": "acme", "unit": "CONCURRENCY", "limit": 1}],
+    )
+    desk.ask_many(21, "api")
+    desk.pass_time(5 * SECOND)
+    other = desk.ask(requirements=[need("api"), need("extra", required=False)], tenant="globex")
+    assert (other.mode, desk.state("api").band) == ("FULL", "NORMAL")
