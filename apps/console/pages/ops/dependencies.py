@@ -30,7 +30,7 @@ from apps.tenancy.governed import SERVING
 
 Graph = dict[str, tuple[str, ...]]
 
-MOST_BOXES = 24
+MOST_CHAINS, _MOST_BOXES = 8, 24
 """One chain is always drawn whole, and the configuration keeps that to 100."""
 _LABEL_CHARACTERS = 24
 _TONES: dict[str, Tone] = {"AVAILABLE": "good", "UNAVAILABLE": "bad"}
@@ -109,9 +109,9 @@ def _below(graph: Graph, head: str) -> Graph:
 def _drawing(actor: Actor, graph: Graph, chains: list[ResourceState], total: int) -> Drawing | None:
     drawn: Graph = {}
     heads: list[ResourceState] = []
-    for chain in chains:
+    for chain in chains[:MOST_CHAINS]:
         larger = drawn | _below(graph, chain.resource_id)
-        if drawn and len(larger) > MOST_BOXES:
+        if drawn and len(larger) > _MOST_BOXES:
             break
         drawn = larger
         heads.append(chain)

@@ -108,7 +108,7 @@ def _circuit(checkup: Checkup) -> Iterator[Trouble]:
     # While it is stopped for another reason, `reopens_at` speaks of that.
     reopens_at = None if any(_stops(checkup)) else health.reopens_at
     again = _("Next try: %(when)s.") % {"when": words.from_now(reopens_at)} if reopens_at else ""
-    if health.circuit == "OPEN":
+    if health.circuit == "OPEN" or (health.circuit == "HALF_OPEN" and reopens_at):
         yield Trouble(f"{_('Failures in a row opened its circuit.')} {again}", "bad", close)
     elif health.circuit == "HALF_OPEN":
         yield Trouble(_("Its circuit is half open: the next request tests it."), "busy", close)

@@ -80,7 +80,8 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
         ]
     )
     blocks = [figures if ids else None, pauses.in_force(actor), table]
-    return show(request, _("Health"), Filters(filters), Live(blocks))
+    resources = Action(_("Resources"), url("objects", KINDS["resource"]))
+    return show(request, _("Health"), Filters(filters), Live(blocks), actions=[resources])
 
 
 def editable(actor: Actor, shown: Sequence[Checkup]) -> set[str]:

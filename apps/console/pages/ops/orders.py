@@ -198,6 +198,8 @@ def give(request: HttpRequest, actor: Actor, resource_id: str, verb: Verb) -> Ht
 
 def _reach(actor: Actor, row: Resource) -> Notice:
     """What the order would touch now."""
+    if row.enforcement == "OBSERVE":
+        return Notice(_("It is only observed, so this holds no work back until it is enforced."), "bad")
     state = live.resource_states([row.id])[row.id]
     fallback = getattr(row.entity, "fallback", None)
     dependants = live.look(lambda book: list(book.catalog.dependants(row.id)))

@@ -2,7 +2,7 @@ import re
 
 from apps.admission import live, process
 from apps.admission.jobs import Job
-from apps.console.pages.ops.dependencies import MOST_BOXES
+from apps.console.pages.ops.dependencies import MOST_CHAINS
 from apps.console.paging import PAGE_ROWS
 from apps.kernel.health.controls import Heartbeat, Order
 from apps.kernel.requests import Caller, Report
@@ -97,5 +97,5 @@ def test_a_large_graph_is_drawn_in_part_and_says_so(world):
     load(many(PAGE_ROWS + 5, "dependsOn: [shared-api]"))
     live.govern(world.admin, lambda controls: controls.pause("a-9", Order()))
     admin = Visitor("admin").open("/admin/dependencies/")
-    assert (len(boxes(admin)), boxes(admin)["a-9"]) == (MOST_BOXES, True)
-    assert f"{MOST_BOXES - 1} of {PAGE_ROWS + 6} chains are drawn." in admin.text
+    assert (len(boxes(admin)), boxes(admin)["a-9"]) == (MOST_CHAINS + 1, True)
+    assert f"{MOST_CHAINS} of {PAGE_ROWS + 6} chains are drawn." in admin.text
