@@ -1,0 +1,97 @@
+"""What became of the work received, and the metrics for Prometheus."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+from django.http import HttpResponse
+from msgspec import UNSET, Meta, UnsetType
+
+from apps.admission import ledger
+from apps.api.call import Call, View
+from apps.api.filtering import Moment
+from apps.api.routing import File, Routes
+from apps.insights import metrics
+from apps.insights.reports import overload, strain
+from apps.insights.reports.overload import Counts, Dimension
+from apps.insights.reports.spans import checked_span
+from apps.insights.rollups import keeper
+from apps.kernel.periods import to_datetime, to_ms
+from apps.kernel.schema import Shape
+from apps.kernel.values import HOUR_MS, Id, Priority
+
+api = Routes("Reports")
+
+
+class OverloadQuery(Shape, frozen=True, kw_only=True):
+    start: Annotated[Moment | None, Meta(description="Default: an hour before `to`")] = msgspec.field(
+        name="from", default=None
+    )
+    to: Annotated[Moment | None, Meta(description="Default: now")] = None
+    group_by: Annotated[tuple[Dimension, ...], Meta(min_length=1, max_length=7)] = ("priority",)
+    tenant: Id | None = None
+    resource: Id | None = None
+    capability: Id | None = None
+    priority: Priority | None = None
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="The most groups to give")] = 1000
+
+
+class CountedGroup(Counts, kw_only=True):
+    """It has the keys that `groupBy` names. They are null for work that has no such thing."""
+
+    priority: Priority | UnsetType = UNSET
+    tenant: str | UnsetType = UNSET
+    capability: str | UnsetType | None = UNSET
+    resource: str | UnsetType = UNSET
+    reason: str | UnsetType | None = UNSET
+    point: Literal["ARRIVAL", "QUEUE", "OFFER"] | UnsetType | None = UNSET
+    limit: str | UnsetType | None = UNSET
+
+
+class Overload(View):
+    """`from` and `to` are the period as it was counted, in whole minutes."""
+
+    start: datetime = msgspec.field(name="from")
+    to: datetime
+    totals: Counts
+    results: list[CountedGroup]
+    truncated: bool
+    resources: list[strain.Strain]
+
+
+@api("GET", "/overload", "What became of the work received")
+def read_overload(call: Call, query: OverloadQuery) -> Overload:
+    now, actor, by = ledger.database_now(), call.actor, list(dict.fromkeys(query.group_by))
+    end = to_ms(query.to) if query.to else now + 1
+    span = overload.whole_minutes(
+        checked_span(to_ms(query.start) if query.start else end - HOUR_MS, end), now
+    )
+    names = ("tenant", "resource", "capability", "priority")
+    filters = {name: value for name in names if (value := getattr(query, name))}
+    with keeper.reading():
+        totals = overload.totals(actor, span, filters)
+        groups = overload.groups(actor, span, filters, by, query.limit + 1)
+        resources = strain.most_strained(actor, span, filters)
+    return Overload(
+        start=to_datetime(span.start),
+        to=to_datetime(span.end),
+        totals=totals,
+        results=[
+            CountedGroup(
+                **msgspec.structs.asdict(counts),
+                **{name: value or None for name, value in zip(by, values, strict=True)},  # type: ignore[arg-type]
+            )
+            for values, counts in groups[: query.limit]
+        ],
+        truncated=len(groups) > query.limit,
+        resources=strain.of(actor, resources, span, filters, now),
+    )
+
+
+@api("GET", "/metrics", "Metrics for Prometheus", answers={200: File(("text/plain",))})
+def read_metrics(call: Call) -> HttpResponse:
+    return HttpResponse(metrics.exposition(call.actor), metrics.CONTENT_TYPE)
+
+
+api.declared[-1] = replace(api.declared[-1], path="/metrics")  # where Prometheus looks by default

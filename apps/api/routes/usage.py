@@ -1,0 +1,237 @@
+"""Cost and usage: reports, the charges behind them, monthly statements, and booking."""
+
+from datetime import datetime
+from typing import Annotated, Literal, TypeAlias, get_args
+
+import msgspec
+from django.http import StreamingHttpResponse
+from msgspec import UNSET, Meta, UnsetType
+from rest_framework.authentication import get_authorization_header
+from rest_framework.utils.urls import replace_query_param
+
+from apps.admission import ledger
+from apps.admission.explanation import Charge
+from apps.api.call import Call, Page, View
+from apps.api.downloads import CSV
+from apps.api.filtering import Moment, Number
+from apps.api.planner.http import bearer_token
+from apps.api.routing import Routes
+from apps.audit.streaming import streamed_csv
+from apps.configuration import shapes
+from apps.insights import bookings
+from apps.insights.reports import exports, ledger_lines, statements, usage
+from apps.insights.reports.spans import Span, checked_span, checked_zone
+from apps.insights.rollups import keeper
+from apps.kernel import journal
+from apps.kernel.bookings import Booking
+from apps.kernel.money import to_decimal
+from apps.kernel.periods import bounds, local_date, to_datetime, to_ms
+from apps.kernel.problems import invalid, unauthenticated
+from apps.kernel.requests import Caller
+from apps.kernel.schema import Shape
+from apps.kernel.values import Id, Text, Zone
+from apps.tenancy import keys
+
+api = Routes("Reports")
+
+Source: TypeAlias = Literal["ADMISSION", "SPEND", "OPENING_BALANCE", "CREDIT"]
+Named: TypeAlias = str | UnsetType | None
+
+
+class Narrowing(Shape, frozen=True, kw_only=True):
+    start: Annotated[Moment | None, Meta(description="Default: the start of the month")] = msgspec.field(
+        name="from", default=None
+    )
+    to: Annotated[Moment | None, Meta(description="Exclusive. Default: the end of this month")] = None
+    time_zone: Annotated[Zone | None, Meta(description="Of days and months. Default: the platform's")] = None
+    tenant: Id | None = None
+    user: Text | None = None
+    agent: Text | None = None
+    capability: Id | None = None
+    resource: Id | None = None
+    workflow: Text | None = None
+    execution: Text | None = None
+    source: Source | None = None
+
+    def filters(self) -> dict[str, str]:
+        return {name: value for name in get_args(usage.Selector) if (value := getattr(self, name))}
+
+    def period(self) -> tuple[Span, str]:
+        zone, now = checked_zone(self.time_zone or statements.platform_zone()), ledger.database_now()
+        end = to_ms(self.to) if self.to else bounds("MONTH", zone, now)[1]
+        start = to_ms(self.start) if self.start else bounds("MONTH", zone, min(now, end - 1))[0]
+        return checked_span(start, end if self.to else max(start, end)), zone
+
+
+class UsageQuery(Narrowing, frozen=True, kw_only=True):
+    group_by: Annotated[tuple[usage.Dimension, ...], Meta(max_length=9)] = ("tenant",)
+    cursor: Annotated[Text | None, Meta(description="Follow `next` instead of setting this")] = None
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="The most lines, or executions, on a page")] = (
+        1000
+    )
+
+
+class ChargesQuery(Narrowing, frozen=True, kw_only=True):
+    cursor: Annotated[Number | None, Meta(description="Follow `next` instead of setting this")] = None
+    limit: Annotated[int, Meta(ge=1, le=1000, description="The most rows on a page")] = 100
+
+
+class StatementQuery(Shape, frozen=True, kw_only=True):
+    month: Annotated[Id | None, Meta(description="Such as 2027-03. Default: this month")] = None
+
+
+class UsageLine(View, kw_only=True):
+    """It has the keys that `groupBy` names. They are null for work that named none."""
+
+    tenant: Named = UNSET
+    user: Named = UNSET
+    agent: Named = UNSET
+    capability: Named = UNSET
+    resource: Named = UNSET
+    workflow: Named = UNSET
+    execution: Named = UNSET
+    source: Source | UnsetType = UNSET
+    hour: datetime | UnsetType = UNSET
+    day: datetime | UnsetType = UNSET
+    month: datetime | UnsetType = UNSET
+    currency: str
+    cost: str
+    estimated_cost: str
+    """The part of `cost` whose outcome is unknown, and which a late report may still correct."""
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+
+
+class UsageReport(View):
+    """`totals` are by currency, of all pages together."""
+
+    start: datetime = msgspec.field(name="from")
+    to: datetime
+    time_zone: str
+    results: list[UsageLine]
+    totals: dict[str, str]
+    estimated: dict[str, str]
+    next: str | None
+
+
+class LedgerLine(View):
+    admission_id: str
+    tenant: str
+    source: Source
+    execution_id: str | None
+    charged_at: datetime
+    recorded_at: datetime
+    estimated: bool
+    note: str | None
+    charges: list[Charge]
+
+
+class NewBooking(Booking, frozen=True, kw_only=True):
+    tenant: Id | None = None
+
+
+class Booked(View):
+    admission_id: str
+    tenant: str
+    at: datetime
+    cost: str
+    currency: str
+    replayed: bool
+
+
+@api("GET", "/usage", "Cost and usage; CSV by Accept", answers={200: (UsageReport, CSV)})
+def read_usage(call: Call, query: UsageQuery) -> UsageReport | StreamingHttpResponse:
+    span, zone = query.period()
+    report = usage.prepare(call.actor, span, zone, query.group_by, **query.filters())
+    return _answer(call, report, "usage", query.cursor, query.limit)
+
+
+@api("GET", "/tenants/{id}/statement", "Its month; CSV by Accept", answers={200: (UsageReport, CSV)})
+def read_statement(call: Call, id: str, query: StatementQuery) -> UsageReport | StreamingHttpResponse:
+    today = local_date(statements.platform_zone(), ledger.database_now())
+    day = statements.month_named(query.month) if query.month else today
+    return _answer(call, statements.prepare(call.actor, id, day), f"statement-{day:%Y-%m}", None, None)
+
+
+@api("GET", "/usage/charges", "The ledger lines behind a report, newest first")
+def list_charges(call: Call, query: ChargesQuery) -> Page[LedgerLine]:
+    span, _zone = query.period()
+    found = ledger_lines.latest(call.actor, span, query.filters(), before=query.cursor, most=query.limit + 1)
+    lines = [_listed(each) for each in found[: query.limit]]
+    return Page(lines, _next(call, str(found[query.limit - 1].number) if found[query.limit :] else None))
+
+
+@api("POST", "/usage", "Book outside spend, an opening balance or a credit", role="planner")
+def book_usage(call: Call, body: NewBooking) -> Booked:
+    fields = msgspec.structs.asdict(body)
+    tenant = call.tenant(fields.pop("tenant"))
+    if header := call.request.headers.get("Idempotency-Key"):
+        if body.idempotency_key not in (None, header):
+            raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
+        fields["idempotency_key"] = shapes.read(header, Text, "Idempotency-Key")
+    admission, is_repeat = bookings.book(call.actor, _caller(call), tenant, Booking(**fields))
+    return Booked(
+        admission_id=admission.id,
+        tenant=tenant,
+        at=to_datetime(admission.granted_at),
+        cost=to_decimal(admission.money),
+        currency=admission.lines[0].currency,
+        replayed=is_repeat,
+    )
+
+
+def _answer(
+    call: Call, report: usage.Report, name: str, cursor: str | None, most: int | None
+) -> UsageReport | StreamingHttpResponse:
+    if call.request._request.get_preferred_type(["application/json", "text/csv"]) == "text/csv":
+        keeper.require_complete()
+        return streamed_csv(exports.rows(report), name)
+    with keeper.reading():
+        page = report.page(cursor, most) if most else usage.Page(report.lines(), None)
+        totals = report.totals()
+    return UsageReport(
+        start=to_datetime(report.span.start),
+        to=to_datetime(report.span.end),
+        time_zone=report.zone,
+        results=[_shown(report, line) for line in page.lines],
+        totals={each.currency: to_decimal(each.money) for each in totals},
+        estimated={each.currency: to_decimal(each.estimated) for each in totals},
+        next=_next(call, page.next),
+    )
+
+
+def _shown(report: usage.Report, line: usage.Line) -> UsageLine:
+    return UsageLine(
+        **exports.keys(report, line),  # type: ignore[arg-type]
+        currency=line.currency,
+        cost=to_decimal(line.money),
+        estimated_cost=to_decimal(line.estimated),
+        requests=line.requests,
+        input_tokens=line.input_tokens,
+        output_tokens=line.output_tokens,
+        cached_tokens=line.cached_tokens,
+    )
+
+
+def _listed(line: ledger_lines.LedgerLine) -> LedgerLine:
+    fields = {name: getattr(line, name) for name in LedgerLine.__struct_fields__}
+    fields["charges"] = [_charge(each) for each in line.charges]
+    return LedgerLine(**fields)
+
+
+def _charge(charge: journal.Charge) -> Charge:
+    *counts, money, currency = msgspec.structs.astuple(charge)
+    return Charge(*counts, to_decimal(money), currency)  # type: ignore[call-arg]
+
+
+def _next(call: Call, cursor: str | None) -> str | None:
+    return cursor and replace_query_param(call.request.build_absolute_uri(), "cursor", cursor)
+
+
+def _caller(call: Call) -> Caller:
+    """With the resources and capabilities that the key is limited to."""
+    for key in keys.find([keys.digest(bearer_token(get_authorization_header(call.request)))]).values():
+        return Caller(key.actor_id, key.tenants, key.max_priority, key.resources, key.capabilities)
+    raise unauthenticated()

@@ -1,0 +1,34 @@
+"""A CSV of any length as a reply, in bounded memory."""
+
+from collections.abc import AsyncIterator, Iterator
+from itertools import islice
+
+from asgiref.sync import sync_to_async
+from django.db import connections
+from django.http import StreamingHttpResponse
+
+from apps.audit import spreadsheets
+
+_LINES_A_CHUNK = 2000
+
+
+def streamed_csv(rows: spreadsheets.Rows, name: str) -> StreamingHttpResponse:
+    return StreamingHttpResponse(
+        _chunks(spreadsheets.csv_lines(rows)),
+        content_type=spreadsheets.CONTENT_TYPES["csv"],
+        headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
+    )
+
+
+async def _chunks(lines: Iterator[str]) -> AsyncIterator[str]:
+    """Under ASGI, Django would read a plain iterator to its end before it sent the first byte."""
+    while chunk := await _next_chunk(lines):
+        yield chunk
+
+
+@sync_to_async
+def _next_chunk(lines: Iterator[str]) -> str:
+    try:
+        return "".join(islice(lines, _LINES_A_CHUNK))
+    finally:
+        connections.close_all()  # a slow reader must not keep one of the pool's few

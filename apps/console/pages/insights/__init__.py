@@ -1,0 +1,1 @@
+"""Overload, usage, forecasts and what-if."""

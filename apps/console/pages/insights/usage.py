@@ -1,0 +1,221 @@
+"""Where the money went: totals, a chart, a table to drill down from, and the charges at the bottom of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.audit.streaming import streamed_csv
+from apps.console import words
+from apps.console.blocks import (
+    Action,
+    Figures,
+    Filters,
+    Notice,
+    Table,
+    badge,
+    link,
+    meter,
+    together,
+    url,
+    with_note,
+)
+from apps.console.cells import to_admission, when
+from apps.console.page import require, show
+from apps.console.pages.insights import wording
+from apps.console.pages.insights.chart import Chart, Series
+from apps.console.pages.insights.usage_filters import UsageFilters
+from apps.console.paging import PAGE_ROWS
+from apps.insights.reports import exports, ledger_lines, usage
+from apps.insights.reports.usage import Line, Report
+from apps.insights.rollups import keeper
+from apps.kernel.problems import invalid
+from apps.kernel.values import DAY_MS
+from apps.tenancy.actor import Actor
+
+CURRENCIES_CHARTED = 4
+
+_DRILLING_ORDER = ("tenant", "resource", "user", "execution")
+
+
+def read(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "viewer")
+    form = UsageFilters(request.GET, actor)
+    if not form.is_valid():
+        return show(request, _("Usage"), Filters(form))
+    report = form.report(actor)
+    step, pattern = _step_of(report)
+    with keeper.reading():
+        totals, over_time = report.totals(), report.by(step).lines()
+        page = report.page(request.GET.get("cursor"), PAGE_ROWS)
+    tenant = report.filters.get("tenant", "")
+    actions = [
+        Action(_("Statement"), url("statement", tenant)) if totals and tenant else None,
+        Action(_("Export CSV"), wording.changed_address(request, url("usage_export"))) if totals else None,
+        Action(_("Book spend"), url("usage_book", tenant=tenant))
+        if actor.tenants("owner") != frozenset()
+        else None,
+    ]
+    blocks = [
+        headline(totals),
+        *_charts(report, step, pattern, over_time),
+        _table(request, report, page, totals),
+    ]
+    return show(
+        request,
+        _("Usage"),
+        Filters(form),
+        wording.simulated(actor, [tenant]),
+        *(blocks if totals else [_nothing_charged(request)]),
+        actions=actions,
+    )
+
+
+def export(request: HttpRequest, actor: Actor) -> HttpResponseBase:
+    require(actor, "viewer")
+    report = _report(request, actor)
+    keeper.require_complete()
+    return streamed_csv(exports.rows(report), "usage")
+
+
+def charges(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "viewer")
+    report, cursor = _report(request, actor), request.GET.get("cursor", "0")
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 18):
+        raise invalid(None, _("This is not a page of the list."))
+    found = ledger_lines.latest(actor, report.span, report.filters, before=int(cursor), most=PAGE_ROWS + 1)
+    rows = []
+    for line in found[:PAGE_ROWS]:
+        money: Counter[str] = Counter()
+        for each in line.charges:
+            money[each.currency] += each.money
+        kind = None if line.source == "ADMISSION" else badge(wording.SOURCES[line.source])
+        rows.append(
+            [
+                when(line.charged_at),
+                with_note(to_admission(line.admission_id), line.execution_id),
+                line.tenant,
+                with_note(
+                    together(kind, words.some_of([each.resource for each in line.charges], 3)), line.note
+                ),
+                together(wording.sums_of_money(money), line.estimated and badge(_("Estimated"), "busy")),
+            ]
+        )
+    following = str(found[PAGE_ROWS - 1].number) if found[PAGE_ROWS:] else None
+    table = Table(
+        words.some_of([f"{wording.DIMENSIONS[name]}: {value}" for name, value in report.filters.items()]),
+        [_("Charged at"), _("Admission"), _("Tenant"), _("For"), _("Cost")],
+        rows,
+        _("Nothing matches these filters."),
+        paging=_paging(request, following),
+        note=_("A late report adds a line with the difference, at the time of the grant."),
+    )
+    back = Action(_("Usage"), wording.changed_address(request, url("usage")))
+    return show(request, _("Charges"), table, trail=[back])
+
+
+def headline(totals: list[Line]) -> Figures:
+    spent = [
+        (
+            _("Spent in %(currency)s") % {"currency": each.currency},
+            words.money(each.money, each.currency),
+            _estimated(each),
+        )
+        for each in totals
+    ]
+    tokens = sum(each.input_tokens + each.output_tokens for each in totals)
+    requests = words.number(sum(each.requests for each in totals))
+    return Figures([*spent, (_("Requests"), requests, ""), (_("Tokens"), words.number(tokens), "")])
+
+
+def amounts(line: Line) -> list[object]:
+    return [
+        words.number(line.requests),
+        words.number(line.input_tokens + line.output_tokens),
+        with_note(words.money(line.money, line.currency), _estimated(line)),
+    ]
+
+
+def _estimated(line: Line) -> str:
+    amount = words.money(line.estimated, line.currency)
+    return _("%(amount)s of it estimated") % {"amount": amount} if line.estimated else ""
+
+
+def _report(request: HttpRequest, actor: Actor) -> Report:
+    form = UsageFilters(request.GET, actor)
+    if not form.is_valid():
+        raise invalid(None, " ".join(str(each) for errors in form.errors.values() for each in errors))
+    return form.report(actor)
+
+
+def _nothing_charged(request: HttpRequest) -> Notice:
+    today = timezone.localdate()
+    longer = wording.changed_address(request, first=str(today - timedelta(days=89)), last=str(today))
+    text = _("Nothing was charged in this period. Work shows here as soon as it is completed.")
+    return Notice(text, actions=[Action(_("Last 90 days"), longer, "small")])
+
+
+def _step_of(report: Report) -> tuple[usage.Dimension, str]:
+    days = (report.span.end - report.span.start) / DAY_MS
+    return ("hour", "j M H:i") if days < 3.5 else ("day", "j M") if days < 100 else ("month", "M Y")
+
+
+def _charts(report: Report, step: usage.Dimension, pattern: str, lines: list[Line]) -> Iterator[Chart]:
+    starts = [start for start, _part in report.span.parts(usage.PERIODS[step], report.zone)]
+    labels = [wording.time_label(each, pattern) for each in starts]
+    for currency in sorted({each.currency for each in lines if each.money})[:CURRENCIES_CHARTED]:
+        mine = {each.values[0]: each for each in lines if each.currency == currency}
+        series = [
+            Series(_("Reported"), [mine[at].money - mine[at].estimated if at in mine else 0 for at in starts])
+        ]
+        if any(estimated := [mine[at].estimated if at in mine else 0 for at in starts]):
+            series.append(Series(_("Estimated"), estimated, "busy"))
+        title = _("Spent in %(currency)s") % {"currency": currency}
+        yield Chart(title, labels, series, wording.money_in(currency))
+
+
+def _table(request: HttpRequest, report: Report, page: usage.Page, totals: list[Line]) -> Table:
+    [by], whole = report.group_by, {each.currency: each.money for each in totals}
+    deeper = next((each for each in _DRILLING_ORDER if each != by and each not in report.filters), None)
+    if deeper == "tenant" and len(report.actor.tenants() or "all") == 1:
+        deeper = "user" if by == "resource" else "resource"
+    rows = []
+    for line in page.lines:
+        [value] = line.values
+        name = (wording.SOURCES[value] if by == "source" else value) or _("None named")
+        narrowed = wording.changed_address(request, by=deeper, **{by: value})
+        listed = wording.changed_address(request, url("usage_charges"), **{by: value})
+        share = max(0, line.money) / whole[line.currency] if whole.get(line.currency, 0) > 0 else 0
+        rows.append(
+            [
+                link(name, narrowed) if value and deeper and by != "execution" else name,
+                *amounts(line),
+                together(meter(round(1000 * share), 1000), wording.percent(share)),
+                Action(_("Charges"), listed, "small") if value else "",
+            ]
+        )
+    columns = [
+        str(wording.DIMENSIONS[by]),
+        _("Requests"),
+        _("Tokens"),
+        _("Cost"),
+        _("Share of its currency"),
+        "",
+    ]
+    everything = Action(_("All charges"), wording.changed_address(request, url("usage_charges")), "small")
+    return Table(_("Breakdown"), columns, rows, actions=[everything], paging=_paging(request, page.next))
+
+
+def _paging(request: HttpRequest, following: str | None) -> list[Action]:
+    first = (
+        [Action(_("First page"), wording.changed_address(request), "small")]
+        if "cursor" in request.GET
+        else []
+    )
+    return first + [Action(_("Next"), wording.changed_address(request, cursor=following), "small")] * bool(
+        following
+    )

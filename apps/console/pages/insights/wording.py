@@ -1,0 +1,75 @@
+"""What the reports' pages say in the same way."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.console import words
+from apps.console.blocks import Notice
+from apps.insights.models import SimulatedTenant
+from apps.kernel.money import NANOS
+from apps.kernel.periods import to_datetime
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+
+DIMENSIONS = {
+    "tenant": gettext_lazy("Tenant"),
+    "user": gettext_lazy("User"),
+    "agent": gettext_lazy("Agent"),
+    "capability": gettext_lazy("Capability"),
+    "resource": gettext_lazy("Resource"),
+    "workflow": gettext_lazy("Workflow"),
+    "execution": gettext_lazy("Execution"),
+    "source": gettext_lazy("Kind of charge"),
+    "priority": gettext_lazy("Priority"),
+    "reason": gettext_lazy("Reason"),
+    "point": gettext_lazy("Point of refusal"),
+}
+SOURCES = {
+    "ADMISSION": gettext_lazy("Admitted work"),
+    "SPEND": gettext_lazy("Outside spend"),
+    "OPENING_BALANCE": gettext_lazy("Opening balance"),
+    "CREDIT": gettext_lazy("Credit"),
+}
+
+
+def time_label(at: int, pattern: str) -> str:
+    return date_format(timezone.localtime(to_datetime(at)), pattern)
+
+
+def percent(share: float) -> str:
+    return f"{words.number(f'{100 * share:.1f}'.removesuffix('.0'))}%"
+
+
+def money_in(currency: str) -> Callable[[float], str]:
+    """For a chart or a forecast, where the last digits mean nothing."""
+    return lambda nanos: words.money(round(round(nanos), -7 if abs(nanos) >= NANOS / 10 else -3), currency)
+
+
+def sums_of_money(amounts: Mapping[str, int]) -> str:
+    """Side by side, never added."""
+    return " + ".join(words.money(nanos, currency) for currency, nanos in sorted(amounts.items())) or "—"
+
+
+def changed_address(request: HttpRequest, path: str = "", /, **changes: str | None) -> str:
+    """This page's filters with some changed; None removes one."""
+    query = request.GET.copy()
+    for name, value in ({"cursor": None} | changes).items():
+        query.pop(name, None)
+        if value is not None:
+            query[name] = value
+    return f"{path or request.path}?{query.urlencode()}"
+
+
+def simulated(actor: Actor, tenants: Iterable[str] = ()) -> Notice | None:
+    """Of the tenants named, or else of all that the actor sees."""
+    rows = access.visible(actor, SimulatedTenant)
+    if named := list(filter(None, tenants)):
+        rows = rows.filter(tenant__in=named)
+    found = sorted(rows.values_list("tenant", flat=True))
+    text = _("The history of %(tenants)s is simulated.") % {"tenants": words.some_of(found)}
+    return Notice(text, "busy") if found else None

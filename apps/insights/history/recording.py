@@ -1,0 +1,85 @@
+"""A simulation whose admissions and records are kept, and then stored as if turns had written them."""
+
+import asyncio
+import uuid
+from functools import partial
+
+from apps.admission.jobs import new_id
+from apps.admission.store import Store
+from apps.kernel.admission import OPEN, Admission
+from apps.kernel.journal import Record
+from apps.kernel.requests import AdmissionRequest, Report
+from apps.kernel.schema import Published
+from apps.kernel.simulation.world import Client, World
+
+_STORED_AT_ONCE = 1000
+_SUCCESS = Report()
+
+
+class RecordingWorld(World):
+    def __init__(self, published: Published, now: int, seed: int = 0) -> None:
+        super().__init__(published, now, seed)
+        self.admissions: dict[str, Admission] = {}
+        self.records: list[Record] = []
+
+    def store(self) -> int:
+        """Gives the number of admissions. Open work is left out, and no live counter is charged."""
+        ended = {id_: each for id_, each in self.admissions.items() if each.state not in OPEN}
+        records = [each for each in self.records if each.admission_id in ended]
+        for admission in ended.values():
+            admission.id = new_id(admission.created_at)
+        asyncio.run(self._write(records, ended))
+        return len(ended)
+
+    async def _write(self, records: list[Record], admissions: dict[str, Admission]) -> None:
+        store, journal = await Store.connect(), self.book.journal
+        try:
+            for start in range(0, len(records), _STORED_AT_ONCE):
+                head = (await store.read(lock=True)).head
+                journal.records = records[start : start + _STORED_AT_ONCE]
+                journal.admissions = {
+                    each.admission_id: admissions[each.admission_id] for each in journal.records
+                }
+                for number, record in enumerate(journal.records, head.number + 1):
+                    record.number, record.admission_id = number, admissions[record.admission_id].id
+                # Another epoch makes every process read the head afresh.
+                moved = head._replace(epoch=str(uuid.uuid4()), turn=head.turn + 1, number=number)
+                await store.commit(moved, self.book)
+        finally:
+            await store.close()
+
+    def _end_turn(self) -> None:
+        self.admissions |= self.book.journal.admissions
+        self.records += self.book.journal.records
+        super()._end_turn()
+
+
+class Call(Client):
+    """A caller who does its work and reports it, and asks again when it is told to."""
+
+    def __init__(
+        self,
+        world: World,
+        tenant: str,
+        request: AdmissionRequest,
+        duration_ms: int,
+        report: Report = _SUCCESS,
+        retries: int = 0,
+    ) -> None:
+        super().__init__(tenant, request)
+        self._world = world
+        self._duration_ms = duration_ms
+        self._report = report
+        self._retries = retries
+
+    def ask_at(self, time: int) -> None:
+        self._world.at(time, partial(self._world.ask, self))
+
+    def started(self, admission: Admission) -> None:
+        ends_at = admission.started_at + self._duration_ms
+        self._world.at(ends_at, partial(self._world.complete, admission, self._report))
+
+    def refused(self, admission: Admission) -> None:
+        if self._retries and admission.verdict and admission.verdict.retry_at:
+            self._retries -= 1
+            self.ask_at(admission.verdict.retry_at)

@@ -1,0 +1,194 @@
+"""Prometheus metrics. All come from the database, so every process gives the same and a restart loses none.
+
+Labels hold only configured ids and fixed words: nothing that a caller makes up, such as a user's name.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, get_args
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from apps.admission import live
+from apps.configuration import disclosure
+from apps.configuration.kinds import KINDS
+from apps.configuration.models import Resource
+from apps.insights.models import Flow, Load, RollUp
+from apps.insights.reports import queries
+from apps.insights.rollups import keeper
+from apps.insights.rollups.flow import WAIT_BOUNDS_MS
+from apps.insights.rollups.grains import FOREVER
+from apps.kernel.book import Book
+from apps.kernel.health.bands import BandName
+from apps.kernel.values import NEVER, SECOND_MS
+from apps.kernel.views.resources import ResourceState
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+from apps.tenancy.governed import SERVING
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_OUTCOMES = [each for each in Flow.outcomes if each != "waiting"]
+_FAILED_RESERVATIONS = ("RESERVATION_FAILED", "OFFER_EXPIRED")
+_BANDS = get_args(BandName)
+_READ_AT_ONCE = 250
+"""Live state is read on the loop that also answers planners, so in short steps."""
+
+Samples = Iterable[tuple[Sequence[str], float]]
+
+
+class Scrape(Collector):
+    def __init__(self, actor: Actor) -> None:
+        self._actor = actor
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _resources(self._actor)
+        yield _allowances(self._actor, "quota")
+        yield _allowances(self._actor, "budget")
+        yield GaugeMetricFamily("capacity_up", "Always 1: it tells a quiet platform from a failed scrape.", 1)
+        with keeper.reading():
+            counted = [*_admissions(self._actor), _waits(self._actor), *_results(self._actor)]
+        yield from counted
+
+
+def exposition(actor: Actor) -> bytes:
+    return generate_latest(Scrape(actor))
+
+
+def _resources(actor: Actor) -> Iterator[Metric]:
+    ids = list(access.visible(actor, Resource).filter(state__in=SERVING).values_list("id", flat=True))
+    states: list[ResourceState] = []
+    drain_ms: dict[str, int] = {}
+    off_duty: set[str] = set()
+    for some in _in_steps(ids):
+        off_duty |= live.look(partial(_off_duty, some))
+        found = live.resource_states(some).values()
+        states += found
+        if queued := [each.resource_id for each in found if each.queue_depth]:
+            drain_ms |= {id_: each.drain_ms for id_, each in live.health(queued, actor.tenants()).items()}
+    gauges: dict[str, tuple[str, Any]] = {
+        "utilization_ratio": ("How full its fullest limit is.", lambda each: each.pressure),
+        "slots_in_use": ("Slots held by running work and by offers.", lambda each: each.in_use),
+        "queue_depth": ("Admissions waiting for it.", lambda each: each.queue_depth),
+        "saturated": ("1 while it has no room.", lambda each: each.status == "SATURATED"),
+        "available": ("0 while it is down, paused or closed.", lambda each: each.status != "UNAVAILABLE"),
+        "off_duty": ("1 outside its working hours.", lambda each: each.resource_id in off_duty),
+        "band": (f"Its overload band, from 0: {', '.join(_BANDS)}.", lambda each: _BANDS.index(each.band)),
+    }
+    for name, (meaning, read) in gauges.items():
+        samples = (([each.resource_id], read(each)) for each in states)
+        yield _family(GaugeMetricFamily, f"resource_{name}", meaning, ["resource"], samples)
+    drains = (([id_], ms / SECOND_MS) for id_, ms in drain_ms.items())
+    meaning = "How long its queue will take, while it has one."
+    yield _family(GaugeMetricFamily, "resource_drain_seconds", meaning, ["resource"], drains)
+
+
+def _off_duty(ids: list[str], book: Book) -> set[str]:
+    return {
+        each
+        for each in ids
+        if each in book.catalog.resources and book.meters.gate(each).is_off_duty(book.now)
+    }
+
+
+def _allowances(actor: Actor, kind: str) -> Metric:
+    rows = (
+        access.visible(actor, KINDS[kind].model).filter(state__in=SERVING).only("tenant", "owner").in_bulk()
+    )
+    fullest: dict[tuple[str, str], float] = defaultdict(float)
+    for some in _in_steps(list(rows)):
+        for id_, counters in live.balances(kind, some, actor.tenants()).items():
+            for each in counters:
+                if each.whose.tenant or disclosure.sees_all_of(actor, rows[id_]):
+                    share = (each.consumed + each.reserved) / each.limit if each.limit else 1
+                    labels = (id_, each.whose.tenant or "")
+                    fullest[labels] = max(fullest[labels], share)
+    meaning = "Consumed and reserved over the limit; of a tenant's several counters, the fullest."
+    return _family(GaugeMetricFamily, f"{kind}_utilization_ratio", meaning, [kind, "tenant"], fullest.items())
+
+
+def _admissions(actor: Actor) -> Iterator[Metric]:
+    def by(labels: list[str]) -> Counter[tuple[str, ...]]:
+        found: Counter[tuple[str, ...]] = Counter()
+        for row in _ever(actor, Flow, labels, _OUTCOMES):
+            for outcome, count in zip(_OUTCOMES, row[len(labels) :], strict=True):
+                if count:
+                    found[*row[: len(labels)], outcome] = count
+        return found
+
+    labels = ["tenant", "priority", "reason"]
+    counts = by(labels)
+    meaning = "Requests by their outcome, counted when they leave the queue."
+    yield _family(CounterMetricFamily, "admissions", meaning, [*labels, "outcome"], counts.items())
+    failures: Counter[tuple[str, ...]] = Counter()
+    for (tenant, _priority, reason, _outcome), count in counts.items():
+        failures[(tenant,)] += count * (reason in _FAILED_RESERVATIONS)
+    meaning = "Reservations that would have deadlocked, or were offered and never collected."
+    yield _family(CounterMetricFamily, "reservation_failures", meaning, ["tenant"], failures.items())
+    labels = ["resource", "reason"]
+    meaning = "Requests by their outcome, under each resource that they asked for."
+    yield _family(
+        CounterMetricFamily, "resource_admissions", meaning, [*labels, "outcome"], by(labels).items()
+    )
+
+
+def _waits(actor: Actor) -> Metric:
+    """A resource at which nothing has ever waited is left out: its buckets would all say the same."""
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    sums_ms: Counter[str] = Counter()
+    keys, sums = ["resource", "waited_up_to_ms"], ["admitted + reduced", "wait_ms"]
+    for resource, bound_ms, count, wait_ms in _ever(actor, Flow, keys, sums):
+        counts[resource][bound_ms] = count
+        sums_ms[resource] += wait_ms
+    family = HistogramMetricFamily(
+        "capacity_queue_wait_seconds", "From receipt to start, of admitted work.", labels=["resource"]
+    )
+    for resource, wait_ms in (+sums_ms).items():
+        buckets, so_far = [], 0
+        for bound_ms in WAIT_BOUNDS_MS:
+            so_far += counts[resource][bound_ms]
+            buckets.append(("+Inf" if bound_ms == NEVER else str(bound_ms / SECOND_MS), so_far))
+        family.add_metric([resource], buckets, wait_ms / SECOND_MS)
+    return family
+
+
+def _results(actor: Actor) -> Iterator[Metric]:
+    meanings = {
+        ("finished", "finished"): "Leases on it that have ended.",
+        ("errors", "failed"): "Those reported as FAILURE or RATE_LIMITED.",
+        ("timeouts", "timed_out"): "Those reported as TIMEOUT.",
+        ("good_requests", "good"): "Requests that succeeded within their deadline.",
+    }
+    rows = _ever(actor, Load, ["resource"], [column for _name, column in meanings])
+    for place, ((name, _column), meaning) in enumerate(meanings.items(), 1):
+        samples = ((row[:1], row[place]) for row in rows)
+        yield _family(CounterMetricFamily, f"resource_{name}", meaning, ["resource"], samples)
+
+
+def _ever(actor: Actor, model: type[RollUp], keys: list[str], sums: list[str]) -> list[tuple[Any, ...]]:
+    each_resource = ", unnest(resources) resource" if model is Flow and "resource" in keys else ""
+    return queries.fetch(
+        f"SELECT {', '.join([*keys, *(f'sum({each})::float8' for each in sums)])}"
+        f" FROM {queries.visible(actor, model)} seen{each_resource}"
+        f" WHERE grain = '{FOREVER.name}' GROUP BY {', '.join(keys)}"
+    )
+
+
+def _family(
+    kind: type[GaugeMetricFamily | CounterMetricFamily],
+    name: str,
+    meaning: str,
+    labels: list[str],
+    samples: Samples,
+) -> Metric:
+    family = kind(f"capacity_{name}", meaning, labels=labels)
+    for values, value in samples:
+        family.add_metric(values, value)
+    return family
+
+
+def _in_steps(ids: list[str]) -> Iterator[list[str]]:
+    return (ids[start : start + _READ_AT_ONCE] for start in range(0, len(ids), _READ_AT_ONCE))

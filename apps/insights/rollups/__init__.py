@@ -1,0 +1,1 @@
+"""Sums of the admissions' records, kept by record number, so that a late correction reaches them."""

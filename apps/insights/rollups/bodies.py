@@ -1,0 +1,104 @@
+"""The little that counting needs of a stored admission, read several times faster than the whole."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from apps.admission import live
+from apps.kernel.admission import Admission, Lines
+from apps.kernel.catalog import Catalog
+from apps.kernel.limits import Selectors
+from apps.kernel.lines import lines_for
+from apps.kernel.schema import Requirement
+
+REQUEST_PLACE = Admission.__struct_fields__.index("request")
+
+_NOTHING = Raw(b"[]")
+
+
+class Request(Struct, gc=False):
+    capability: str = ""
+    requirements: Raw = _NOTHING
+
+
+class Outline(Struct, gc=False):
+    request: Request
+    priority: str
+    created_at: int
+    deadline: int | None = None
+    lines: Raw = _NOTHING
+    started_at: int = 0
+    ended_at: int = 0
+    omitted: tuple[str, ...] = ()
+    picks: tuple[str, ...] = ()
+    report: Raw = Raw(b"null")
+
+
+def _stored_outline() -> type[Struct]:
+    """An admission is stored as an array, so the fields in between keep their places, unread."""
+    wanted = {each.name: each for each in msgspec.structs.fields(Outline)}
+    fields = [
+        (name, wanted[name].type, None if wanted[name].required else wanted[name].default)
+        if name in wanted
+        else (name, Raw, _NOTHING)
+        for name in Admission.__struct_fields__
+    ]
+    return msgspec.defstruct("StoredOutline", fields, array_like=True, gc=False)
+
+
+if TYPE_CHECKING:
+    outline_of: Callable[[str], Outline]
+else:
+    outline_of = msgspec.json.Decoder(_stored_outline()).decode
+
+
+class Use(NamedTuple):
+    resource: str
+    quantity: int
+    slots: int
+
+
+class Uses:
+    """What admissions take of each resource. Most have one of a few shapes, each worked out once."""
+
+    def __init__(self) -> None:
+        self._known: dict[object, tuple[Use, ...]] = {}
+
+    def granted(self, admission: Outline) -> tuple[Use, ...]:
+        text = bytes(admission.lines)
+        if text not in self._known:
+            self._known[text] = _uses(msgspec.json.decode(text, type=Lines))
+        return self._known[text]
+
+    def asked(self, admission: Outline) -> tuple[Use, ...]:
+        """By today's configuration, since refused work keeps no lines. Retired resources are left out."""
+        request = admission.request
+        shape = (request.capability, bytes(request.requirements), admission.picks)
+        if shape not in self._known:
+            self._known[shape] = _uses(lines_for(self._catalog, Selectors(), self._bound(admission)))
+        return self._known[shape]
+
+    def _bound(self, admission: Outline) -> list[Requirement]:
+        catalog, picks = self._catalog, iter(admission.picks)
+        capability = catalog.capabilities.get(admission.request.capability)
+        requirements = msgspec.json.decode(admission.request.requirements, type=tuple[Requirement, ...])
+        bound = []
+        for each in capability.resources if capability else requirements:
+            rules = catalog.resources.get(each.resource_id or "")
+            has_choice = each.required and (each.pool_id or (rules and rules.spec.fallback))
+            resource_id = next(picks, each.resource_id) if has_choice else each.resource_id
+            if resource_id in catalog.resources:
+                bound.append(replace(each, resource_id=resource_id, cost=None))
+        return bound
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return live.look(lambda book: book.catalog)
+
+
+def _uses(lines: Lines) -> tuple[Use, ...]:
+    return tuple(sorted(Use(line.resource, line.quantity, line.slots) for line in lines))

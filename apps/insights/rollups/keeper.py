@@ -1,0 +1,83 @@
+"""Bringing the roll-ups up to the last record. Celery does it every few seconds, and a read does the rest.
+
+Turns commit their records in order of number, so all up to the head's are there.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from django.db import connection, transaction
+from django.utils.translation import gettext as _
+
+from apps.admission import ledger
+from apps.admission.models import Head
+from apps.insights.models import Flow, Load, Progress
+from apps.insights.rollups import bands, flow, spend
+from apps.insights.rollups.grains import MINUTE
+from apps.kernel.periods import to_datetime
+from apps.kernel.problems import Problem
+from apps.kernel.values import DAY_MS
+
+BATCH_RECORDS = 10_000
+MINUTES_KEPT_MS = 3 * DAY_MS
+LONGEST_READ_SECONDS = 20
+
+# While the tables are young, the planner would rather read all of one than look rows up.
+_BY_INDEX = (
+    "SET LOCAL jit = off; SET LOCAL enable_seqscan = off;"
+    " SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"
+)
+
+
+def catch_up(most_seconds: float) -> bool:
+    """Whether the roll-ups now hold every record that had been written when it was called."""
+    give_up_at = monotonic() + most_seconds
+    last = Head.objects.values_list("number", flat=True).get()
+    while _add_batch(last) < last:
+        if monotonic() > give_up_at:
+            return False
+    return True
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Inside it the roll-ups are complete, and all queries see the same moment."""
+    require_complete()
+    with snapshot():
+        yield
+
+
+def require_complete() -> None:
+    if not catch_up(LONGEST_READ_SECONDS):
+        raise Problem(503, "CATCHING_UP", _("Recent work is still being added up. Try again in a moment."))
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off")
+        yield
+
+
+def forget_old_minutes() -> None:
+    before = to_datetime(ledger.database_now() - MINUTES_KEPT_MS - DAY_MS)
+    for model in (Flow, Load):
+        model.objects.filter(grain=MINUTE.name, starts_at__lt=before).delete()
+
+
+@transaction.atomic
+def _add_batch(last: int) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(_BY_INDEX)
+    progress, _is_new = Progress.objects.select_for_update().get_or_create(id=1)
+    before = (progress.record_number, progress.event_id)
+    if progress.record_number < last:
+        through = min(last, progress.record_number + BATCH_RECORDS)
+        spend.add(progress.record_number, through)
+        flow.add(progress.record_number, through)
+        progress.record_number = through
+    progress.event_id = bands.add(progress.event_id)
+    if (progress.record_number, progress.event_id) != before:
+        progress.save()
+    return progress.record_number

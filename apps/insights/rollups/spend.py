@@ -1,0 +1,76 @@
+"""Ledger lines as rows of spend: for the roll-ups, and for what is too fine for them to hold."""
+
+from django.db import connection
+
+from apps.insights.models import CallerSpend, ServiceSpend, Spend, TotalSpend
+from apps.insights.rollups import adding, bodies
+from apps.insights.rollups.grains import QUARTER_HOUR
+
+SPEND_TABLES: tuple[type[Spend], ...] = (TotalSpend, ServiceSpend, CallerSpend)
+"""From the smallest to the most detailed."""
+
+_REQUEST = f"a.body::json -> {bodies.REQUEST_PLACE}"
+_WORKFLOW = f"CASE WHEN strpos(a.body, 'workflowId') > 0 THEN {_REQUEST} ->> 'workflowId' END"
+_BOOKED_KIND = f"coalesce({_REQUEST} -> 'references' -> 'booking' ->> 'kind', 'SPEND')"
+WHOSE = {
+    "tenant": "r.tenant",
+    "user": "coalesce(r.user_id, '')",
+    "agent": "coalesce(r.agent_id, '')",
+    "capability": "coalesce(r.capability, '')",
+    "workflow": f"coalesce({_WORKFLOW}, '')",
+    "source": f"CASE WHEN r.action = 'book' THEN {_BOOKED_KIND} ELSE 'ADMISSION' END",
+    "has_execution": "a.execution_id IS NOT NULL",
+}
+"""In terms of a record (r) and its admission (a)."""
+
+_KEYS = ", ".join(f'{value} AS "{name}"' for name, value in WHOSE.items())
+
+
+def lines(records: str, where: str, *, execution: str = "''") -> str:
+    """A query with the columns of `CallerSpend` and `execution`, over the `records` (r) and admissions (a).
+
+    A charge is an estimate until the admission's next ledger line that is not one, which takes that back.
+    Identical records are counted before they are unpacked, which is most of the work saved.
+    """
+    return f"""
+    SELECT starts_at, tenant, "user", agent, capability, has_execution, workflow, source, execution,
+        coalesce(c ->> 0, '') AS resource, coalesce(c ->> 6, '') AS currency,
+        CASE WHEN coalesce(place, 1) = 1 THEN requests ELSE 0 END AS requests,
+        times * coalesce((c -> 1)::numeric, 0) AS quantity,
+        times * coalesce((c -> 2)::numeric, 0) AS input_tokens,
+        times * coalesce((c -> 3)::numeric, 0) AS output_tokens,
+        times * coalesce((c -> 4)::numeric, 0) AS cached_tokens,
+        times * coalesce((c -> 5)::numeric, 0) AS money,
+        estimates * coalesce((c -> 5)::numeric, 0) AS estimated
+    FROM (
+        SELECT date_bin('{QUARTER_HOUR.length_ms} ms', r.charged_at, timestamptz 'epoch') AS starts_at,
+            {_KEYS}, {execution} AS execution, part.charges COLLATE "C" AS charges,
+            sum(part.requests) AS requests, sum(part.times) AS times, sum(part.estimates) AS estimates
+        FROM {records} r LEFT JOIN admission_admission a ON a.id = r.admission_id, LATERAL (
+            SELECT r.charges, r.requests, 1 AS times, {_is_estimate("r")}::int AS estimates
+            UNION ALL
+            SELECT e.charges, 0, 0, -1 FROM admission_record e
+            WHERE r.action IN ('complete', 'reconcile') AND NOT {_is_estimate("r")}
+                AND e.admission_id = r.admission_id AND e.number + 0 < r.number AND {_is_estimate("e")}
+                AND NOT EXISTS (
+                    SELECT FROM admission_record m
+                    WHERE m.admission_id = e.admission_id AND m.number + 0 > e.number
+                        AND m.number + 0 < r.number AND m.charged_at IS NOT NULL AND NOT {_is_estimate("m")}
+                    OFFSET 0
+                )
+        ) part
+        WHERE r.charged_at IS NOT NULL AND {where}
+        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
+    ) alike LEFT JOIN LATERAL jsonb_array_elements(charges::jsonb) WITH ORDINALITY each (c, place) ON true
+    """
+
+
+def add(after: int, through: int) -> None:
+    source = lines("admission_record", f"r.number > {after:d} AND r.number <= {through:d}")
+    inserts = ", ".join(f"{each.__name__} AS ({adding.statement(each, 'lines')})" for each in SPEND_TABLES)
+    with connection.cursor() as cursor:
+        cursor.execute(f"WITH lines AS ({source}), {inserts} SELECT")
+
+
+def _is_estimate(record: str) -> str:
+    return f"""coalesce(strpos({record}.detail, '"estimated":true') > 0, false)"""

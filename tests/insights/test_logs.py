@@ -1,0 +1,44 @@
+import json
+import logging
+
+from apps.insights.history.recording import Call
+from apps.insights.logs import JsonFormatter
+from apps.insights.rollups import keeper
+from apps.kernel.values import HOUR_MS
+from tests.insights.past import asking
+
+
+def lines(caplog):
+    return [json.loads(JsonFormatter().format(each)) for each in caplog.records]
+
+
+def test_a_line_is_json_and_holds_no_secret(caplog):
+    key = "cap_0123456789ab_s3cret-s3cret"
+    try:
+        raise ValueError(f"postgresql://me:s3cret@db/x refused password=s3cret and whsec_s3cret+/=")  # noqa: F541
+    except ValueError:
+        extra = {"admissionId": "a-1", "header": "Bearer s3cret", "request": object(), "data": {"args": key}}
+        logging.getLogger("test").exception("Key %s\nsaid \ud800", key, extra=extra)
+    [line] = lines(caplog)
+    assert "s3cret" not in json.dumps(line)
+    assert (line["admissionId"], line["message"]) == ("a-1", "Key [hidden]\nsaid ?")
+    assert "postgresql://[hidden]@db/x" in line["exception"]
+
+
+def test_an_expired_lease_is_logged_once_with_its_id_and_every_step_on_request(past, caplog):
+    def lapse():
+        world = past.world(past.now - HOUR_MS)
+        call = Call(world, "acme", asking("llm", leaseMs=100, idempotencyKey=None), 2 * HOUR_MS)
+        call.ask_at(world.now)
+        past.store(world)
+        caplog.clear()
+        keeper.require_complete(), keeper.require_complete()
+        return call.admission.id
+
+    admission_id = lapse()
+    assert [(each["admissionId"], each["state"]) for each in lines(caplog)] == [
+        (admission_id, "LEASE_EXPIRED")
+    ]
+    with caplog.at_level(logging.INFO, "capacity.admissions"):
+        lapse()
+    assert [each["action"] for each in lines(caplog)] == ["admit", "expire"]

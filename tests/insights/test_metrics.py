@@ -1,0 +1,116 @@
+"""/metrics from two real web processes, and the rules and the dashboard that read it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+MONITORING = Path(__file__).parents[2] / "monitoring"
+CONFIGURATION = """
+tenants: [{id: acme}, {id: globex}]
+resources:
+  - {id: llm, type: LLM, capacity: {maxConcurrency: 1, estimatedLatencyMs: 500}, cost: {perRequest: "0.25"}}
+  - {id: globex-db, type: DATABASE, tenantScope: TENANT, tenant: globex}
+quotas:
+  - {id: each-user, user: "*", limit: 10, period: TOTAL}
+  - {id: pooled, limit: 100, period: TOTAL}
+budgets: [{id: cap, tenant: "*", limit: "2.00", period: TOTAL}]
+"""
+
+
+@pytest.fixture(scope="module")
+def stack(stacks):
+    with stacks(web=2) as stack:
+        stack.apply(CONFIGURATION)
+        first, second = stack.callers(stack.key("acme"))
+        running, waiting = first.admit("llm", userId="ana"), second.admit("llm", userId="ana")
+        assert second.admit("llm", maxWaitMs=0)["decision"] == "DEFER"
+        second.act(running, "complete", outcome="FAILURE")
+        first.act(first.act(waiting, "wait", waitMs=5000), "complete", outcome="TIMEOUT")
+        other = stack.caller(stack.key("globex"))
+        assert [other.admit("llm", leaseMs=600_000)["decision"] for _ in range(3)] == [
+            "ADMIT",
+            "QUEUE",
+            "QUEUE",
+        ]
+        stack.viewer = stack.key(role="viewer")
+        yield stack
+
+
+def scrape(caller):
+    reply = caller.get("/metrics")
+    assert reply.status == 200
+    return {
+        (sample.name.removeprefix("capacity_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(reply.content.decode())
+        for sample in family.samples
+    }
+
+
+def test_every_process_gives_the_same_exact_figures_with_celery_stopped(stack):
+    first, second = map(scrape, stack.callers(stack.viewer))
+    wanted = {
+        ("admissions_total", "admitted", "NORMAL", "", "acme"): 2,
+        ("admissions_total", "deferred", "NORMAL", "RESOURCE_SATURATED", "acme"): 1,
+        ("resource_admissions_total", "admitted", "", "llm"): 3,
+        ("reservation_failures_total", "acme"): 0,
+        ("resource_utilization_ratio", "llm"): 1,
+        ("resource_queue_depth", "llm"): 2,
+        ("resource_saturated", "llm"): 1,
+        ("resource_available", "llm"): 1,
+        ("resource_finished_total", "llm"): 2,
+        ("resource_errors_total", "llm"): 1,
+        ("resource_timeouts_total", "llm"): 1,
+        ("queue_wait_seconds_count", "llm"): 3,
+        ("queue_wait_seconds_bucket", "0.0", "llm"): 2,
+        ("quota_utilization_ratio", "each-user", "acme"): 0.2,
+        ("budget_utilization_ratio", "cap", "acme"): 0.125,
+    }
+    assert {key: first.get(key) for key in wanted} == wanted == {key: second.get(key) for key in wanted}
+    assert not [key for key in first if "ana" in key]
+
+
+def test_it_needs_a_viewers_key_and_shows_a_tenant_only_its_own(stack):
+    assert stack.caller("cap_wrong").get("/metrics").status == 401
+    assert stack.caller(stack.key("acme")).get("/metrics").status == 403
+    own = scrape(stack.caller(stack.key("acme", role="viewer")))
+    assert own["resource_admissions_total", "admitted", "", "llm"] == 2
+    assert not [key for key in own if "globex" in str(key) or "pooled" in key]
+
+
+def rules_and_panels():
+    dashboard = json.loads((MONITORING / "dashboard.json").read_text())
+    [group] = yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"]
+    return group["rules"], [target for panel in dashboard["panels"] for target in panel["targets"]]
+
+
+def test_the_rules_the_dashboard_and_the_manual_name_only_metrics_that_exist(stack):
+    served = {f"capacity_{name}" for name, *_labels in scrape(stack.caller(stack.viewer))}
+    for file in ("alerts.yaml", "dashboard.json"):
+        named = set(re.findall(r"capacity_\w+", (MONITORING / file).read_text()))
+        assert len(named) > 10
+        assert named <= served
+    documented = set(re.findall(r"`(capacity_\w+)`", (MONITORING.parent / "docs/metrics.md").read_text()))
+    assert documented == {re.sub("_(bucket|count|sum)$", "", each) for each in served}
+
+
+@pytest.mark.skipif(
+    not (shutil.which("promtool") or os.environ.get("CI")), reason="promtool is not installed"
+)
+def test_promtool_accepts_the_metrics_the_rules_and_the_dashboards_queries(stack, tmp_path):
+    def promtool(*arguments, text=None):
+        done = subprocess.run(["promtool", *arguments], input=text, capture_output=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    queries = [each["expr"].replace("$__rate_interval", "5m") for each in rules_and_panels()[1]]
+    as_rules = [{"record": f"panel:{place}", "expr": each} for place, each in enumerate(queries)]
+    (tmp_path / "panels.yaml").write_text(yaml.safe_dump({"groups": [{"name": "panels", "rules": as_rules}]}))
+    promtool("check", "rules", MONITORING / "alerts.yaml", tmp_path / "panels.yaml")
+    promtool("test", "rules", Path(__file__).with_name("alert_cases.yaml"))
+    promtool("check", "metrics", text=stack.caller(stack.viewer).get("/metrics").content)
