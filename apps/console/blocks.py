@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 from urllib.parse import urlencode
 
 from django.forms import BaseForm
@@ -143,4 +143,7 @@ class Live:
     every_ms: int = 5000
 
 
-Block = Notice | Facts | Figures | Table | Filters | Snippet | Form | Live
+class Block(Protocol):
+    """Its template is given it as `each`."""
+
+    template: ClassVar[str]
