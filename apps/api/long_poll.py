@@ -16,10 +16,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from apps.admission import process
 from apps.admission.orm_thread import OrmThread
-from apps.api.planner.http import read_body, send_problem
+from apps.api.planner.http import send_problem
 from apps.attention import feed
 from apps.kernel.problems import Problem
 
+PATH = "/api/v1/events"
 SCOPE_KEY = "capacity.long_poll"
 MOST_WAITING_A_KEY = 1000
 _LOOK_EVERY_SECONDS = 0.1
@@ -45,6 +46,8 @@ class Exchange:
 
 
 class LongPoll:
+    """Stands between the gate and Django."""
+
     def __init__(self, django: ASGIApp) -> None:
         self._django = django
         self._orm = OrmThread()
@@ -52,9 +55,12 @@ class LongPoll:
         self._lookout: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] != PATH or scope.get("method") != "GET":
+            await self._django(scope, receive, send)
+            return
         started = monotonic()
+        await receive()  # The gate has read the body, so the next message says that the reader has gone.
         try:
-            await read_body(dict(scope["headers"]), receive)
             messages, wait = await self._ask(scope)
             if wait and await self._hold(wait, started + wait.seconds - monotonic(), receive):
                 messages, _wait = await self._ask(scope, wait.after)
