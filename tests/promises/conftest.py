@@ -19,13 +19,13 @@ def stack(two_processes):
 
 @pytest.fixture(scope="session")
 def two_unguarded_processes(stacks):
-    with stacks(web=2, module="tests.promises.unguarded") as stack:
+    with stacks(web=2, module="chaos.unguarded") as stack:
         yield stack
 
 
 @pytest.fixture
 def without(two_unguarded_processes):
-    """`without("lock")` gives a stack like `stack`, but with that guard of unguarded.py taken away."""
+    """`without("lock")` gives a stack like `stack`, but with that guard of chaos/unguarded.py taken away."""
     stack = two_unguarded_processes
     stack.reset()
 

@@ -1,61 +1,76 @@
-"""A web process whose guards a control can take away: `POST /without/NAME`, and `/without/nothing`."""
+"""A web process whose guards a control can take away: `POST /without/NAME`, and `/without/nothing`.
+
+It also starts without those that follow its socket's descriptor on the command line.
+"""
 
 import sys
+from collections.abc import Callable
+from typing import Any
 from unittest import mock
 
 import msgspec
 import psycopg
+from starlette.types import Receive, Scope, Send
 
 from capacity_platform import asgi, web
 
 # isort: split
 from apps.admission import statements
 from apps.admission.replica import Replica
+from apps.admission.store import Reading
 from apps.configuration import published
+from apps.kernel.admission import Admission
 from apps.kernel.clockwork import Clockwork
 from apps.kernel.journal import Journal
 from apps.kernel.kernel import Kernel
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.meters.counter import Counter
+from apps.kernel.requests import Caller, Report
+from apps.kernel.scheduler.fair_share import Contest
+from apps.kernel.schema import Published
+
+Real = Callable[..., Any]
 
 
-def around(owner, name, wrapper):
+def around(owner: object, name: str, wrapper: Real) -> Any:
     real = getattr(owner, name)
     return mock.patch.object(owner, name, lambda *arguments, **named: wrapper(real, *arguments, **named))
 
 
-def skipped(owner, name):
+def skipped(owner: object, name: str) -> Any:
     return mock.patch.object(owner, name, return_value=None)
 
 
-def ignore_other_processes(catch_up, replica, reading):
+def ignore_other_processes(catch_up: Real, replica: Replica, reading: Reading) -> None:
     catch_up(replica, reading._replace(changed=[], cells=[]))
 
 
-def leave_uncommitted(execute, cursor, query, *arguments, **named):
-    if isinstance(query, bytes) and b'"acme"' in query:  # a turn that writes an admission
+def leave_uncommitted(execute: Real, cursor: object, query: object, *arguments: Any, **named: Any) -> Any:
+    if isinstance(query, bytes) and b'"tenant":' in query:  # a turn that writes an admission
         query = query.removesuffix(b"; COMMIT")
     return execute(cursor, query, *arguments, **named)
 
 
-def forget_keys(recall, replica, admissions):
+def forget_keys(recall: Real, replica: Replica, admissions: list[Admission]) -> None:
     recall(replica, admissions)
     replica.by_key.clear()
 
 
-def forget_earlier_report(complete, kernel, caller, admission_id, report):
+def forget_earlier_report(
+    complete: Real, kernel: Kernel, caller: Caller, admission_id: str, report: Report
+) -> Any:
     kernel.visible(caller, admission_id).report = None
     return complete(kernel, caller, admission_id, report)
 
 
-def drop_refusals(record, journal, admission, *arguments):
+def drop_refusals(record: Real, journal: Journal, admission: Admission, *arguments: Any) -> Any:
     made = record(journal, admission, *arguments)
     if admission.state in ("DEFERRED", "REJECTED"):
         journal.records.remove(made)
     return made
 
 
-def keep_first_configuration(load, previous):
+def keep_first_configuration(load: Real, previous: Published | None) -> Any:
     loaded = load(previous)
     if previous and previous.configuration.resources:
         return msgspec.structs.replace(previous, revision=loaded.revision)
@@ -73,11 +88,13 @@ GUARDS = {
     "reloading": around(published, "load", keep_first_configuration),
     "counting": skipped(Counter, "consume"),
     "grace": skipped(Clockwork, "forgive_outage"),
+    "tenant-walls": mock.patch.object(Caller, "spans", return_value=True),
+    "fair-share": mock.patch.object(Contest, "effective_time", return_value=0.0),
 }
 guarded = asgi.application
 
 
-async def application(scope, receive, send):
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if not scope.get("path", "").startswith("/without/"):
         return await guarded(scope, receive, send)
     mock.patch.stopall()
@@ -88,5 +105,7 @@ async def application(scope, receive, send):
 
 
 if __name__ == "__main__":
-    asgi.application = application
+    for guard in sys.argv[2:]:
+        GUARDS[guard].start()
+    asgi.application = application  # type: ignore[assignment]
     web.serve(int(sys.argv[1]))
