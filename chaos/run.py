@@ -1,0 +1,58 @@
+"""One run: callers and faults together, then quiet, then the history."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+
+from capacity_platform.processes import wait_until
+from chaos.cluster import Cluster
+from chaos.faults import Faults
+from chaos.history import Fault, History, Record
+from chaos.load import Load
+from chaos.network import PATIENCE_SECONDS
+
+_OPERATIONS_BETWEEN_FAULTS = 100
+_SETTLE_SECONDS = 90
+_NANOS_A_CENT = 10**7
+_OPEN = "SELECT 1 FROM admission_admission WHERE state IN ('QUEUED', 'OFFERED', 'ADMITTED') LIMIT 1"
+_RECORDS = """
+SELECT number, (extract(epoch FROM at) * 1000)::bigint, admission_id::text, tenant, action, state, reason,
+    charges
+FROM admission_record ORDER BY number
+"""
+
+
+@contextmanager
+def loaded(cluster: Cluster, seed: int) -> Iterator[Load]:
+    load = Load(seed)
+    with load.running(cluster.urls, cluster.command("key", "create", "--role=admin").stdout.strip()):
+        yield load
+
+
+def disturb(load: Load, faults: Faults, count: int, operations: int) -> Iterator[Fault]:
+    """Spreads `count` faults over at least that many operations. Gives each when it has been made."""
+    share = operations / (count + 1)
+    for number in range(1, count + 2):
+        target = max(round(number * share), load.answered() + _OPERATIONS_BETWEEN_FAULTS)
+        load.bulk_until = target + round(share)  # so that batches are under way when it strikes
+        while (answered := load.answered()) < target:
+            if not wait_until(lambda: load.answered() > answered, PATIENCE_SECONDS):
+                raise TimeoutError("No operation is being answered.")
+        if number <= count:
+            faults.make_one()
+            yield faults.made[-1]
+
+
+def conclude(cluster: Cluster, load: Load, faults: list[Fault]) -> History:
+    """With no more calls, it is Celery that must end whatever was left open."""
+    load.finish()
+    wait_until(lambda: not cluster.sql(_OPEN), _SETTLE_SECONDS, every=0.2)
+    records = [Record(*row[:-1], _cents(row[-1])) for row in cluster.sql(_RECORDS)]  # type: ignore[call-arg]
+    verified = cluster.command("verify", check=False)
+    differences = (verified.stdout + verified.stderr).splitlines() if verified.returncode else []
+    return History(load.calls.works, faults, records, load.balances(), differences)
+
+
+def _cents(charges: str | None) -> Decimal:
+    return Decimal(sum(money for *_, money, _currency in json.loads(charges or "[]"))) / _NANOS_A_CENT
