@@ -1,7 +1,10 @@
 from celery import shared_task
 from celery.schedules import crontab
 
+from apps.admission import ledger
+from apps.insights.forecasts import advice
 from apps.insights.rollups import keeper
+from apps.insights.what_if import asking
 
 _ROLL_UP_EVERY_SECONDS = 5
 
@@ -10,6 +13,12 @@ SCHEDULE = {
         "task": "apps.insights.tasks.roll_up",
         "schedule": _ROLL_UP_EVERY_SECONDS,
         "options": {"expires": _ROLL_UP_EVERY_SECONDS},
+    },
+    "watch": {"task": "apps.insights.tasks.watch", "schedule": 60, "options": {"expires": 60}},
+    "look-ahead": {
+        "task": "apps.insights.tasks.look_ahead",
+        "schedule": crontab(minute="2,32"),
+        "options": {"expires": 1800},
     },
     "prune": {"task": "apps.insights.tasks.prune", "schedule": crontab(hour=4, minute=7)},
 }
@@ -20,6 +29,27 @@ def roll_up() -> None:
     keeper.catch_up(_ROLL_UP_EVERY_SECONDS)
 
 
+@shared_task
+def watch() -> None:
+    asking.revive()
+    if keeper.catch_up(_ROLL_UP_EVERY_SECONDS):
+        now = ledger.database_now()
+        advice.watch_trends(now)
+        advice.look_again(now)
+
+
+@shared_task(queue="slow")
+def look_ahead() -> None:
+    if keeper.catch_up(keeper.LONGEST_READ_SECONDS):
+        advice.look_ahead(ledger.database_now())
+
+
+@shared_task(queue="slow")
+def run_what_if(what_if_id: str) -> None:
+    asking.run(what_if_id)
+
+
 @shared_task(queue="slow")
 def prune() -> None:
     keeper.forget_old_minutes()
+    asking.forget_old()

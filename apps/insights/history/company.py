@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from apps.admission import ledger
 from apps.configuration import changes, documents, edits, files, published
 from apps.configuration.kinds import KINDS
+from apps.insights.forecasts import advice
 from apps.insights.history.recording import Call, RecordingWorld
 from apps.insights.models import SimulatedTenant
 from apps.insights.rollups import keeper
@@ -68,7 +69,8 @@ def load(weeks: int) -> int:
     three_weeks = max(1, 3 * spent // weeks // NANOS)
     budget = {"id": f"{_SHORT_OF_MONEY}-spend", "tenant": _SHORT_OF_MONEY, "limit": str(three_weeks)}
     changes.submit(operator(), [edits.create(KINDS["budget"], budget)], reason=_REASON)
-    keeper.catch_up(most_seconds=60)
+    if keeper.catch_up(most_seconds=60):
+        advice.look_ahead(ledger.database_now())
     return stored
 
 

@@ -45,6 +45,10 @@ def percent(share: float) -> str:
     return f"{words.number(f'{100 * share:.1f}'.removesuffix('.0'))}%"
 
 
+def whole(value: float) -> str:
+    return words.number(round(value))
+
+
 def money_in(currency: str) -> Callable[[float], str]:
     """For a chart or a forecast, where the last digits mean nothing."""
     return lambda nanos: words.money(round(round(nanos), -7 if abs(nanos) >= NANOS / 10 else -3), currency)

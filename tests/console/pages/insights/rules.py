@@ -1,5 +1,7 @@
+from apps.configuration.kinds import KINDS
 from apps.insights.rollups import keeper
-from tests.console.rules import OWNERS, SEEN, VIEWERS, Rule
+from apps.insights.what_if import asking
+from tests.console.rules import MANAGED, OWNERS, SEEN, SHARED, VIEWERS, Rule
 from tests.console.scene import admit, complete
 
 
@@ -7,6 +9,9 @@ def prepare(scene):
     for tenant in ("acme", "globex"):
         complete(admit(tenant, f"{tenant}-api", userId=f"{tenant}-user", executionId=f"{tenant}-run"))
     keeper.require_complete()
+    owner = scene.world.owner
+    scene.what_if = asking.ask(owner, asking.question(owner, None, None, 2))
+    asking.run(scene.what_if.id)
 
 
 def rules(scene):
@@ -18,4 +23,11 @@ def rules(scene):
         Rule("usage_charges", VIEWERS),
         Rule("usage_book", OWNERS),
         Rule("statement", SEEN, ["acme"]),
+        Rule("forecasts", VIEWERS),
+        Rule("forecast", SEEN, [KINDS["resource"], "acme-api"]),
+        Rule("forecast", SHARED, [KINDS["resource"], "shared-api"]),
+        Rule("forecast", SHARED, [KINDS["budget"], "cap"]),
+        Rule("what_ifs", VIEWERS),
+        Rule("what_if_add", VIEWERS),
+        Rule("what_if", MANAGED, [scene.what_if.id]),
     ]

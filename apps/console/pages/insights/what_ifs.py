@@ -1,0 +1,269 @@
+"""Asking what a change would have done to recorded traffic, and reading the answer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import ClassVar
+
+import msgspec
+from django import forms
+from django.core import signing
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.admission import ledger
+from apps.configuration import limits, shapes
+from apps.configuration.kinds import KINDS
+from apps.configuration.previews import Preview
+from apps.console import differences, words
+from apps.console.blocks import (
+    Action,
+    Block,
+    Facts,
+    Form,
+    Live,
+    Notice,
+    Submit,
+    Table,
+    Tone,
+    badge,
+    link,
+    meter,
+    together,
+    url,
+)
+from apps.console.cells import when
+from apps.console.forms.inputs import MomentField, suggesting
+from apps.console.forms.plain import attempt, posted
+from apps.console.page import require, show
+from apps.console.pages.insights import wording
+from apps.console.paging import paged
+from apps.console.vocabulary import label
+from apps.insights.models import WhatIf
+from apps.insights.what_if import asking
+from apps.insights.what_if.shapes import Altered, Answer, Question, Results, Search, Traffic
+from apps.kernel.money import to_nanos
+from apps.kernel.periods import to_datetime, to_ms
+from apps.kernel.problems import invalid
+from apps.kernel.values import DAY_MS
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+
+MOST_OBJECTS = 200
+TENANTS_SHOWN = 50
+
+_OFFER_LASTS_SECONDS = 24 * 3600
+_STATUSES: dict[str, tuple[object, Tone]] = {
+    "PENDING": (gettext_lazy("Waiting"), "plain"),
+    "RUNNING": (gettext_lazy("Running"), "busy"),
+    "DONE": (gettext_lazy("Completed"), "good"),
+    "FAILED": (gettext_lazy("Failed"), "bad"),
+}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Under a change's preview. The change travels signed, as proof that this person could make it."""
+
+    template: ClassVar = "console/insights/offer.html"
+    change: str
+
+
+def offer(actor: Actor, preview: Preview) -> list[Block]:
+    if len(preview.steps) > MOST_OBJECTS or not (altered := asking.altered_by(preview)):
+        return []
+    return [Offer(signing.dumps(msgspec.to_builtins(altered), salt=_salt(actor), compress=True))]
+
+
+class WhatIfForm(forms.Form):
+    start = MomentField(label=gettext_lazy("From"))
+    to = MomentField(label=gettext_lazy("Until"), help_text=gettext_lazy("Empty: now."), required=False)
+    traffic = forms.CharField(
+        label=gettext_lazy("Times the traffic"),
+        help_text=gettext_lazy("2 doubles the work that you can see."),
+    )
+    change = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def clean_traffic(self) -> Decimal:
+        return Decimal(words.read_number(self.cleaned_data["traffic"]))
+
+
+class SearchForm(forms.Form):
+    resource = forms.CharField(
+        label=gettext_lazy("Find the smallest limit of"),
+        help_text=gettext_lazy("A resource. Empty: no search."),
+        required=False,
+        widget=suggesting("resources"),
+    )
+    field = forms.ChoiceField(
+        label=gettext_lazy("Limit"),
+        choices=lambda: [(each, label(each)) for each in limits.CAPACITY_LIMITS],
+        required=False,
+        initial="maxConcurrency",
+    )
+    wait = forms.CharField(
+        label=gettext_lazy("Target wait"),
+        help_text=gettext_lazy("For 19 in 20 of its requests."),
+        required=False,
+        initial="5 s",
+    )
+
+    def clean_wait(self) -> int:
+        return words.read_duration(self.cleaned_data["wait"] or "0")
+
+    def search(self) -> Search | None:
+        given = self.cleaned_data
+        wanted = {"id": given["resource"], "field": given["field"] or None, "targetWaitMs": given["wait"]}
+        return shapes.read(wanted, Search) if given["resource"] else None
+
+
+def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "viewer")
+    found, paging = paged(request, access.visible(actor, WhatIf), "-id")
+    rows = [
+        [
+            link(_asked(asking.question_of(each)), url("what_if", each.id)),
+            when(each.created_at),
+            _status(each),
+        ]
+        for each in found
+    ]
+    empty = _(
+        "Replay recorded work at a multiple of its traffic, or find the smallest limit that would do. "
+        "To try a change, edit an object and press “What would it have done?” in the preview."
+    )
+    table = Table("", [_("Question"), _("Asked"), _("State")], rows, empty, paging=paging)
+    return show(
+        request, _("What-if"), table, actions=[Action(_("New what-if"), url("what_if_add"), "primary")]
+    )
+
+
+def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "viewer")
+    change = request.POST.get("change", "")
+    altered, data = _altered(actor, change), None if request.POST.get("step") == "offer" else posted(request)
+    yesterday = to_datetime(ledger.database_now() - DAY_MS)
+    form = WhatIfForm(data, initial={"start": yesterday, "traffic": "1", "change": change})
+    search = SearchForm(data, initial={"resource": request.GET.get("resource")})
+
+    def start() -> WhatIf:
+        given = form.cleaned_data
+        traffic = shapes.read(given["traffic"], Traffic, "traffic")
+        first, last = to_ms(given["start"]), to_ms(given["to"]) if given["to"] else None
+        return asking.ask(actor, asking.question(actor, first, last, traffic, altered, search.search()))
+
+    if row := attempt(start, form, search):
+        return redirect(url("what_if", row.id))
+    shown = [form, search] if actor.holds_anywhere("owner") and not altered else [form]
+    block = Form(shown, [Submit(_("Run the replay"))], url("what_ifs"))
+    notice = Notice(_("It replays recorded work on a copy. Nothing is changed."))
+    return show(request, _("New what-if"), notice, _differences(altered), block, trail=[_to_list()])
+
+
+def read(request: HttpRequest, actor: Actor, what_if_id: str) -> HttpResponse:
+    row = access.get(actor, WhatIf, what_if_id)
+    question, answer = asking.question_of(row), asking.answer_of(row)
+    facts: list[tuple[str, object]] = [
+        (_("From"), when(question.start)),
+        (_("Until"), when(question.end)),
+        (_("Times the traffic"), words.number(f"{question.traffic:g}")),
+        (_("State"), _status(row)),
+    ]
+    blocks: list[Block | None] = [Facts("", facts), _differences(question.altered)]
+    if answer:
+        blocks += _answer(actor, question, answer)
+    elif row.failure:
+        blocks.append(Notice(_(row.failure), "bad"))
+    shown = blocks if answer or row.failure else [Live(blocks, 1000)]
+    return show(request, _asked(question), *shown, trail=[_to_list()])
+
+
+def _answer(actor: Actor, question: Question, answer: Answer) -> Iterator[Block]:
+    if search := question.search:
+        yield _found(actor, search, answer.smallest_limit)
+    if answer.agreement is None:
+        yield Notice(_("No work that you can see was recorded in that period."))
+        return
+    pairs = [(each.tenant, each.before, each.after) for each in answer.tenants[:TENANTS_SHOWN]]
+    if len(pairs) > 1:
+        pairs.insert(0, (_("Everyone together"), answer.before, answer.after))
+    rows = [[name, *map(_change, _cells(before), _cells(after))] for name, before, after in pairs]
+    columns = [_("Tenant"), _("Requests"), _("Turned away"), _("Missed deadlines")]
+    columns += [_("Median wait"), _("19 in 20 start within"), _("Cost")]
+    note = _("“Before” is today's configuration, which repeats %(share)s of the recorded decisions.")
+    yield Table(
+        _("Before and after"), columns, rows, note=note % {"share": wording.percent(answer.agreement)}
+    )
+    doubts = [_(each) for each in asking.CANNOT_KNOW]
+    if answer.guessed_durations:
+        guessed = _("Requests that never ran, and were given the duration of a similar one: %(count)s.")
+        doubts.append(guessed % {"count": words.number(answer.guessed_durations)})
+    yield Table(_("What a replay cannot know"), [], [[each] for each in doubts])
+
+
+def _found(actor: Actor, search: Search, smallest: int | None) -> Notice:
+    if smallest is None:
+        return Notice(
+            _("No value of this limit meets the target: something else holds the work back."), "bad"
+        )
+    text = _("%(field)s: %(limit)s is the smallest that meets the target.")
+    row = access.visible(actor, KINDS[search.kind].model, "owner").filter(id=search.id).first()
+    edit = [Action(_("Edit"), url("object_edit", KINDS[search.kind], search.id), "small")] if row else []
+    return Notice(text % {"field": label(search.key), "limit": words.number(smallest)}, "good", edit)
+
+
+def _cells(results: Results) -> list[str]:
+    waits = (results.wait_p50_ms, results.wait_p95_ms)
+    cost = wording.sums_of_money(
+        {currency: round(to_nanos(each), -5) for currency, each in results.cost.items()}
+    )
+    return [
+        *map(words.number, (results.requests, results.turned_away, results.missed_deadlines)),
+        *("—" if each is None else words.rough_duration(each) for each in waits),
+        cost,
+    ]
+
+
+def _change(before: str, after: str) -> str:
+    return before if before == after else format_html("{} → <b>{}</b>", before, after)
+
+
+def _asked(question: Question) -> str:
+    if search := question.search:
+        names = {"id": search.id, "wait": words.duration(search.target_wait_ms)}
+        return _("The smallest limit of %(id)s for a wait of %(wait)s") % names
+    if question.altered:
+        return _("A change to %(ids)s") % {"ids": words.some_of([each.id for each in question.altered], 3)}
+    return _("%(times)s times the traffic") % {"times": words.number(f"{question.traffic:g}")}
+
+
+def _status(row: WhatIf) -> str:
+    name, tone = _STATUSES[row.status]
+    progress = [meter(round(100 * row.progress), 100), f"{row.progress:.0%}"] * (row.status == "RUNNING")
+    return together(badge(name, tone), *progress)
+
+
+def _differences(altered: list[Altered]) -> Table | None:
+    steps = [each.step for each in altered]
+    return (
+        Table(_("What changes"), differences.step_columns(), differences.step_rows(steps)) if steps else None
+    )
+
+
+def _altered(actor: Actor, change: str) -> list[Altered]:
+    try:
+        data = signing.loads(change, salt=_salt(actor), max_age=_OFFER_LASTS_SECONDS) if change else []
+    except signing.BadSignature:
+        raise invalid(None, _("This preview is too old. Open it again.")) from None
+    return msgspec.convert(data, list[Altered])
+
+
+def _salt(actor: Actor) -> str:
+    return f"what-if/{actor.id}"
+
+
+def _to_list() -> Action:
+    return Action(_("What-if"), url("what_ifs"))

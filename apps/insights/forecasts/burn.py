@@ -1,0 +1,72 @@
+"""When a budget or a quota will run out, if its use goes on as it has."""
+
+import math
+from datetime import datetime
+from itertools import accumulate
+from typing import Literal
+
+from msgspec import Struct
+
+from apps.insights.forecasts import seasonal, series
+from apps.insights.models import CallerSpend, ServiceSpend
+from apps.insights.reports import queries
+from apps.insights.rollups.grains import HOUR
+from apps.kernel.limits import Limit
+from apps.kernel.periods import to_datetime
+from apps.kernel.values import DAY_MS, HOUR_MS
+from apps.kernel.views.figures import Figures
+from apps.tenancy.actor import Actor
+
+PERIODS = ("DAY", "WEEK", "MONTH", "TOTAL")
+HORIZON_MS = 35 * DAY_MS
+
+_TENTH_PERCENTILE = 1.28
+"""In standard deviations from the middle."""
+
+
+class Burn(Struct, kw_only=True):
+    """In the counter's own unit. `course` is its use at the end of each hour: expected, low and high."""
+
+    figures: Figures
+    pattern: Literal["WEEKLY", "DAILY", "TOO_LITTLE_HISTORY"] = "TOO_LITTLE_HISTORY"
+    course: list[tuple[int, seasonal.Hour]] = []
+
+    def reaches_limit_at(self, case: Literal["expected", "low", "high"] = "expected") -> datetime | None:
+        """None if not before it reopens, or not within five weeks."""
+        full = (at for at, used in self.course if getattr(used, case) >= self.figures.limit)
+        return next(map(to_datetime, full), None)
+
+
+def forecast(actor: Actor, limit: Limit, figures: Figures, now: int) -> Burn:
+    """The actor must be able to see all the work that the counter counts."""
+    whose = {name: value for name, value in figures.whose._asdict().items() if value is not None}
+    amount = {
+        "money": "money",
+        "tokens": "input_tokens + output_tokens",
+        "quantity": "quantity" if "resource" in whose else "requests",
+    }[limit.measure]
+    where = queries.matching(whose | ({"currency": limit.currency} if limit.currency else {}))
+    model = ServiceSpend if whose.keys() <= set(ServiceSpend.keys) else CallerSpend
+    # An opening balance or a credit does not come again.
+    where += " AND source IN ('ADMISSION', 'SPEND')"
+    zone = limit.zone or "UTC"
+    pattern = series.pattern_of(
+        series.read(actor, model, HOUR, series.learning_span(now), amount, where), zone, now
+    )
+    if pattern is None:
+        return Burn(figures=figures)
+    end = min(figures.resets_at or now + HORIZON_MS, now + HORIZON_MS)
+    hours = [(max(at, now), min(at + HOUR_MS, end)) for at in range(HOUR.floor(now), end, HOUR_MS)]
+    amounts = (
+        pattern.hours[series.place_of(HOUR.floor(first), zone)].expected * (last - first) / HOUR_MS
+        for first, last in hours
+    )
+    used, course = figures.consumed + figures.reserved, []
+    for (_first, last), more in zip(hours, accumulate(amounts), strict=True):
+        # Half of a day's error is taken to be luck, which evens out, and half to be a lasting change of pace.
+        days = max(1, (last - now) / DAY_MS)
+        doubt = min(1, _TENTH_PERCENTILE * pattern.pace_error * math.sqrt((1 + 1 / days) / 2))
+        course.append(
+            (last, seasonal.Hour(used + more, used + more * (1 - doubt), used + more * (1 + doubt)))
+        )
+    return Burn(figures=figures, pattern=pattern.name, course=course)

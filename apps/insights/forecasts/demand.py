@@ -1,0 +1,201 @@
+"""What will be asked of a resource, beside what it can serve. Refused and deferred work is demand too."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from apps.insights.forecasts import seasonal, series, trend
+from apps.insights.models import Load, RollUp, ServiceSpend
+from apps.insights.reports import queries
+from apps.insights.reports.spans import Span
+from apps.insights.rollups.grains import DAY, HOUR, MINUTE
+from apps.kernel.catalog import ResourceRules
+from apps.kernel.limits import Limit
+from apps.kernel.periods import bounds, to_datetime
+from apps.kernel.values import DAY_MS, HOUR_MS, MINUTE_MS
+from apps.tenancy.actor import Actor
+
+_SPARE = 0.1
+"""Callers who wait their turn ask for just what is served, and that is no shortage."""
+_FEWEST_SHORT = 5
+
+
+class Point(Struct, rename="camel"):
+    """Requests in the hour from `at`. Four hours in five should fall between `low` and `high`."""
+
+    at: datetime
+    expected: float
+    low: float
+    high: float
+    utilisation: float | None
+
+
+class Shortage(Struct, rename="camel"):
+    starts_at: datetime
+    ends_at: datetime
+    field: str
+    """The key of its `capacity` that binds."""
+    expected: int
+    capacity: int
+    short: int
+    limit: int
+    recommended_limit: int
+    """What would serve the top of the interval."""
+
+
+class Rise(Struct, rename="camel"):
+    """At the pace of the last half hour, demand reaches 95% of its capacity at `fullAt`."""
+
+    utilisation: float
+    full_at: datetime
+    in_ms: int
+
+
+class DemandForecast(Struct, rename="camel", kw_only=True):
+    pattern: Literal["WEEKLY", "DAILY", "TOO_LITTLE_HISTORY"] = "TOO_LITTLE_HISTORY"
+    """Two weeks of history give a week ahead, and three days give a day."""
+    capacity_per_hour: float | None = None
+    history: list[tuple[datetime, float]] = []
+    """The hours of the last week."""
+    points: list[Point] = []
+    shortages: list[Shortage] = []
+    """The worst first."""
+    rise: Rise | None = None
+
+
+class Pace(NamedTuple):
+    """The requests an hour that one limit allows."""
+
+    per_hour: float
+    limit: Limit
+
+
+class Stretch(NamedTuple):
+    """An hour or a day, and the requests that one limit allows in it."""
+
+    start: int
+    end: int
+    hours: list[seasonal.Hour]
+    capacity: float
+    limit: Limit
+
+
+def forecast(
+    actor: Actor, rules: ResourceRules, now: int, *, is_whole: bool, margin: float = 1
+) -> DemandForecast:
+    """Of the demand that the actor may see. Only the whole of it is set against the resource's limits.
+
+    Those are its configured limits: a temporary raise says nothing of next week. `margin` scales how far
+    demand must pass one to count as a shortage.
+    """
+    spec, platform_zone, _raises = rules.source
+    span, zone = series.learning_span(now), spec.time_zone or platform_zone
+    configured = ResourceRules(spec, platform_zone, ())
+    hourly = series.read(actor, Load, HOUR, span, "asked", _of(rules))
+    pattern = series.pattern_of(hourly, zone, now)
+    pace = _pace(actor, configured, now) if is_whole else None
+    last_week = range(span.end - seasonal.WEEK_HOURS * HOUR_MS, span.end, HOUR_MS)
+    found = DemandForecast(
+        capacity_per_hour=round(pace.per_hour, 2) if pace else None,
+        history=[(to_datetime(each), hourly.get(each, 0)) for each in last_week],
+        rise=rise(actor, rules, now) if is_whole else None,
+    )
+    if pattern:
+        ahead = seasonal.WEEK_HOURS if pattern.name == "WEEKLY" else seasonal.DAY_HOURS
+        starts = range(span.end, span.end + ahead * HOUR_MS, HOUR_MS)
+        hours = {each: pattern.hours[series.place_of(each, zone)] for each in starts}
+        found.pattern = pattern.name
+        found.points = [
+            Point(
+                to_datetime(at),
+                round(expected, 2),
+                round(low, 2),
+                round(high, 2),
+                round(expected / pace.per_hour, 4) if pace else None,
+            )
+            for at, (expected, low, high) in hours.items()
+        ]
+        today = range(HOUR.ceiling(bounds("DAY", zone, now)[0]), span.end, HOUR_MS)
+        so_far = {each: seasonal.Hour(*[hourly.get(each, 0)] * 3) for each in today}
+        stretches = _stretches(so_far | hours, configured, pace, zone) if is_whole else ()
+        shortages = filter(None, (_shortage(each, margin) for each in stretches if each.end > now))
+        found.shortages = sorted(shortages, key=lambda each: (-each.short, each.starts_at))
+    return found
+
+
+def rise(actor: Actor, rules: ResourceRules, now: int) -> Rise | None:
+    span = Span(MINUTE.floor(now) - trend.WINDOW_MINUTES * MINUTE_MS, MINUTE.floor(now))
+    asked, pace = series.read(actor, Load, MINUTE, span, "asked", _of(rules)), _pace(actor, rules, now)
+    found = pace and trend.rising([60 * asked.get(at, 0) / pace.per_hour for at in range(*span, MINUTE_MS)])
+    if not found:
+        return None
+    in_ms = math.ceil(found.minutes_left) * MINUTE_MS
+    return Rise(round(found.current, 4), to_datetime(span.end + in_ms), in_ms)
+
+
+def _of(rules: ResourceRules) -> str:
+    return queries.matching({"resource": rules.spec.id})
+
+
+def _pace(actor: Actor, rules: ResourceRules, now: int) -> Pace | None:
+    """The tightest of its rates and its slots, by the tokens and the time that a request has lately taken."""
+    week = Span(DAY.floor(now) - 7 * DAY_MS, now)
+
+    def mean(model: type[RollUp], amount: str, requests: str) -> float | None:
+        total, count = (
+            sum(series.read(actor, model, DAY, week, each, _of(rules)).values())
+            for each in (amount, requests)
+        )
+        return total / count if count > 0 else None
+
+    paces = []
+    for limit in filter(lambda each: each.amount, rules.limits):
+        if limit.field == "maxConcurrency":
+            each_ms = mean(Load, "slot_ms", "served") or rules.spec.capacity.estimated_latency_ms
+            paces += [Pace(limit.amount * HOUR_MS / each_ms, limit)] if each_ms else []
+        elif limit.window_ms:
+            is_tokens = limit.measure == "tokens"
+            size = mean(ServiceSpend, "input_tokens + output_tokens", "quantity") if is_tokens else 1
+            paces += [Pace(limit.amount * HOUR_MS / limit.window_ms / size, limit)] if size else []
+    return min(paces, key=lambda each: each.per_hour, default=None)
+
+
+def _stretches(
+    hours: dict[int, seasonal.Hour], rules: ResourceRules, pace: Pace | None, zone: str
+) -> Iterator[Stretch]:
+    """Work for people waits for their next shift, so theirs is weighed by the working day."""
+    days: dict[tuple[int, int], list[seasonal.Hour]] = defaultdict(list)
+    for at, hour in hours.items():
+        days[bounds("DAY", zone, at)].append(hour)
+    daily = next((each for each in rules.limits if each.field == "dailyLimit" and each.amount), None)
+    for day, its_hours in days.items():
+        if daily:
+            yield Stretch(*day, its_hours, daily.amount, daily)
+        if pace and rules.calendar and (working_ms := rules.calendar.between(*day)):
+            yield Stretch(*day, its_hours, pace.per_hour * working_ms / HOUR_MS, pace.limit)
+    if pace and not rules.calendar:
+        yield from (Stretch(at, at + HOUR_MS, [hour], *pace) for at, hour in hours.items())
+
+
+def _shortage(stretch: Stretch, margin: float) -> Shortage | None:
+    """The errors of several hours partly cancel, so they are added as squares."""
+    start, end, hours, capacity, limit = stretch
+    expected = sum(each.expected for each in hours)
+    below = math.hypot(*(each.expected - each.low for each in hours))
+    above = math.hypot(*(each.high - each.expected for each in hours))
+    if expected <= capacity + 1 + margin * max(_SPARE * capacity, below / 2, _FEWEST_SHORT):
+        return None
+    return Shortage(
+        to_datetime(start),
+        to_datetime(end),
+        limit.field,
+        round(expected),
+        round(capacity),
+        round(expected) - round(capacity),
+        limit.amount,
+        math.ceil(limit.amount * (expected + above) / capacity),
+    )

@@ -1,0 +1,42 @@
+"""One object's forecast, as far as its viewer may see."""
+
+from django.utils.translation import gettext as _
+
+from apps.admission import ledger, live
+from apps.configuration import disclosure
+from apps.configuration.kinds import kind_of
+from apps.configuration.models import Resource
+from apps.insights.forecasts import burn, demand
+from apps.insights.rollups import keeper
+from apps.kernel.problems import conflict
+from apps.tenancy.actor import Actor, operator
+from apps.tenancy.governed import Governed
+
+MOST_COUNTERS = 5
+
+
+def of_resource(actor: Actor, row: Resource) -> demand.DemandForecast:
+    """Of a shared resource, a tenant gets the forecast of its own demand."""
+    catalog, is_whole = live.look(lambda book: book.catalog), disclosure.sees_all_of(actor, row)
+    if row.id not in catalog.resources:
+        raise conflict("WRONG_STATE", _("%(id)s is not in service.") % {"id": row.id})
+    now = ledger.database_now()
+    with keeper.reading():
+        reader = operator() if is_whole else actor
+        return demand.forecast(reader, catalog.resources[row.id], now, is_whole=is_whole)
+
+
+def of_allowance(actor: Actor, row: Governed, tenant: str | None = None) -> list[burn.Burn]:
+    """Of its fullest counters. None for one that counts slots, or reopens within the hour."""
+    kind, is_whole = kind_of(row).name, disclosure.sees_all_of(actor, row)
+    limit = live.look(lambda book: book.catalog.allowances.get(f"{kind.upper()}/{row.id}"))
+    if limit is None or limit.period not in burn.PERIODS:
+        return []
+    counters = [
+        each
+        for each in live.balances(kind, [row.id], None if is_whole else actor.tenants()).get(row.id, [])
+        if (is_whole or each.whose.tenant) and tenant in (None, each.whose.tenant)
+    ]
+    now = ledger.database_now()
+    with keeper.reading():
+        return [burn.forecast(operator(), limit, each, now) for each in counters[:MOST_COUNTERS]]

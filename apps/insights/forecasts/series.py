@@ -1,0 +1,40 @@
+"""The whole hours before now, in the form that `seasonal` learns from."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from apps.insights.forecasts import seasonal
+from apps.insights.models import RollUp
+from apps.insights.reports import queries
+from apps.insights.reports.spans import Span
+from apps.insights.rollups.grains import HOUR, Grain, Piece
+from apps.kernel.periods import to_datetime, to_ms
+from apps.kernel.values import HOUR_MS
+from apps.tenancy.actor import Actor
+
+
+def learning_span(now: int) -> Span:
+    return Span(HOUR.floor(now) - seasonal.MOST_WEEKS * seasonal.WEEK_HOURS * HOUR_MS, HOUR.floor(now))
+
+
+def read(
+    actor: Actor, model: type[RollUp], grain: Grain, span: Span, amount: str, where: str
+) -> dict[int, float]:
+    """`amount` and `where` are SQL over the model's columns."""
+    rows = queries.rows_in(actor, model, [(0, Piece(grain, *span, 1))], where)
+    sums = queries.fetch(f"SELECT starts_at, sum({amount})::float8 FROM {rows} rolled GROUP BY starts_at")
+    return {to_ms(start): value for start, value in sums}
+
+
+def pattern_of(hourly: Mapping[int, float], zone: str, now: int) -> seasonal.Pattern | None:
+    hours = range(*learning_span(now), HOUR_MS)
+    values = [max(0, hourly.get(each, 0)) for each in hours]
+    return seasonal.learn(values, [place_of(each, zone) for each in hours]) if hourly else None
+
+
+@lru_cache(maxsize=8192)
+def place_of(at: int, zone: str) -> int:
+    """By the wall clock, so that Monday 08:00 stays so when the clocks change."""
+    local = to_datetime(at).astimezone(ZoneInfo(zone))
+    return local.weekday() * seasonal.DAY_HOURS + local.hour

@@ -1,0 +1,1 @@
+"""Replaying recorded traffic on the simulator, under another configuration."""

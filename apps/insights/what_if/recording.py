@@ -1,0 +1,157 @@
+"""A period's traffic, read from the records in short queries that take no lock."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+import msgspec
+from django.db import connection
+from msgspec import Struct
+
+from apps.admission import ledger, models
+from apps.insights.reports.spans import Span
+from apps.kernel.admission import Admission
+from apps.kernel.catalog import Catalog
+from apps.kernel.meters.window import BUCKETS
+from apps.kernel.requests import Report
+from apps.kernel.usage import Totals, UsageIndex, span_of
+from apps.kernel.values import MINUTE_MS, NEVER, SECOND_MS
+
+MOST_REQUESTS = 300_000
+LEAD_IN_MS = 5 * MINUTE_MS
+"""Replayed before the period, and not counted, so that it does not begin with every queue empty."""
+
+_READ_AT_ONCE = 5000
+_SUCCESS, _LAPSED = Report(), Report(outcome="UNKNOWN")
+
+# An admission's id begins with the time of its first ask.
+_PAGE = f"""
+SELECT id::text, body, (
+    SELECT json_agg(json_build_array(number, (extract(epoch FROM at) * 1000)::bigint, action, state,
+        charged_at IS NOT NULL) ORDER BY number)::text
+    FROM admission_record WHERE admission_id = a.id AND action <> 'renew'
+)
+FROM admission_admission a WHERE id > %s::uuid AND id < %s::uuid ORDER BY id LIMIT {_READ_AT_ONCE}
+"""
+
+
+class Ask(NamedTuple):
+    at: int
+    number: int
+    """Of its record: the order within one millisecond."""
+    state: str
+    """As it was decided."""
+
+
+class Run(NamedTuple):
+    """With no `report`, it was cancelled."""
+
+    held_ms: int
+    report: Report | None
+    number: int = 0
+
+
+class Request(Struct, gc=False):
+    admission: Admission
+    asks: list[Ask]
+    run: Run | None = None
+    is_guessed: bool = False
+    cancelled: tuple[int, int] | None = None
+    """The time and the number of its withdrawal from the queue."""
+    collects: bool = True
+
+
+class Recording(NamedTuple):
+    span: Span
+    requests: list[Request]
+
+    @property
+    def begins_at(self) -> int:
+        return self.span.start - LEAD_IN_MS
+
+
+_decode_admission = msgspec.json.Decoder(Admission).decode
+_decode_steps = msgspec.json.Decoder(list[tuple[int, int, str, str, bool]]).decode
+
+
+def is_too_much(span: Span, traffic: float, tenants: frozenset[str] | None) -> bool:
+    """Everyone's work and the asker's multiplied work are bounded apart: their sum would tell of the rest."""
+    rows = models.Admission.objects.filter(id__gt=_id_at(span.start - LEAD_IN_MS), id__lt=_id_at(span.end))
+    own = rows if tenants is None else rows.filter(tenant__in=tenants)
+    return rows[MOST_REQUESTS:].exists() or (traffic > 1 and own[int(MOST_REQUESTS / traffic) :].exists())
+
+
+def read(span: Span, now: int, on_page: Callable[[], None]) -> Recording:
+    requests: list[Request] = []
+    after, end = _id_at(span.start - LEAD_IN_MS), _id_at(span.end)
+    while True:
+        with connection.cursor() as cursor:
+            cursor.execute(_PAGE, [after, end])
+            rows = cursor.fetchall()
+        requests += [_request(_decode_admission(body), steps, now) for _id, body, steps in rows if steps]
+        on_page()
+        if len(rows) < _READ_AT_ONCE:
+            _guess_runs(requests)
+            return Recording(span, requests)
+        after = rows[-1][0]
+
+
+class Opening:
+    """What each limit had counted when the replay begins."""
+
+    def __init__(self, at: int) -> None:
+        self._at = at
+        self._since: dict[tuple[int, int], UsageIndex] = {}
+
+    def totals(self, catalog: Catalog) -> Totals:
+        found = []
+        for limit in filter(lambda each: each.remembers, catalog.limits()):
+            start, bucket_ms = key = span_of(limit, self._at)[0], limit.window_ms // BUCKETS or NEVER
+            if key not in self._since:
+                self._since[key] = ledger.used((start, self._at), bucket_ms=bucket_ms)
+            found.append((limit, self._since[key].totals(limit)))
+        return found
+
+
+def _id_at(at: int) -> str:
+    return f"{max(0, at):012x}".ljust(32, "0")
+
+
+def _request(admission: Admission, steps: str, now: int) -> Request:
+    request = Request(admission, [])
+    for number, at, action, state, is_charge in _decode_steps(steps):
+        if action in ("admit", "book"):
+            request.asks.append(Ask(at, number, state))
+        elif is_charge and request.run is None:
+            report = admission.reconciliation or admission.report or _LAPSED
+            held_ms = max(0, admission.ended_at - admission.granted_at)
+            request.run = Run(held_ms, None if admission.state == "CANCELLED" else report, number)
+        elif state == "CANCELLED":
+            request.cancelled = (at, number)
+    if admission.state == "ADMITTED":
+        request.run = Run(now - admission.granted_at, _SUCCESS)
+    request.collects = not (admission.verdict and admission.verdict.reason == "OFFER_EXPIRED")
+    return request
+
+
+def _guess_runs(requests: list[Request]) -> None:
+    """Work that never ran borrows the run of other work like it, or else lasts as long as it declared."""
+    runs, random = defaultdict(list), Random(0)
+    for each in requests:
+        if each.run and each.run.report:
+            runs[_likeness(each.admission)].append(each.run._replace(number=0))
+    for each in requests:
+        if each.run is None and not each.admission.is_booking:
+            declared = (
+                wanted.estimated_duration_ms or 0 for wanted in each.admission.request.requirements or ()
+            )
+            fallback = Run(max(declared, default=0) or SECOND_MS, _SUCCESS)
+            each.run, each.is_guessed = random.choice(runs[_likeness(each.admission)] or [fallback]), True
+
+
+def _likeness(admission: Admission) -> object:
+    request = admission.request
+    return request.capability or tuple(
+        each.resource_id or each.pool_id for each in request.requirements or ()
+    )

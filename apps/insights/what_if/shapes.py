@@ -1,0 +1,88 @@
+"""What a what-if asks, and what it answers."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from apps.configuration.kinds import KINDS
+from apps.configuration.steps import Snapshot, Step
+from apps.kernel.schema import Shape
+from apps.kernel.values import DurationMs, Id
+
+Traffic = Annotated[float, Meta(ge=0.1, le=100, description="A multiple of the traffic that was recorded")]
+
+
+class Unanswerable(Exception):
+    """Its argument says why, untranslated."""
+
+
+class Search(Shape, frozen=True, kw_only=True):
+    """For the smallest value of one limit at which 95% of its work starts within `targetWaitMs`."""
+
+    kind: Literal["resource", "quota"] = "resource"
+    id: Id
+    field: Annotated[
+        Id | None, Meta(description="A key of a resource's `capacity`; default maxConcurrency")
+    ] = None
+    target_wait_ms: DurationMs
+
+    @property
+    def key(self) -> str:
+        return "limit" if self.kind == "quota" else self.field or "maxConcurrency"
+
+
+class Altered(Struct):
+    """One object before and after the change, as `Snapshot.as_data` gives it."""
+
+    kind: str
+    id: str
+    before: dict[str, Any] | None
+    after: dict[str, Any]
+
+    @property
+    def step(self) -> Step:
+        kind = KINDS[self.kind]
+        before = Snapshot.of_data(kind, self.before) if self.before else None
+        return Step(kind, before, Snapshot.of_data(kind, self.after))
+
+
+class Question(Struct, kw_only=True):
+    start: int
+    end: int
+    traffic: float = 1
+    altered: list[Altered] = []
+    search: Search | None = None
+
+
+class Results(Struct, rename="camel", kw_only=True):
+    """Each request counts once, by how it ended up. Waits are from its first ask to its grant."""
+
+    requests: int
+    started: int
+    turned_away: int
+    missed_deadlines: int
+    """Turned away for its deadline, or finished after it."""
+    wait_p50_ms: int | None = field(name="waitP50Ms")
+    wait_p95_ms: int | None = field(name="waitP95Ms")
+    cost: dict[str, str]
+
+
+class Comparison(Struct, rename="camel"):
+    tenant: str
+    before: Results
+    after: Results
+
+
+class Answer(Struct, rename="camel", kw_only=True):
+    """`before` is the recorded traffic under today's configuration."""
+
+    before: Results
+    after: Results
+    tenants: list[Comparison]
+    """The most affected first."""
+    agreement: float | None
+    """The share of the recorded decisions that `before` repeats."""
+    guessed_durations: int
+    """Requests that never ran, so that a similar one's duration stood in."""
+    smallest_limit: int | None = None
+    """What a search found; `after` is then under it. Null if no value meets the target."""
