@@ -11,7 +11,7 @@ from benchmarks.figures import Figure
 from benchmarks.harness import Bench
 from benchmarks.load import WrongAnswer
 
-ON_REQUEST = True
+ON_REQUEST = LARGE = True
 MOST_MS = 300
 SLOWEST_SHOWN = 3
 

@@ -128,7 +128,7 @@ def _replay(request: HttpRequest, actor: Actor, receiver: Receiver, form: Replay
 
 def _facts(receiver: Receiver) -> Facts:
     facts: list[tuple[str, object]] = [
-        (_("State"), standing(receiver)),
+        (_("State"), with_note(standing(receiver), _why_failing(receiver))),
         (_("Address"), receivers.shown_address(receiver)),
         (_("Tenant"), receiver.tenant or _("All")),
         (_("Waiting"), few(receiver.deliveries.filter(status=Delivery.Status.PENDING)) or "0"),
@@ -139,6 +139,14 @@ def _facts(receiver: Receiver) -> Facts:
     only = _("Only escalations") if receiver.only_escalations else ""
     least = with_note(Severity(receiver.min_severity).label, only)
     return Facts("", [*facts, (_("Owner"), receiver.owner), (_("Least severity"), least)])
+
+
+def _why_failing(receiver: Receiver) -> str:
+    """The message that it is stuck on may be pages back in its log."""
+    if not receiver.failures:
+        return ""
+    stuck = receiver.deliveries.filter(status=Delivery.Status.PENDING, attempt_count__gt=0).first()
+    return _outcome(stuck.attempts[-1]["outcome"]) if stuck else ""
 
 
 def _status(delivery: Delivery) -> str:

@@ -9,15 +9,7 @@ from apps.attention import wording
 from apps.attention.models import Item
 from apps.configuration.kinds import KINDS
 from apps.console import words
-from apps.console.blocks import (
-    Block,
-    Facts,
-    link,
-    meter,
-    together,
-    url,
-    with_note,
-)
+from apps.console.blocks import Action, Block, Facts, link, meter, together, url, with_note
 from apps.console.cells import to_admission, to_object, when
 from apps.console.pages.attention import display
 from apps.console.vocabulary import label
@@ -91,7 +83,7 @@ def _recovery(item: Item) -> str:
     return _("Not known") if item.kind == "resource" or item.closes_at else _("Not until someone acts")
 
 
-def evidence_of(item: Item) -> Block | None:
+def evidence_of(actor: Actor, item: Item) -> Block | None:
     """A recommendation shows every figure behind it."""
     if not re.search("FORECAST|PROACTIVE", item.alert) or "planId" in item.evidence:
         return None
@@ -101,4 +93,7 @@ def evidence_of(item: Item) -> Block | None:
         for key, value in item.evidence.items()
         if type(value) in (str, int, float) and key not in ("id", "currency", "field", "value")
     ]
-    return Facts(_("Evidence"), facts)
+    if item.kind not in KINDS or not access.visible(actor, KINDS[item.kind].model).filter(pk=item.object_id):
+        return Facts(_("Evidence"), facts)
+    forecast = url("forecast", KINDS[item.kind], item.object_id, tenant=item.tenant)
+    return Facts(_("Evidence"), facts, [Action(_("Forecast"), forecast, "small")])

@@ -99,7 +99,7 @@ def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
     blocks = [
         _summary(actor, item),
         Facts("", facts.facts_of(actor, item)),
-        facts.evidence_of(item),
+        facts.evidence_of(actor, item),
         _unknown_outcomes(item, may_work),
         _history(item),
     ]
