@@ -1,12 +1,22 @@
 """One web process, serving on a socket that it inherits: `python -m capacity_platform.web DESCRIPTOR`."""
 
 import gc
-import os
+import resource
 import socket
 import sys
+from typing import cast
 
 import uvicorn
 from django.conf import settings
+
+from capacity_platform import asgi
+
+# isort: split
+from apps.api.protection.open_calls import MOST_DESCRIPTORS
+from capacity_platform.connections import Connection, drop_slow_clients
+
+_TICKS_A_SWEEP = 20
+"""A tick is a tenth of a second."""
 
 
 class Server(uvicorn.Server):
@@ -16,19 +26,23 @@ class Server(uvicorn.Server):
         gc.collect()
         gc.freeze()
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        from capacity_platform.asgi import release_waiters
+    async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_A_SWEEP == 0:
+            drop_slow_clients(cast(set[Connection], self.server_state.connections))
+        return await super().on_tick(counter)
 
-        release_waiters()
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asgi.release_waiters()
         await super().shutdown(sockets)
 
 
 def serve(descriptor: int) -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
+    # Each waiting caller has a connection, and a login shell allows only 1,024 descriptors until asked.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (MOST_DESCRIPTORS, MOST_DESCRIPTORS))
     config = uvicorn.Config(
         "capacity_platform.asgi:application",
         loop="uvloop",
-        http="httptools",
+        http=Connection,
         ws="none",
         log_config=None,
         access_log=False,

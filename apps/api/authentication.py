@@ -5,7 +5,9 @@ from dataclasses import replace
 from rest_framework.authentication import BaseAuthentication, get_authorization_header
 from rest_framework.request import Request
 
+from apps.api.long_poll import SCOPE_KEY
 from apps.api.planner.http import bearer_token
+from apps.api.protection.call_rate import count_call
 from apps.kernel.problems import not_found, unauthenticated
 from apps.tenancy import access, identities, keys
 from apps.tenancy.actor import ALL, Actor
@@ -17,9 +19,17 @@ class KeyAuthentication(BaseAuthentication):
         actor = identities.of_key(bearer_token(get_authorization_header(request)))
         if actor is None:
             raise unauthenticated()
+        if actor.calls_per_second and not _is_second_look(request):
+            count_call(actor.id, actor.calls_per_second)
         keys.note_use([actor.id])
         tenant = request.headers.get("Capacity-Tenant")
         return None, _narrowed(actor, tenant) if tenant else actor
+
+
+def _is_second_look(request: Request) -> bool:
+    """A reader that waits for events runs its view twice in one call."""
+    exchange = getattr(request, "scope", {}).get(SCOPE_KEY)
+    return exchange is not None and exchange.after is not None
 
 
 def _narrowed(actor: Actor, tenant: str) -> Actor:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import msgspec
+import psycopg
 from django import db
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -65,7 +66,8 @@ class Endpoint(APIView):
     def handle_exception(self, exc: Exception) -> Any:
         if isinstance(exc, Problem):
             return refusal(exc)
-        if isinstance(exc, db.OperationalError | db.InterfaceError):
+        is_read_only = isinstance(exc.__cause__, psycopg.errors.ReadOnlySqlTransaction)
+        if is_read_only or isinstance(exc, db.OperationalError | db.InterfaceError):
             return refusal(unavailable())
         logger.error("%s %r failed.", self.request.method, self.request.path, exc_info=exc)
         return refusal(gate.failure())

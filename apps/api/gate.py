@@ -1,14 +1,18 @@
-"""Stands in front of Django for everything under /api, so that every refusal there is a problem."""
+"""Stands in front of Django: bounds what a caller may send, and makes each refusal under /api a problem."""
 
 from http import HTTPStatus
-from typing import Any
 
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from apps.api.planner.http import read_body, send_problem
+from apps.api.planner.http import send_problem
+from apps.api.protection.open_calls import MIB, MOST_BODY_BYTES, OpenCall, OpenCalls
+from apps.api.protection.seats import token_in
 from apps.kernel.problems import Problem, invalid
 
 PROBLEM_TYPE = "application/problem+json"
+MOST_OPEN_CALLS = 2000
+"""Of one key, or for pages of one address."""
+MOST_PAGE_BODY_BYTES = 8 * MIB
 
 # The API reads neither, and Django fails on some values of each before any view runs.
 _UNREAD_HEADERS = (b"content-type", b"cookie")
@@ -19,24 +23,29 @@ def failure() -> Problem:
 
 
 class Gate:
-    def __init__(self, django: Any) -> None:
+    def __init__(self, django: ASGIApp) -> None:
         self._django = django
+        self._open_calls = OpenCalls(MOST_OPEN_CALLS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not f"{scope['path']}/".startswith("/api/"):
-            await self._django(scope, receive, send)
-            return
-        try:
-            # Django would spool a body of any size to disk before it looked at the key.
-            body = await read_body(dict(scope["headers"]), receive)
-        except Problem as problem:
-            await send_problem(send, problem)
-            return
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-        is_replaced = False
+        is_api = f"{scope['path']}/".startswith("/api/")
+        most_bytes = MOST_BODY_BYTES if is_api else MOST_PAGE_BODY_BYTES
+        unread: list[Message] = []
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
+
+        try:
+            with OpenCall(self._open_calls, token_in(scope) or (scope["client"] or [None])[0]) as call:
+                # Django would spool a body of any size to disk before it looked at who sent it.
+                body = await call.read_body(dict(scope["headers"]), receive, most_bytes)
+                unread.append({"type": "http.request", "body": body})
+                await (self._serve_api if is_api else self._django)(scope, replay, send)
+        except Problem as problem:
+            await send_problem(send, problem)
+
+    async def _serve_api(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_replaced = False
 
         async def forward(message: Message) -> None:
             nonlocal is_replaced
@@ -47,7 +56,7 @@ class Gate:
                 await send(message)
 
         headers = [each for each in scope["headers"] if each[0] not in _UNREAD_HEADERS]
-        await self._django({**scope, "headers": headers}, replay, forward)
+        await self._django({**scope, "headers": headers}, receive, forward)
 
 
 def _in_place_of(message: Message) -> Problem | None:

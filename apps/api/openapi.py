@@ -34,7 +34,7 @@ _PROBLEMS = {
     409: "In the wrong state, or changed since you read it.",
     413: "The body is over 1 MiB.",
     422: "The idempotency key was used for another request.",
-    429: "This key has too many calls open.",
+    429: "This key calls too fast, or has too many calls open.",
     503: "The outcome is unknown. Repeat the call.",
 }
 _HEADERS = {
@@ -81,7 +81,7 @@ def document() -> Schema:
 def _planning(schemas: Schemas, route: PlannerRoute) -> Schema:
     is_asking = route.body is bodies.Ask
     answers = {200: get_type_hints(route.handle)["return"]}
-    problems = [429, *([422] if is_asking else [])]
+    problems = [422] if is_asking else []
     headers = ["Idempotency-Key"] if is_asking else []
     return {"tags": [_PLANNING], **_operation(schemas, route, answers, problems, headers)}
 
@@ -101,7 +101,7 @@ def _operation(
     more_problems: list[int],
     more_headers: list[str],
 ) -> Schema:
-    problems = [400, 401, 403, 404, 503, *more_problems, *([] if route.method == "GET" else [409, 413])]
+    problems = [400, 401, 403, 404, 429, 503, *more_problems, *([] if route.method == "GET" else [409, 413])]
     words = re.findall("[a-z]+", route.path.removeprefix(PREFIX).replace("{", "by-"))
     operation: Schema = {
         "operationId": route.method.lower() + "".join(map(str.title, words)),

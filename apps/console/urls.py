@@ -91,6 +91,7 @@ _PAGES: dict[str, tuple[str, View]] = {
     "keys": ("keys/", keys.browse),
     "key_add": ("keys/_add/", keys.create),
     "key": ("keys/<id:key_id>/", keys.read),
+    "key_limit": ("keys/<id:key_id>/limit/", keys.limit),
     "key_rotate": ("keys/<id:key_id>/rotate/", keys.rotate),
     "key_revoke": ("keys/<id:key_id>/revoke/", keys.revoke),
     "admissions": ("admissions/", admissions.browse),

@@ -87,6 +87,10 @@ _KEYS: dict[str, tuple[Promise, Promise | None]] = {
     "estimatedDurationMs": (_("Expected length"), None),
     "required": (_("Required"), None),
     "priority": (_("Priority"), None),
+    "callsPerSecond": (
+        _("Calls a second"),
+        _("How fast the key may call each web process. A batch is one call. Empty means no limit."),
+    ),
     "maxPriority": (_("Highest priority"), None),
     "unit": (_("Counts"), None),
     "limit": (_("Limit"), None),

@@ -34,6 +34,7 @@ class Actor:
     people: frozenset[str] = frozenset()
     max_priority: Priority = "HIGH"
     expires_at: datetime | None = None
+    calls_per_second: int | None = None
 
     def holds(self, role: Role, tenant: str = ALL) -> bool:
         """At least this role in that tenant. Without a tenant: across the platform."""

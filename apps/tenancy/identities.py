@@ -34,6 +34,7 @@ def of_key(token: str) -> Actor | None:
         people=frozenset({key.actor_id, *key.people}),
         max_priority=cast(Priority, key.max_priority),
         expires_at=key.expires_at,
+        calls_per_second=key.calls_per_second,
     )
 
 

@@ -1,4 +1,4 @@
-"""Creating, rotating and revoking API keys. Nobody issues a key that can do more than they can."""
+"""Creating, limiting, rotating and revoking API keys. Nobody issues a key that can do more than they can."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -24,6 +24,7 @@ DEFAULT_OVERLAP = timedelta(days=1)
 MAX_OVERLAP = timedelta(days=30)
 
 Ids = Annotated[tuple[Id, ...], Meta(min_length=1, max_length=1000)]
+CallRate = Annotated[int, Meta(ge=1, le=1_000_000, description="In each web process. Null sets no limit")]
 
 
 class KeyTerms(Shape, frozen=True, kw_only=True):
@@ -36,6 +37,7 @@ class KeyTerms(Shape, frozen=True, kw_only=True):
     resources: Ids | None = None
     capabilities: Ids | None = None
     expires_at: Annotated[datetime, Meta(tz=True)] | None = None
+    calls_per_second: CallRate | None = None
 
 
 @transaction.atomic
@@ -59,6 +61,7 @@ def create(actor: Actor, terms: KeyTerms, *, reason: str = "") -> tuple[ApiKey, 
             actor, "capabilities", apps.get_model("configuration.Capability"), terms.capabilities
         ),
         expires_at=terms.expires_at or actor.expires_at,
+        calls_per_second=terms.calls_per_second or actor.calls_per_second,
     )
     if ALL in terms.tenants:
         key.tenants = None
@@ -78,7 +81,7 @@ def rotate(
     old = access.get(actor, ApiKey, key_id)
     if old.status != "LIVE" or old.replaced_by:
         raise conflict("KEY_ENDED", _("This key has ended or was already rotated. Create a new one."))
-    kept = ("name", "role", "tenants", "max_priority", "resources", "capabilities", "expires_at")
+    kept = [field.name for field in msgspec.structs.fields(KeyTerms)]
     new = ApiKey(**{column: getattr(old, column) for column in kept}, people=[*old.people, old.actor_id])
     token = _issue(actor, new)
     before = _described(old)
@@ -90,6 +93,21 @@ def rotate(
     _record(actor, "rotate", old, before, reason)
     _record(actor, "create", new, None, reason)
     return new, token
+
+
+@transaction.atomic
+def limit(actor: Actor, key_id: str, *, calls_per_second: int | None, reason: str = "") -> ApiKey:
+    """Sets its call rate, or with None takes it away."""
+    revision.lock()
+    key = access.get(actor, ApiKey, key_id)
+    before, key.calls_per_second = _described(key), calls_per_second
+    _check_role(actor, key)
+    _check_call_rate(actor, key)
+    if before != _described(key):
+        key.save(update_fields=["calls_per_second"])
+        revision.advance()
+        _record(actor, "update", key, before, reason)
+    return key
 
 
 @transaction.atomic
@@ -113,6 +131,7 @@ def _issue(actor: Actor, key: ApiKey) -> str:
         raise forbidden(_("You may issue keys up to priority %s.") % actor.max_priority)
     if actor.expires_at and (key.expires_at is None or key.expires_at > actor.expires_at):
         raise forbidden(_("A key cannot outlive the key that issues it."))
+    _check_call_rate(actor, key)
     key.id = secrets.token_hex(6)
     token = f"cap_{key.id}_{secrets.token_urlsafe(32)}"
     key.digest = keys.digest(token)
@@ -125,6 +144,12 @@ def _issue(actor: Actor, key: ApiKey) -> str:
 def _check_role(actor: Actor, key: ApiKey) -> None:
     needed: Role = "admin" if key.role == "admin" else "owner"
     if not all(actor.holds(needed, tenant) for tenant in key.tenants or [ALL]):
+        raise forbidden(_("You cannot give or take more than you hold yourself."))
+
+
+def _check_call_rate(actor: Actor, key: ApiKey) -> None:
+    most = actor.calls_per_second
+    if most and (key.calls_per_second is None or key.calls_per_second > most):
         raise forbidden(_("You cannot give or take more than you hold yourself."))
 
 
@@ -148,6 +173,7 @@ def _described(key: ApiKey) -> Any:
             "resources": key.resources,
             "capabilities": key.capabilities,
             "expiresAt": key.expires_at,
+            "callsPerSecond": key.calls_per_second,
             "revokedAt": key.revoked_at,
             "replacedBy": key.replaced_by or None,
         }

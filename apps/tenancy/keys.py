@@ -27,6 +27,7 @@ class KeyAccess:
     resources: frozenset[str] | None
     capabilities: frozenset[str] | None
     expires_at_ms: int | None
+    calls_per_second: int | None
 
 
 def digest(token: str) -> str:
@@ -47,6 +48,7 @@ def find(digests: Iterable[str]) -> dict[str, KeyAccess]:
             resources=_as_set(key.resources),
             capabilities=_as_set(key.capabilities),
             expires_at_ms=int(key.expires_at.timestamp() * 1000) if key.expires_at else None,
+            calls_per_second=key.calls_per_second,
         )
         for key in live().filter(digest__in=list(digests))
     }

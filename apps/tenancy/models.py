@@ -65,6 +65,7 @@ class ApiKey(models.Model):
     max_priority = models.CharField(_("highest priority"), max_length=10, choices={p: p for p in RANK})
     resources = ArrayField(models.TextField(), null=True, verbose_name=_("resources"))
     capabilities = ArrayField(models.TextField(), null=True, verbose_name=_("capabilities"))
+    calls_per_second = models.IntegerField(null=True)
     people = ArrayField(models.TextField(), default=list)
     created_at = models.DateTimeField(_("created at"), db_default=Now())
     created_by = models.TextField(_("created by"))
@@ -80,6 +81,7 @@ class ApiKey(models.Model):
         constraints = [
             models.CheckConstraint(name="key_known_role", condition=Q(role__in=ROLES)),
             models.CheckConstraint(name="key_has_a_tenant", condition=~Q(tenants=[])),
+            models.CheckConstraint(name="key_rate_above_0", condition=Q(calls_per_second__gt=0)),
         ]
 
     def __str__(self) -> str:

@@ -103,6 +103,7 @@ def _own_rules(scene):
         Rule("keys", OWNERS),
         Rule("key_add", OWNERS),
         Rule("key", MANAGED, [scene.key.id]),
+        Rule("key_limit", MANAGED, [scene.key.id]),
         Rule("key_rotate", MANAGED, [scene.key.id]),
         Rule("key_revoke", MANAGED, [scene.key.id]),
         Rule("admissions", VIEWERS),

@@ -10,13 +10,12 @@ from starlette.types import Receive, Scope, Send
 from apps.admission import process
 from apps.admission.keyring import Key
 from apps.admission.runner import Runner
+from apps.api.protection.open_calls import MOST_PLANNER_CALLS, OpenCall, OpenCalls
 from apps.kernel.answers import Answer
 from apps.kernel.problems import Problem, forbidden, invalid, not_found, unauthenticated
 
-MOST_BODY_BYTES = 1024 * 1024
-MOST_OPEN_CALLS = 20_000
-
 _encode = msgspec.json.Encoder().encode
+_open_calls = OpenCalls(MOST_PLANNER_CALLS)
 
 
 class ProblemBody(msgspec.Struct, omit_defaults=True):
@@ -112,15 +111,9 @@ class Endpoint:
         key = await runner.key_for(bearer_token(headers.get(b"authorization", b"")))
         if scope["query_string"] and not self._takes_query:
             raise invalid(None, "This call takes no query parameters.")
-        if key.open_calls >= MOST_OPEN_CALLS:
-            raise Problem(429, "TOO_MANY_CALLS", f"A key may have at most {MOST_OPEN_CALLS:,} calls open.")
-        key.open_calls += 1
-        try:
-            return await self.handle(
-                Call(scope, receive, headers, runner, key, await read_body(headers, receive))
-            )
-        finally:
-            key.open_calls -= 1
+        with OpenCall(_open_calls, key.caller.tenants) as call:  # More keys get a tenant no more room.
+            body = await call.read_body(headers, receive)
+            return await self.handle(Call(scope, receive, headers, runner, key, body))
 
 
 def bearer_token(authorization: bytes) -> str:
@@ -147,19 +140,3 @@ async def _send(send: Send, status: int, headers: list[tuple[bytes, bytes]], bod
     headers += [(b"content-length", b"%d" % len(body)), (b"cache-control", b"no-store")]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
-
-
-async def read_body(headers: dict[bytes, bytes], receive: Receive) -> bytes:
-    too_large = int(headers.get(b"content-length", 0)) > MOST_BODY_BYTES
-    parts: list[bytes] = []
-    size = 0
-    while not too_large:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise invalid(None, "The connection closed before the body had arrived.")
-        parts.append(message.get("body", b""))
-        size += len(parts[-1])
-        too_large = size > MOST_BODY_BYTES
-        if not too_large and not message.get("more_body"):
-            return b"".join(parts)
-    raise Problem(413, "BODY_TOO_LARGE", "A body may be at most 1 MiB.")

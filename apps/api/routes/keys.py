@@ -35,8 +35,12 @@ class Rotation(Reasoned, frozen=True, kw_only=True):
     ] = issuing.DEFAULT_OVERLAP // _MILLISECOND
 
 
+class KeyLimit(Reasoned, frozen=True, kw_only=True):
+    calls_per_second: issuing.CallRate | None
+
+
 class StoredKey(View):
-    """Null `resources` and `capabilities` set no restriction."""
+    """Null `resources`, `capabilities` and `callsPerSecond` set no restriction."""
 
     id: str
     name: str | None
@@ -46,6 +50,7 @@ class StoredKey(View):
     max_priority: Priority
     resources: list[str] | None
     capabilities: list[str] | None
+    calls_per_second: int | None
     created_at: datetime
     created_by: str
     expires_at: datetime | None
@@ -92,6 +97,11 @@ def rotate_key(call: Call, id: str, body: Rotation) -> Reply:
     return _issued(
         *issuing.rotate(call.actor, id, overlap=body.overlap_ms * _MILLISECOND, reason=body.reason)
     )
+
+
+@api("POST", "/keys/{id}/limit", "Set its call rate, or take it away")
+def limit_key(call: Call, id: str, body: KeyLimit) -> StoredKey:
+    return _shown(issuing.limit(call.actor, id, calls_per_second=body.calls_per_second, reason=body.reason))
 
 
 @api("POST", "/keys/{id}/revoke", "End it at once")

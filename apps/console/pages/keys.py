@@ -1,4 +1,4 @@
-"""API keys: issued, shown once, rotated and revoked."""
+"""API keys: issued, shown once, limited, rotated and revoked."""
 
 import json
 import shlex
@@ -37,6 +37,7 @@ from apps.console.page import require, show
 from apps.console.pages.audit import history
 from apps.console.paging import paged
 from apps.console.vocabulary import value_name
+from apps.kernel.schema import Shape
 from apps.tenancy import access, issuing, keys
 from apps.tenancy.actor import ALL, Actor
 from apps.tenancy.governed import SERVING
@@ -62,6 +63,10 @@ class RotationForm(forms.Form):
         if ms > issuing.MAX_OVERLAP // timedelta(milliseconds=1):
             raise forms.ValidationError(_("Expected an overlap of at most 30 days."))
         return timedelta(milliseconds=ms)
+
+
+class CallRate(Shape, frozen=True):
+    calls_per_second: issuing.CallRate | None = None
 
 
 def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
@@ -104,6 +109,7 @@ def read(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:
         (_("Resources"), _listed(key.resources)),
         (_("Capabilities"), _listed(key.capabilities)),
         (_("Highest priority"), value_name(key.max_priority)),
+        (_("Calls a second"), str(key.calls_per_second or _("No limit"))),
         (_("Created"), with_note(when(key.created_at), key.created_by)),
         (_("Last used"), when(key.last_used_at) or _("Never")),
         (_("Expires"), when(key.expires_at) or _("Never")),
@@ -112,6 +118,7 @@ def read(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:
     ]
     live = key.status == "LIVE"
     actions = [
+        Action(_("Limit its calls"), url("key_limit", key.id)) if live else None,
         Action(_("Rotate"), url("key_rotate", key.id)) if live and not key.replaced_by else None,
         Action(_("Revoke"), url("key_revoke", key.id), "danger") if live else None,
     ]
@@ -137,6 +144,21 @@ def create(request: HttpRequest, actor: Actor) -> HttpResponse:
         return _show_once(request, actor, *issued)
     form = Form([terms, why], [Submit(_("Create the key"))], url("keys"))
     return show(request, _("Create a key"), form, trail=_trail())
+
+
+def limit(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:
+    key = access.get(actor, ApiKey, key_id)
+    current = None if posted(request) else {"callsPerSecond": key.calls_per_second}
+    rate, why = StructForm(outline(CallRate), current, posted(request)), ReasonForm(posted(request))
+
+    def save() -> ApiKey:
+        wanted = shapes.read(rate.value, CallRate).calls_per_second
+        return issuing.limit(actor, key.id, calls_per_second=wanted, **why.cleaned_data)
+
+    if attempt(save, rate, why):
+        return redirect(url("key", key.id))
+    block = Form([rate, why], [Submit(_("Save"))], url("key", key.id))
+    return show(request, _("Limit its calls"), block, trail=_trail(key))
 
 
 def rotate(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:

@@ -78,6 +78,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("created_by", models.TextField(verbose_name="created by")),
+                ("calls_per_second", models.IntegerField(null=True)),
                 ("expires_at", models.DateTimeField(null=True, verbose_name="expires at")),
                 ("revoked_at", models.DateTimeField(null=True, verbose_name="revoked at")),
                 ("last_used_at", models.DateTimeField(null=True, verbose_name="last used at")),
@@ -94,6 +95,9 @@ class Migration(migrations.Migration):
                     ),
                     models.CheckConstraint(
                         condition=models.Q(("tenants", []), _negated=True), name="key_has_a_tenant"
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("calls_per_second__gt", 0)), name="key_rate_above_0"
                     ),
                 ],
             },

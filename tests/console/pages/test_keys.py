@@ -42,3 +42,14 @@ def test_a_key_is_shown_once_then_rotated_and_revoked(owner):
 def test_a_key_on_bad_terms_is_not_made(owner, typed, message):
     assert message in owner.press("", typed).text
     assert not ApiKey.objects.exists()
+
+
+def test_a_call_rate_is_given_changed_and_taken_away(owner):
+    token = token_on(owner.press(callsPerSecond="20"))
+    assert identities.of_key(token).calls_per_second == 20
+    address = f"/admin/keys/{ApiKey.objects.get().id}/limit/"
+    for typed, stored in (({}, 20), ({"callsPerSecond": "0"}, 20), ({"callsPerSecond": "5"}, 5)):
+        owner.open(address).press("", typed)
+        assert identities.of_key(token).calls_per_second == stored
+    assert "No limit" in owner.open(address).press(callsPerSecond="").text
+    assert identities.of_key(token).calls_per_second is None

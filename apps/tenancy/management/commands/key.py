@@ -13,7 +13,7 @@ from apps.tenancy.models import ApiKey
 
 
 class Command(OperatorCommand):
-    help = "Create, list, rotate and revoke API keys."
+    help = "Create, list, limit, rotate and revoke API keys."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
@@ -31,21 +31,32 @@ class Command(OperatorCommand):
             "--capability", action="append", dest="capabilities", metavar="ID", help="only this; may repeat"
         )
         create.add_argument("--expires-at", metavar="TIME", help="such as 2027-06-30T00:00:00Z")
+        limit = verbs.add_parser("limit", help="set a key's call rate, or take it away")
+        rate = limit.add_mutually_exclusive_group(required=True)
+        for where in (create, rate):
+            where.add_argument("--calls-per-second", type=int, metavar="N", help="in each web process")
+        rate.add_argument("--none", action="store_true", help="take the call rate away")
         verbs.add_parser("list", help="show every key's id, terms and status")
         rotate = verbs.add_parser("rotate", help="print a key's replacement")
         rotate.add_argument(
             "--overlap-minutes", type=int, default=24 * 60, help="how long the old key still works"
         )
         revoke = verbs.add_parser("revoke", help="end a key at once")
-        for verb in (rotate, revoke):
+        for verb in (limit, rotate, revoke):
             verb.add_argument("id", help="the key's id, or the key itself")
-        for verb in (create, rotate, revoke):
+        for verb in (create, limit, rotate, revoke):
             verb.add_argument("--reason", default="")
 
     def handle(self, *args: Any, **options: Any) -> None:
         match options["verb"]:
             case "create":
                 self.stdout.write(issuing.create(operator(), _terms(options), reason=options["reason"])[1])
+            case "limit":
+                rate = _terms(options).calls_per_second
+                key = issuing.limit(operator(), _id(options), calls_per_second=rate, reason=options["reason"])
+                self.stdout.write(
+                    f"{key} has {f'a call rate of {rate} a second' if rate else 'no call rate'}."
+                )
             case "rotate":
                 overlap = timedelta(minutes=max(-1, min(options["overlap_minutes"], 10**9)))
                 rotated = issuing.rotate(operator(), _id(options), overlap=overlap, reason=options["reason"])
@@ -66,7 +77,7 @@ def _terms(options: dict[str, Any]) -> issuing.KeyTerms:
     given = {
         field.encode_name: options[field.name]
         for field in msgspec.structs.fields(issuing.KeyTerms)
-        if options[field.name] is not None
+        if options.get(field.name) is not None
     }
     try:
         return msgspec.convert(given, issuing.KeyTerms)

@@ -1,0 +1,1 @@
+"""How one web process keeps any caller from using it up."""

@@ -1,0 +1,47 @@
+"""Lets a few calls into Django at a time. The others wait on the event loop, where they cost next to nothing.
+
+Django gives every call a thread, and a thousand of those would take the interpreter from the planner's calls.
+"""
+
+import asyncio
+from contextlib import AsyncExitStack
+from weakref import WeakValueDictionary
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from apps.api.planner.http import send_problem
+from apps.api.protection.open_calls import overloaded
+
+SEATS_A_KEY = 4
+"""Half of the default pool of database connections."""
+SEATS_FOR_KEYS = 16
+SEATS_FOR_PAGES = 12
+LONGEST_WAIT_SECONDS = 10
+
+
+def token_in(scope: Scope) -> bytes | None:
+    """As it was sent: nothing has checked it yet."""
+    words: list[bytes] = dict(scope["headers"]).get(b"authorization", b"").lower().split()
+    return words[-1] if words[:1] == [b"bearer"] else None
+
+
+class Seats:
+    def __init__(self, django: ASGIApp) -> None:
+        self._django = django
+        self._for_pages = asyncio.Semaphore(SEATS_FOR_PAGES)
+        self._for_keys = asyncio.Semaphore(SEATS_FOR_KEYS)
+        self._by_token = WeakValueDictionary[bytes, asyncio.Semaphore]()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        needed = [self._for_pages]
+        if token := token_in(scope):
+            needed = [self._by_token.setdefault(token, asyncio.Semaphore(SEATS_A_KEY)), self._for_keys]
+        async with AsyncExitStack() as seated:
+            try:
+                async with asyncio.timeout(LONGEST_WAIT_SECONDS):
+                    for seats in needed:
+                        await seated.enter_async_context(seats)
+            except TimeoutError:
+                await send_problem(send, overloaded())
+            else:
+                await self._django(scope, receive, send)

@@ -1,0 +1,80 @@
+"""A web process's HTTP connections: how many there may be, and how slow or long-winded a client may be."""
+
+import asyncio
+from collections.abc import Collection
+from http import HTTPStatus
+from time import monotonic
+
+import msgspec
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from apps.api.planner.http import ProblemBody, problem_headers
+from apps.api.protection.open_calls import MOST_CONNECTIONS, overloaded
+from apps.kernel.problems import Problem
+
+MOST_HEAD_BYTES = 64 * 1024
+PATIENCE_SECONDS = 30
+"""For a whole request to arrive, and for a client to take some of its answer."""
+CROWDED_PATIENCE_SECONDS = 1
+_CROWDED = 0.9
+
+
+class Connection(HttpToolsProtocol):
+    _unparsed_bytes = 0
+    _awaited: tuple[object, int] | None = None
+    _awaited_since = 0.0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        if len(self.connections) > MOST_CONNECTIONS:
+            self._refuse(overloaded())
+
+    def data_received(self, data: bytes) -> None:
+        """The parser would keep a header of any length."""
+        self._unparsed_bytes += len(data)
+        super().data_received(data)
+        if self._unparsed_bytes > MOST_HEAD_BYTES:
+            self._refuse(
+                Problem(431, "HEADERS_TOO_LARGE", "The address and headers may take 64 KiB at most.")
+            )
+
+    def on_headers_complete(self) -> None:
+        self._unparsed_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed_bytes = 0
+        super().on_body(body)
+
+    def seconds_kept_waiting(self, now: float, *, counts_idle: bool) -> float:
+        """By the client, over the same request or the same unsent bytes, as far as these looks can tell."""
+        cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
+        is_working = cycle is not None and not cycle.more_body and not cycle.response_complete
+        is_idle = self.timeout_keep_alive_task is not None and not counts_idle
+        if not unsent and (is_working or is_idle):
+            self._awaited = None
+            return 0
+        if self._awaited is None or self._awaited[0] is not self.scope or self._awaited[1] != unsent:
+            self._awaited, self._awaited_since = (self.scope, unsent), now
+        return now - self._awaited_since
+
+    def _refuse(self, problem: Problem) -> None:
+        body = msgspec.json.encode(ProblemBody.of(problem))
+        lines = [
+            f"HTTP/1.1 {problem.status} {HTTPStatus(problem.status).phrase}".encode(),
+            *map(b": ".join, problem_headers(problem)),
+            b"content-length: %d" % len(body),
+            b"connection: close",
+        ]
+        if not self.transport.is_closing():
+            self.transport.write(b"\r\n".join([*lines, b"", body]))
+            self.transport.close()
+
+
+def drop_slow_clients(connections: Collection[Connection]) -> None:
+    """Call it every few seconds: a timer for each request would slow them all."""
+    now, is_crowded = monotonic(), len(connections) > _CROWDED * MOST_CONNECTIONS
+    patience = CROWDED_PATIENCE_SECONDS if is_crowded else PATIENCE_SECONDS
+    for connection in list(connections):
+        if connection.seconds_kept_waiting(now, counts_idle=is_crowded) > patience:
+            connection.transport.abort()
