@@ -27,17 +27,17 @@ def measure(bench: Bench, site: large.Large) -> Iterator[Figure]:
         ("platform admin", installation.admin_username, site.admin),
         ("tenant's owner", large.OWNER_USERNAME, site.owner),
     ):
-        yield from _timed(bench, f"API, {who}", api, addresses.of_api(api))
+        yield from timed(bench, f"API, {who}", api, addresses.of_api(api))
         browser = addresses.sign_in(installation.url, username, installation.admin_password)
         bench.callback(browser.close)
         pages = addresses.of_admin(browser)
         reached.update(pages.values())
-        yield from _timed(bench, f"Pages, {who}", browser, pages)
+        yield from timed(bench, f"Pages, {who}", browser, pages)
     for name in sorted(addresses.admin_routes().keys() - reached):
         yield Figure(f"No link opened admin:{name}", [0], "timed")
 
 
-def _timed(bench: Bench, group: str, client: httpx2.Client, found: Iterable[str]) -> Iterator[Figure]:
+def timed(bench: Bench, group: str, client: httpx2.Client, found: Iterable[str]) -> Iterator[Figure]:
     """Gives the slowest few, and all that miss. A download is no page: it is timed once, with no target."""
     figures, downloads = [], []
     for address in found:
