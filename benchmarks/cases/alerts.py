@@ -28,17 +28,16 @@ def run(bench: Bench) -> Iterator[Figure]:
         large.call(site.admin, "POST", "/webhooks", {"name": "bench", "url": address})
         numbers = count()
 
+        def book(cost: str, **whose: str) -> None:
+            spent = {"cost": cost, "currency": "USD", "reason": "Spent elsewhere", **whose}
+            large.call(site.owner, "POST", "/usage", spent)
+
         def pass_a_threshold() -> str:
             """Gives the new budget's id, once 85% of it is spent."""
             name = f"nearly-{next(numbers)}"
             terms = {"id": name, "tenant": workload.TENANT, "limit": "1000", "enforcement": "OBSERVE"}
             large.call(site.admin, "POST", "/budgets", terms | {"user": name})
-            asked = {
-                "requirements": [{"resourceId": workload.NARROW_RESOURCE, "cost": "850"}],
-                "userId": name,
-            }
-            answer = large.call(site.owner, "POST", "/admissions", asked)
-            large.call(site.owner, "POST", f"/admissions/{answer['admissionId']}/complete", {})
+            book("850", userId=name)
             return name
 
         def notice() -> tuple[float, float]:
@@ -57,8 +56,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         listed, delivered = zip(*bench.repeat(notice), strict=True)
         # Every cycle moves this one, so each sweep rewrites its item.
         large.call(site.admin, "PATCH", "/budgets/spend", {"warnAtPercent": [1]})
-        opening = {"kind": "OPENING_BALANCE", "cost": "2000000", "currency": "USD", "reason": "Moved in"}
-        large.call(site.owner, "POST", "/usage", opening)
+        book("2000000")
         _await(lambda: large.call(site.owner, "GET", "/attention-items?objectId=spend")["results"])
         off, on = bench.alternate(over_http(quiet.target), with_alerts, share=0.5)
     yield Figure("From passing 80% to its item", listed, "s", at_most=5)
