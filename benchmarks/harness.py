@@ -1,18 +1,22 @@
 """What every case is given: how long to measure, and installations to measure."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+import httpx2
+import psutil
 import psycopg
 
 from benchmarks import workload
-from benchmarks.load import Load, Step, Target, generate
+from benchmarks.load import Load, Step, Target, WrongAnswer, generate
 from capacity_platform.demo.scratch import scratch_installation
 from capacity_platform.installation import Installation
+from capacity_platform.processes import wait_until
 
 T = TypeVar("T")
 
@@ -30,6 +34,25 @@ class Stack:
 
     def connect(self) -> psycopg.Connection:
         return psycopg.connect(self.installation.folder.database_url(), autocommit=True)
+
+    def processes(self) -> list[psutil.Process]:
+        """`up` and all that it started, PostgreSQL and Redis included."""
+        up = psutil.Process(self.installation.process.pid)
+        return [up, *up.children(recursive=True)]
+
+    def memory_mb(self) -> float:
+        """Of all processes, with a shared page counted once."""
+        total = 0
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss
+        return total / 10**6
+
+    def start_until_ready(self) -> None:
+        self.installation.start()
+        url = f"{self.installation.url}/readyz"
+        if not wait_until(lambda: httpx2.get(url, trust_env=False, timeout=60).is_success, 60):
+            raise WrongAnswer("It did not become ready.")
 
     def stored_bytes(self) -> int:
         """Tables and indexes as they lie on disk, dead rows included."""
@@ -73,6 +96,12 @@ class Bench(ExitStack):
             load(1)
         rounds = self.repeat(lambda: [load(self.seconds * share) for load in loads])
         return [list(runs) for runs in zip(*rounds, strict=True)]
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
 
 
 def over_http(

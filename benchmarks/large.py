@@ -13,8 +13,9 @@ from typing import Any
 import httpx2
 
 from benchmarks import workload
-from benchmarks.harness import Bench, Stack
+from benchmarks.harness import Bench, Stack, seconds_of
 from benchmarks.load import WrongAnswer
+from capacity_platform.processes import wait_until
 
 TENANTS = [workload.TENANT, *(f"tenant-{number:03}" for number in range(1, 1000))]
 SHARED = [*workload.RESOURCES, *(f"shared-{number:03}" for number in range(996))]
@@ -25,16 +26,19 @@ OWNER_USERNAME = "owner"
 
 _ORIGINALS = [*TENANTS, *[workload.TENANT] * 250]
 _BATCH = 1000
+_BUSY_SLOTS = 20
 _DAY_MS = 24 * 3600 * 1000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Large:
     """The keys of a platform admin and of one tenant's owner. Their accounts share a password."""
 
     stack: Stack
     admin: httpx2.Client
     owner: httpx2.Client
+    roll_up_seconds: float = 0
+    """How long the workers took to add up the history."""
 
 
 @cache
@@ -45,7 +49,15 @@ def installation(bench: Bench) -> Large:
     bench.callback(large.admin.close)
     bench.callback(large.owner.close)
     fill(large, ADMISSIONS // 10 if bench.quick else ADMISSIONS)
+    large.roll_up_seconds = seconds_of(lambda: await_roll_ups(large))
     return large
+
+
+def await_roll_ups(large: Large) -> None:
+    with large.stack.connect() as connection:
+        done = "SELECT FROM admission_head, insights_progress WHERE record_number >= number"
+        if not wait_until(lambda: connection.execute(done).rowcount, 900, every=0.25):
+            raise WrongAnswer("The roll-ups did not catch up.")
 
 
 def connect(stack: Stack) -> Large:
@@ -73,7 +85,7 @@ CONFIGURATION = {
     "classifications": [{"id": "regulated", "requiresApproval": True}],
     "tenants": [{"id": tenant} for tenant in TENANTS],
     "resources": [
-        _resource(BUSY, slots=20, queue={"maxWaitMs": _DAY_MS}),
+        _resource(BUSY, slots=_BUSY_SLOTS, queue={"maxWaitMs": _DAY_MS, "maxDepth": 1_000_000}),
         *map(_resource, SHARED),
         *(
             _resource(f"{tenant}-api-{number}", tenantScope="TENANT", tenant=tenant)
@@ -86,7 +98,7 @@ CONFIGURATION = {
     ],
 }
 _PLENTY = {"limit": 10**9, "period": "MONTH"}
-_LIMITS = {
+LIMITS = {
     "quotas": [
         {"id": EVERY_USERS_QUOTA, "user": "*", "owner": "finance", **_PLENTY},
         *({"id": f"{tenant}-requests", "tenant": tenant, **_PLENTY} for tenant in TENANTS),
@@ -173,7 +185,7 @@ def fill(large: Large, admissions: int) -> None:
         connection.execute(_COPY_AUDIT_RECORDS, [AUDIT_RECORDS])
         connection.execute("VACUUM ANALYZE")
         file = site.folder.file("limits.json")
-        file.write_text(json.dumps(_LIMITS))
+        file.write_text(json.dumps(LIMITS))
         site.run("apply", file)
         _add_open_work(large)
         connection.execute("ANALYZE")
@@ -225,10 +237,18 @@ def _add_people(large: Large) -> None:
         )
 
 
-def _add_open_work(large: Large) -> None:
-    """Waiters of every tenant, and a request for more."""
+def add_waiters(large: Large, count: int) -> None:
+    """Of every tenant."""
     waiting = {"op": "admit", "requirements": [{"resourceId": BUSY}], "leaseMs": _DAY_MS}
-    tenants = [TENANTS[number % len(TENANTS)] for number in range(WAITERS)]
-    _batch(large, [{**waiting, "tenant": tenant} for tenant in reversed(tenants)])
+    tenants = [TENANTS[number % len(TENANTS)] for number in range(count)]
+    for answer in _batch(large, [{**waiting, "tenant": tenant} for tenant in reversed(tenants)])[
+        _BUSY_SLOTS:
+    ]:
+        workload.expect(answer, "QUEUED")
+
+
+def _add_open_work(large: Large) -> None:
+    """Waiters, and a request for more."""
+    add_waiters(large, WAITERS)
     wish = {"kind": "budget", "id": EVERY_TENANTS_BUDGET, "limit": str(2 * 10**9), "reason": "Growth"}
     call(large.owner, "POST", "/raise-requests", wish)

@@ -5,7 +5,8 @@ It shares the machine with the server, so each microsecond that it spends is tak
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, cast
@@ -22,6 +23,12 @@ _STALL_S = 90
 
 class WrongAnswer(Exception):
     """The server did not do the work that is being counted, so there is no figure."""
+
+
+class Refused(WrongAnswer):
+    def __init__(self, path: str, status: int, body: bytes) -> None:
+        super().__init__(f"{path} answered {status}: {body[:500]!r}")
+        self.status = status
 
 
 @dataclass(frozen=True)
@@ -41,17 +48,19 @@ class Connection(asyncio.Protocol):
         self._headers = f"Host: 127.0.0.1\r\n{authorization}Content-Type: application/json\r\n".encode()
 
     async def post(self, path: str, content: object) -> Any:
-        body = msgspec.json.encode(content)
+        return await self.call(b"POST", path, msgspec.json.encode(content))
+
+    async def call(self, method: bytes, path: str, body: bytes = b"") -> Any:
         self._reply = self._loop.create_future()
         started = time.perf_counter()
         self.transport.write(
-            b"POST %b HTTP/1.1\r\n%bContent-Length: %d\r\n\r\n%b"
-            % (path.encode(), self._headers, len(body), body)
+            b"%b %b HTTP/1.1\r\n%bContent-Length: %d\r\n\r\n%b"
+            % (method, path.encode(), self._headers, len(body), body)
         )
         status, answer = await self._reply
         self._latencies_s.append(time.perf_counter() - started)
         if status >= 300:
-            raise WrongAnswer(f"{path} answered {status}: {answer[:500]!r}")
+            raise Refused(path, status, answer)
         return msgspec.json.decode(answer) if answer else None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -78,6 +87,18 @@ async def connect(target: Target, latencies_s: list[float]) -> Connection:
     port = urlsplit(target.url).port or 80
     await asyncio.get_running_loop().create_connection(lambda: connection, "127.0.0.1", port)
     return connection
+
+
+@asynccontextmanager
+async def connections_to(
+    target: Target, count: int, latencies_s: list[float] | None = None
+) -> AsyncIterator[list[Connection]]:
+    opened = [await connect(target, [] if latencies_s is None else latencies_s) for _ in range(count)]
+    try:
+        yield opened
+    finally:
+        for connection in opened:
+            connection.transport.close()
 
 
 Step = Callable[[Connection], Awaitable[int]]
@@ -121,12 +142,8 @@ def generate(target: Target, step: Step, *, connections: int, seconds: float) ->
     load = Load()
 
     async def run() -> None:
-        opened = [await connect(target, load.latencies_s) for _ in range(connections)]
-        try:
+        async with connections_to(target, connections, load.latencies_s) as opened:
             await load.repeat([partial(step, connection) for connection in opened], seconds)
-        finally:
-            for connection in opened:
-                connection.transport.close()
 
     uvloop.run(run())
     return load

@@ -24,7 +24,12 @@ CONFIGURATION = {
             }
             for name in RESOURCES
         ),
-        {"id": NARROW_RESOURCE, "type": "API", "capacity": {"maxConcurrency": NARROW_SLOTS}},
+        {
+            "id": NARROW_RESOURCE,
+            "type": "API",
+            "capacity": {"maxConcurrency": NARROW_SLOTS},
+            "queue": {"maxWaitMs": 3_600_000},
+        },
     ],
     "quotas": [{"id": QUOTA, "tenant": TENANT, "unit": "REQUESTS", "limit": 10**9, "period": "TOTAL"}],
     "budgets": [{"id": "spend", "tenant": TENANT, "limit": "100000000.00", "period": "MONTH"}],

@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from capacity_platform import django_commands, roles
 from capacity_platform.errors import SetupError
+from capacity_platform.processes import allow_many_connections
 from capacity_platform.supervisor import exit_on_signals
 
 _OTHER_COMMANDS = """\
@@ -26,6 +27,7 @@ Data is kept in CAPACITY_DATA_DIR, unless DATABASE_URL and REDIS_URL name other 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
+    allow_many_connections()
     try:
         _dispatch(arguments)
     except (SetupError, ImproperlyConfigured) as error:

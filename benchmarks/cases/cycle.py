@@ -3,33 +3,32 @@
 It has an installation of its own, so that the growth of the database and the balance are its alone.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
 
 import httpx2
 import psutil
 
-from benchmarks import prefect_server, workload
+from benchmarks import workload
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench, Stack, over_http, rates, ratios
 from benchmarks.load import Load, WrongAnswer
+from benchmarks.peers import prefect
 from capacity_client import Client
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    version = None if bench.quick else prefect_server.install()
-    with bench.start() as stack, ExitStack() as peers:
+    servers = [] if bench.quick else [prefect.server(bench)]
+    with bench.start() as stack:
         # The web process serves the admin too, so its memory is measured with the admin loaded.
         httpx2.get(f"{stack.installation.url}/admin/login/", trust_env=False, timeout=30).raise_for_status()
         meter = _Meter(stack)
-        loads: list[Callable[[float], Load]] = [meter.load]
-        if version:
-            loads.append(over_http(peers.enter_context(prefect_server.running()), prefect_server.cycle))
-        ours, *peer = bench.alternate(*loads)
+        ours, *peer = bench.alternate(
+            meter.load, *(over_http(each.target, prefect.cycle) for each in servers)
+        )
 
         yield Figure("Capacity Platform", rates(ours), "cycles/s")
-        for theirs in peer:
-            yield Figure(f"Prefect {version}", rates(theirs), "cycles/s")
+        for server, theirs in zip(servers, peer, strict=True):
+            yield Figure(server.name, rates(theirs), "cycles/s")
             yield Figure("Times Prefect's rate", ratios(ours, theirs), "x", at_least=20)
             yield Figure("p99 of a call to Prefect", [each.latency_ms(99) for each in theirs], "ms")
         yield Figure("p50 of a call", [each.latency_ms(50) for each in ours], "ms")

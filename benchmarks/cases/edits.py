@@ -10,7 +10,7 @@ from benchmarks import large, workload
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench, over_http
 
-ON_REQUEST = True
+ON_REQUEST = LARGE = True
 MOST_MS = 100
 CONNECTIONS = 4
 

@@ -11,5 +11,5 @@ def run(bench: Bench) -> Iterator[Figure]:
         one, two = bench.alternate(over_http(single.target), over_http(double.target), share=0.5)
     yield Figure("One web process", rates(one), "cycles/s")
     yield Figure("Two web processes", rates(two), "cycles/s")
-    yield Figure("Two against one", ratios(two, one), "x")
+    yield Figure("Two against one", ratios(two, one), "x", at_least=0.8)
     yield Figure("p99 of a call, on two", [each.latency_ms(99) for each in two], "ms")

@@ -81,32 +81,28 @@ def _major_version(program: Path) -> int:
 def _provide(find: Callable[[], Path | None], package: str, complaint: str) -> Path:
     if found := find():
         return found
-    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if installer is None:
-        raise SetupError(complaint)
-    _downloads().mkdir(parents=True, exist_ok=True)
-    prefix = _downloads() / package.replace("=", "-")
-    with locked(_downloads() / "install.lock"):
-        if not (prefix / ".complete").exists():
-            print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr, flush=True)
-            shutil.rmtree(prefix, ignore_errors=True)
-            command = [
-                installer,
-                "create",
-                "-qy",
-                "-p",
-                str(prefix),
-                "--override-channels",
-                "-c",
-                "conda-forge",
-            ]
-            done = subprocess.run([*command, package], capture_output=True, text=True, umask=0o022)
-            if done.returncode:
-                raise SetupError(f"{done.stderr.strip()}\n{complaint}")
-            (prefix / ".complete").touch()
+    download(package, _downloads() / package.replace("=", "-"), complaint)
     if found := find():
         return found
     raise SetupError(complaint)
+
+
+def download(package: str, prefix: Path, complaint: str) -> None:
+    """From conda-forge, unless it is there already."""
+    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if installer is None:
+        raise SetupError(complaint)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with locked(prefix.with_name(f"{prefix.name}.lock")):
+        if (prefix / ".complete").exists():
+            return
+        print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr, flush=True)
+        shutil.rmtree(prefix, ignore_errors=True)
+        command = [installer, "create", "-qy", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+        done = subprocess.run([*command, package], capture_output=True, text=True, umask=0o022)
+        if done.returncode:
+            raise SetupError(f"{done.stderr.strip()}\n{complaint}")
+        (prefix / ".complete").touch()
 
 
 def _remedy(*, debian: str, homebrew: str) -> str:
