@@ -5,13 +5,15 @@ BIN := $(VENV)/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo up test lint format bench lock programs
+.PHONY: help demo up test lint format bench chaos soak lock programs
 
 help:
 	@echo "make demo    run the Work Permit batch, and stay up for browsing"
 	@echo "make up      run the service on your own data"
 	@echo "make test    run every check and test (ARGS go to pytest)"
 	@echo "make bench   run the benchmarks"
+	@echo "make chaos   hold the promises against 500,000 operations and 200 faults"
+	@echo "make soak    watch memory under 30 minutes of steady load"
 	@echo "make format  fix what ruff can"
 	@echo "make lock    pin the dependencies again, after editing pyproject.toml"
 
@@ -36,6 +38,12 @@ format: $(VENV)/.tools
 
 bench: $(VENV)/.tools programs
 	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(VENV)/.tools programs
+	$(BIN)/python -m chaos $(ARGS)
+
+soak: $(VENV)/.tools programs
+	$(BIN)/python -m chaos --soak 30 $(ARGS)
 
 lock: $(VENV)/.tools
 	sh scripts/lock.sh $(BIN)/uv

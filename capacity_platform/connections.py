@@ -1,7 +1,10 @@
 """A web process's HTTP connections: how many there may be, and how slow or long-winded a client may be."""
 
 import asyncio
+import socket
+import struct
 from collections.abc import Collection
+from contextlib import suppress
 from http import HTTPStatus
 from time import monotonic
 
@@ -58,6 +61,13 @@ class Connection(HttpToolsProtocol):
             self._awaited, self._awaited_since = (self.scope, unsent), now
         return now - self._awaited_since
 
+    def reset(self) -> None:
+        """After an ordinary close the system would go on keeping what the client has not taken."""
+        if raw := self.transport.get_extra_info("socket"):
+            with suppress(OSError):
+                raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.transport.abort()
+
     def _refuse(self, problem: Problem) -> None:
         body = msgspec.json.encode(ProblemBody.of(problem))
         lines = [
@@ -77,4 +87,4 @@ def drop_slow_clients(connections: Collection[Connection]) -> None:
     patience = CROWDED_PATIENCE_SECONDS if is_crowded else PATIENCE_SECONDS
     for connection in list(connections):
         if connection.seconds_kept_waiting(now, counts_idle=is_crowded) > patience:
-            connection.transport.abort()
+            connection.reset()

@@ -15,7 +15,7 @@ from capacity_platform import asgi
 from apps.api.protection.open_calls import MOST_DESCRIPTORS
 from capacity_platform.connections import Connection, drop_slow_clients
 
-_TICKS_A_SWEEP = 20
+TICKS_A_SWEEP = 20
 """A tick is a tenth of a second."""
 
 
@@ -27,7 +27,7 @@ class Server(uvicorn.Server):
         gc.freeze()
 
     async def on_tick(self, counter: int) -> bool:
-        if counter % _TICKS_A_SWEEP == 0:
+        if counter % TICKS_A_SWEEP == 0:
             drop_slow_clients(cast(set[Connection], self.server_state.connections))
         return await super().on_tick(counter)
 

@@ -14,6 +14,7 @@ from django.test import override_settings
 
 from capacity_platform import children, listener
 from capacity_platform.embedded.redis import Redis
+from chaos.cluster import kill
 from tests.support.http import Caller
 from tests.support.servers import temporary_folder
 from tests.support.waiting import eventually
@@ -164,12 +165,6 @@ def disconnect():
 
     process.stop()
     connections.close_all()
-
-
-def kill(process):
-    """`kill -9`. Afterwards `process.start()` brings it back, a web process on the same port."""
-    process.send(signal.SIGKILL)
-    process.await_stop(10)
 
 
 @contextmanager

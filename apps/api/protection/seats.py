@@ -7,7 +7,7 @@ import asyncio
 from contextlib import AsyncExitStack
 from weakref import WeakValueDictionary
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from apps.api.planner.http import send_problem
 from apps.api.protection.open_calls import overloaded
@@ -33,15 +33,20 @@ class Seats:
         self._by_token = WeakValueDictionary[bytes, asyncio.Semaphore]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        needed = [self._for_pages]
-        if token := token_in(scope):
-            needed = [self._by_token.setdefault(token, asyncio.Semaphore(SEATS_A_KEY)), self._for_keys]
-        async with AsyncExitStack() as seated:
+        token = token_in(scope)
+        async with AsyncExitStack() as own, AsyncExitStack() as shared:
             try:
                 async with asyncio.timeout(LONGEST_WAIT_SECONDS):
-                    for seats in needed:
-                        await seated.enter_async_context(seats)
+                    if token:
+                        seats = self._by_token.setdefault(token, asyncio.Semaphore(SEATS_A_KEY))
+                        await own.enter_async_context(seats)
+                    await shared.enter_async_context(self._for_keys if token else self._for_pages)
             except TimeoutError:
                 await send_problem(send, overloaded())
-            else:
-                await self._django(scope, receive, send)
+                return
+
+            async def forward(message: Message) -> None:
+                await shared.aclose()  # A slow reader keeps nobody else waiting.
+                await send(message)
+
+            await self._django(scope, receive, forward)

@@ -36,7 +36,7 @@ class Rotation(Reasoned, frozen=True, kw_only=True):
 
 
 class KeyLimit(Reasoned, frozen=True, kw_only=True):
-    calls_per_second: issuing.CallRate | None
+    calls_per_second: issuing.CallRate | None = None
 
 
 class StoredKey(View):
