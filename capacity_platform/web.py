@@ -50,7 +50,7 @@ def serve(descriptor: int) -> None:
         proxy_headers=bool(settings.TRUSTED_PROXIES),
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection, so they close first
-        timeout_graceful_shutdown=2,
+        timeout_graceful_shutdown=4,  # after the runner has answered its last calls, and before a SIGKILL
     )
     Server(config).run([socket.socket(fileno=descriptor)])
 

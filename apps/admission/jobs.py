@@ -15,7 +15,7 @@ is_admission_id = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullm
 
 
 class Job:
-    __slots__ = ("future", "ids", "key", "keys", "only_reads", "result", "run")
+    __slots__ = ("future", "ids", "key", "keys", "only_reads", "result", "run", "size")
 
     future: "asyncio.Future[Any]"
     result: Any
@@ -28,13 +28,15 @@ class Job:
         keys: Sequence[tuple[str, str]] = (),
         *,
         only_reads: bool = False,
+        size: int = 0,
     ) -> None:
-        """`run` may be called again if a turn is abandoned before it writes."""
+        """`run` may be called again if a turn is abandoned before it writes. `size` counts its operations."""
         self.run = run
         self.key = key
         self.ids = ids
         self.keys = keys
         self.only_reads = only_reads
+        self.size = size or len(ids) or 1
 
     def answer(self, result: Any) -> None:
         if not self.future.done():

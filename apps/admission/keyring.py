@@ -1,5 +1,6 @@
 """The API keys that this process has seen. They are read again whenever the revision moves."""
 
+import asyncio
 from time import monotonic
 
 from apps.admission.orm_thread import OrmThread
@@ -11,10 +12,9 @@ _NOTE_USE_EVERY_SECONDS = 60
 
 
 class Key:
-    __slots__ = ("caller", "expires_at", "is_revoked", "noted_at", "open_calls", "role")
+    __slots__ = ("caller", "calls_per_second", "expires_at", "is_revoked", "noted_at", "role")
 
     def __init__(self, access: keys.KeyAccess) -> None:
-        self.open_calls = 0
         self.noted_at = -float(_NOTE_USE_EVERY_SECONDS)
         self.follow(access)
 
@@ -24,6 +24,7 @@ class Key:
             access.actor_id, access.tenants, access.max_priority, access.resources, access.capabilities
         )
         self.expires_at = access.expires_at_ms
+        self.calls_per_second = access.calls_per_second
         self.is_revoked = False
 
     def is_valid(self, now: int) -> bool:
@@ -35,22 +36,34 @@ class Keyring:
         self._orm = orm
         self._keys: dict[str, Key] = {}
         self._refreshes = 0
+        self._wanted: set[str] = set()
+        self._next_look_up: asyncio.Task[None] | None = None
+        self._looking_up = asyncio.Lock()
 
-    async def key_for(self, token: str) -> Key:
+    async def key_for(self, token: str, patience_seconds: float) -> Key:
         """A turn checks the key again, so one revoked a moment ago is still refused."""
         digest = keys.digest(token)
-        while digest not in self._keys:
-            refreshes = self._refreshes
-            found = await self._orm.run(lambda: keys.find([digest]))
-            if not found:
-                raise unauthenticated()
-            if refreshes == self._refreshes:  # Otherwise it may have been revoked behind the refresh's back.
-                self._keys.setdefault(digest, Key(found[digest]))
-        key = self._keys[digest]
+        if digest not in self._keys:
+            self._wanted.add(digest)
+            self._next_look_up = self._next_look_up or asyncio.create_task(self._look_up())
+            await asyncio.wait_for(asyncio.shield(self._next_look_up), patience_seconds)
+        if (key := self._keys.get(digest)) is None:
+            raise unauthenticated()
         if monotonic() > key.noted_at + _NOTE_USE_EVERY_SECONDS:
             key.noted_at = monotonic()
             self._orm.run_unwatched(lambda: keys.note_use([key.caller.actor]))
         return key
+
+    async def _look_up(self) -> None:
+        """One query for all who wait, so that a flood of wrong keys does not keep the thread from turns."""
+        async with self._looking_up:
+            wanted, self._wanted, self._next_look_up = self._wanted, set(), None
+            refreshes = None
+            while refreshes != self._refreshes:  # One may have been revoked behind a refresh's back.
+                refreshes = self._refreshes
+                found = await self._orm.run(lambda: keys.find(wanted))
+            for digest, access in found.items():
+                self._keys.setdefault(digest, Key(access))
 
     async def refresh(self) -> None:
         self._refreshes += 1

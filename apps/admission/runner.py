@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections import deque
 from time import monotonic
 from typing import Any
 
 import django.db
 import psycopg
 
+from apps.admission.backlog import Backlog
 from apps.admission.hints import Hints
 from apps.admission.jobs import Job
 from apps.admission.keyring import Key, Keyring
@@ -20,7 +20,9 @@ from apps.kernel.problems import Problem
 logger = logging.getLogger(__name__)
 
 DATABASE_ERRORS = (psycopg.Error, django.db.Error, OSError)
-_MOST_JOBS_A_TURN = 500
+LONGEST_TURN_SECONDS = 15
+"""Then its callers get a 503, though it goes on: nothing else would end a wait for a frozen database."""
+_LAST_TURNS_SECONDS = 3
 _POLL_SECONDS = 0.1
 """How often a process with waiters looks for other processes' turns and edits, in case no hint comes."""
 _WATCH_SECONDS = 0.25
@@ -48,7 +50,8 @@ class Runner:
         self._keyring = Keyring(orm)
         self._turns = Turns(orm, self._keyring, self.watches)
         self._hints = Hints(self._look_if_waiting)
-        self._jobs: deque[Job] = deque()
+        self._jobs = Backlog()
+        self._in_turn: list[Job] = []
         self._wake = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._keeps_time_until = 0.0
@@ -56,13 +59,13 @@ class Runner:
 
     def submit(self, job: Job) -> "asyncio.Future[Any]":
         job.future = self.loop.create_future()
-        self._jobs.append(job)
+        self._jobs.add(job)
         self._wake.set()
         return job.future
 
     async def key_for(self, token: str) -> Key:
         try:
-            return await self._keyring.key_for(token)
+            return await self._keyring.key_for(token, LONGEST_TURN_SECONDS)
         except DATABASE_ERRORS as error:
             raise unavailable() from error
 
@@ -77,9 +80,10 @@ class Runner:
         self._wake.set()
 
     def release_waiters(self) -> None:
-        """Have every long-poll answer now, and no other begin."""
+        """Have every long-poll answer now, and no other begin. A call that its turn keeps long gets a 503."""
         self.is_stopping = True
         self.watches.end(self.watches.all())
+        self.loop.call_later(_LAST_TURNS_SECONDS, self._give_up)
 
     async def stop(self) -> None:
         self._task.cancel()
@@ -91,12 +95,28 @@ class Runner:
         if self.watches.by_admission:
             self._wake.set()
 
+    def _give_up(self) -> None:
+        jobs = self._in_turn
+        while jobs or self._jobs:
+            for job in jobs:
+                job.answer(unavailable())
+            jobs = self._jobs.take()
+
+    def _keep_giving_up(self) -> None:
+        self._give_up()
+        self._overdue = self.loop.call_later(_RECONNECT_SECONDS, self._keep_giving_up)
+
     async def _serve(self) -> None:
         while True:
             await self._wake.wait()
             self._wake.clear()
-            jobs = [self._jobs.popleft() for _ in range(min(len(self._jobs), _MOST_JOBS_A_TURN))]
-            pause = await self._attempt([job for job in jobs if not job.future.done()])
+            self._in_turn = self._jobs.take()
+            self._overdue = self.loop.call_later(LONGEST_TURN_SECONDS, self._keep_giving_up)
+            try:
+                pause = await self._attempt(self._in_turn)
+            finally:
+                self._overdue.cancel()
+                self._in_turn = []
             if self._timer:
                 self._timer.cancel()
             if self._jobs:
@@ -117,7 +137,7 @@ class Runner:
                     extra={"admissionIds": list(error.args[0].ids)},
                 )
                 error.args[0].answer(Problem(500, "INTERNAL_ERROR", "This call failed, and changed nothing."))
-                self._jobs.extendleft(reversed(jobs))
+                self._jobs.put_back(jobs)
                 await turns.reset()
                 return 0
             except Exception as error:
@@ -142,7 +162,7 @@ class Runner:
             if not turns.is_due(reading):
                 until_due = (reading.head.due_at - reading.clock) / 1000 + _HEAD_START_SECONDS
                 return min(_WATCH_SECONDS, until_due) if monotonic() < self._keeps_time_until else None
-        self._jobs.extendleft(reversed(await turns.take(jobs)))
+        self._jobs.put_back(await turns.take(jobs))
         if turns.moved_other_waiters:
             self._hints.send()
         replica = turns.replica

@@ -88,7 +88,7 @@ async def batch(call: Call) -> Results:
         return Results(results)
 
     ids, keys = [each for job in jobs for each in job.ids], [each for job in jobs for each in job.keys]
-    results: Results = await call.runner.submit(Job(run, call.key, ids, keys))
+    results: Results = await call.runner.submit(Job(run, call.key, ids, keys, size=len(steps)))
     return results
 
 

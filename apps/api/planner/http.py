@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 from apps.admission import process
 from apps.admission.keyring import Key
 from apps.admission.runner import Runner
+from apps.api.protection.call_rate import count_call
 from apps.api.protection.open_calls import MOST_PLANNER_CALLS, OpenCall, OpenCalls
 from apps.kernel.answers import Answer
 from apps.kernel.problems import Problem, forbidden, invalid, not_found, unauthenticated
@@ -109,6 +110,8 @@ class Endpoint:
         headers = dict(scope["headers"])
         runner = process.runner()
         key = await runner.key_for(bearer_token(headers.get(b"authorization", b"")))
+        if key.calls_per_second:
+            count_call(key.caller.actor, key.calls_per_second)
         if scope["query_string"] and not self._takes_query:
             raise invalid(None, "This call takes no query parameters.")
         with OpenCall(_open_calls, key.caller.tenants) as call:  # More keys get a tenant no more room.

@@ -1,0 +1,45 @@
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+from apps.admission.backlog import Backlog
+from apps.admission.jobs import Job
+from apps.kernel.requests import Caller
+
+
+def add(backlog, tenant, count, size=1):
+    """Each has a key of its own."""
+    keys = [SimpleNamespace(caller=Caller(f"key:{each}", frozenset([tenant]))) for each in range(count)]
+    jobs = [Job(print, key, size=size) for key in keys]
+    for job in jobs:
+        job.future = Future()
+        backlog.add(job)
+    return jobs
+
+
+def turns(backlog):
+    return list(iter(backlog.take, []))
+
+
+def test_a_turn_is_bounded_by_operations_and_keeps_a_tenants_order():
+    backlog = Backlog()
+    jobs = add(backlog, "acme", 25, size=100)
+    assert turns(backlog) == [jobs[:10], jobs[10:20], jobs[20:]]
+
+
+def test_a_tenant_waits_for_one_turn_of_anothers_flood():
+    for count, size in ((100, 1000), (20_000, 1)):
+        backlog = Backlog()
+        add(backlog, "flood", count, size)
+        calls = add(backlog, "acme", 50)
+        assert set(calls) <= {*backlog.take(), *backlog.take()}
+
+
+def test_what_a_turn_had_no_room_for_stays_first_and_what_was_given_up_is_dropped():
+    backlog = Backlog()
+    first, given_up = add(backlog, "acme", 2)
+    taken = backlog.take()
+    later = add(backlog, "acme", 1)
+    given_up.future.cancel()
+    backlog.put_back(taken)
+    assert turns(backlog) == [[first, *later]]
+    assert not backlog
