@@ -14,6 +14,7 @@ from apps.kernel.meters.counter import Counter
 from apps.kernel.meters.gauge import Gauge
 from apps.kernel.meters.meter import Meter
 from apps.kernel.periods import bounds
+from apps.kernel.scheduler.contention import contending
 from apps.kernel.scheduler.fair_share import UNKNOWN_DURATION_MS, Contest, Stake
 from apps.kernel.ticket import Place, Ticket
 from apps.kernel.values import NEVER
@@ -95,10 +96,11 @@ def drain_ms(meter: Meter, now: int) -> float:
     contest = meter.contest
     if contest is None or not contest.waiting or not meter.ceiling:
         return 0
-    if not isinstance(meter, Gauge):
-        return contest.amount * meter.limit.window_ms / meter.ceiling
     sampled = _sample(contest.waiting)
-    work = sum(stake.amount * (stake.places[0][4].duration.typical_ms() or 0) for stake in sampled)
+    work = 0.0
+    for stake in sampled:
+        part, duration_ms = contending(stake, len(stake.places))
+        work += part * stake.amount * ((duration_ms or 0) if meter.is_timed else meter.limit.window_ms)
     return work * contest.amount / max(1, sum(stake.amount for stake in sampled)) / meter.ceiling
 
 
@@ -108,8 +110,9 @@ def _ahead(contest: Contest, place: Place) -> Ahead:
     waiters = amount = work = 0.0
     tag = contest.effective_time(place)
     if own and own.places:
-        waiters = bisect_left(own.places, place)
-        each, duration_ms = _typical(own)
+        before = bisect_left(own.places, place)
+        part, each, duration_ms = _typical(own, before, ticket)
+        waiters = part * before
         amount, work = waiters * each, waiters * each * duration_ms
         tag += (work if meter.is_timed else amount) / contest.weights.get(own.tenant, 1)
     sampled = _sample(contest.waiting)
@@ -117,24 +120,26 @@ def _ahead(contest: Contest, place: Place) -> Ahead:
     for stake in sampled:
         if stake is own:
             continue
-        each, duration_ms = _typical(stake)
+        part, each, duration_ms = _typical(stake, len(stake.places), ticket)
+        count = part * len(stake.places)
         first = stake.places[0]
         step = (each or 1) * (duration_ms if meter.is_timed else 1) / contest.weights.get(stake.tenant, 1)
         lead = (tag - (stake.standing[0] if stake.standing else contest.effective_time(first))) / step
         is_tie_lost = 1e-6 if first < place else -1e-6
         due = max(0, ceil(lead + is_tie_lost))
-        waiters += scale * min(len(stake.places), due)
+        waiters += scale * min(count, due)
         # A flow is trusted for only as long again as it has been seen, so that a burst is not taken for one.
-        served = scale * min(len(stake.places) + min(stake.inflow, 1) * min(due, stake.served), due)
+        served = scale * min(count + part * min(stake.inflow, 1) * min(due, stake.served), due)
         amount += served * each
         work += served * each * duration_ms
     return Ahead(waiters, amount, work)
 
 
-def _typical(stake: Stake) -> tuple[float, float]:
-    """The mean amount and duration of a tenant's waiters."""
-    duration_ms = stake.places[0][4].duration.typical_ms()
-    return stake.amount / len(stake.places), UNKNOWN_DURATION_MS if duration_ms is None else duration_ms + 0.1
+def _typical(stake: Stake, count: int, asker: Ticket) -> tuple[float, float, float]:
+    """Of a tenant's first `count` waiters: the part that contends, and their mean amount and duration."""
+    part, duration_ms = contending(stake, count, asker)
+    each = stake.amount / len(stake.places)
+    return part, each, UNKNOWN_DURATION_MS if duration_ms is None else duration_ms + 0.1
 
 
 def _gauge_wait_ms(

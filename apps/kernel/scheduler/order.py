@@ -12,22 +12,27 @@ _Item = TypeVar("_Item")
 
 def place_of(ticket: Ticket, now: int) -> Place:
     admission, terms = ticket.admission, ticket.demand.terms
-    rank = asked_rank = RANK[admission.priority]
+    rank = RANK[admission.priority]
     deadline = admission.deadline or NEVER
+    steps = (now - admission.since) // terms.aging_ms
     if rank > _HIGH:
-        rank = max(_HIGH, rank - (now - admission.since) // terms.aging_ms)
-    if rank == _HIGH != asked_rank and deadline == NEVER:
-        # Aging has nothing left to give, and endless HIGH work with deadlines would still pass it for ever.
-        deadline = admission.since + terms.max_wait_ms // 2
+        rank = max(_HIGH, rank - steps)
+    if rank == _HIGH and steps > 0:
+        # Aging has nothing left to give, and endless work with nearer deadlines would pass it for ever.
+        deadline = min(deadline, _overdue_at(ticket))
     return (rank, deadline, admission.since, admission.arrival, ticket)
 
 
 def next_promotion_at(ticket: Ticket) -> int | None:
-    rank = ticket.place[0]
-    if rank <= _HIGH:
+    rank, deadline = ticket.place[:2]
+    if rank < _HIGH or (rank == _HIGH and deadline <= _overdue_at(ticket)):
         return None
     steps = RANK[ticket.admission.priority] - rank + 1
     return ticket.admission.since + steps * ticket.demand.terms.aging_ms
+
+
+def _overdue_at(ticket: Ticket) -> int:
+    return ticket.admission.since + ticket.demand.terms.max_wait_ms // 2
 
 
 def take_out(ordered: list[_Item], item: _Item) -> None:

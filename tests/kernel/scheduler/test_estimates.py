@@ -131,3 +131,26 @@ def test_a_dry_run_counts_the_waiters_that_have_aged_past_it(desk):
     desk.ask("api", priority="LOW")
     desk.pass_time(4 * SECOND)
     assert desk.dry_run("api").queue_position == desk.ask("api").queue_position == 2
+
+
+@pytest.mark.parametrize("shared", [{"maxConcurrency": 10}, {"requestsPerMinute": 10}, {"dailyLimit": 10}])
+def test_work_that_waits_for_another_resource_is_not_ahead_at_a_limit_that_both_need(desk, shared):
+    desk.edit("resources", "db", capacity=shared)
+    desk.edit("resources", "down", type="API", capacity={"maxConcurrency": 0, "estimatedLatencyMs": HOUR})
+    desk.ask_many(60, "down", "db")
+    _, *waiters = desk.ask_many(3, "api", "db")
+    assert [each.decision for each in waiters] == ["QUEUE", "QUEUE"]
+    assert [promise(desk, each) for each in waiters] == [(1, 10, 20), (2, 20, 30)]
+
+
+@pytest.mark.parametrize("reviewing", ["acme", "globex"])
+def test_a_backlog_of_reviews_neither_delays_nor_sheds_work_on_a_resource_that_they_also_need(
+    desk, reviewing
+):
+    desk.edit("resources", "api", capacity={"maxConcurrency": 2, "estimatedLatencyMs": 10 * SECOND})
+    desk.edit("resources", "people", type="HUMAN", capacity={"maxConcurrency": 1, "estimatedLatencyMs": HOUR})
+    desk.ask_many(40, "people", "api", tenant=reviewing)
+    _, waiter = desk.ask_many(2, "api")
+    assert promise(desk, waiter) == (1, 10, 20)
+    desk.pass_time(3 * SECOND)
+    assert desk.state("api").band == "NORMAL"

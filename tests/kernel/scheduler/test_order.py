@@ -63,6 +63,16 @@ def test_waiting_raises_priority_a_level_at_a_time_and_never_to_critical(desk, o
     assert served(desk, holder, [first, desk.ask("api", priority=new)]) == order
 
 
+@pytest.mark.parametrize(("priority", "deadline_ms"), [("HIGH", None), ("HIGH", DAY), ("NORMAL", DAY)])
+def test_later_work_that_ages_does_not_pass_a_waiter_at_least_as_urgent(desk, priority, deadline_ms):
+    holder = desk.ask("api", lease_ms=DAY)
+    first = desk.ask("api", priority=priority, max_latency_ms=deadline_ms)
+    desk.pass_time(SECOND)
+    later = desk.ask("api")
+    desk.pass_time(MINUTE)
+    assert served(desk, holder, [first, later]) == [0, 1]
+
+
 def test_reprioritising_moves_a_waiter(desk):
     holder, *waiters = desk.ask_many(3, "api")
     assert desk.reprioritise(waiters[1], "HIGH").queue_position == 1
