@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from apps.kernel.prices import Price
 from apps.kernel.requests import AdmissionRequest, Report
 from apps.kernel.values import Priority
 
@@ -27,23 +28,6 @@ State: TypeAlias = Literal[
 OPEN: frozenset[State] = frozenset({"QUEUED", "OFFERED", "ADMITTED"})
 NEVER_RAN: frozenset[State] = frozenset({"DEFERRED", "SHED", "EXPIRED"})
 """Asked again with the same idempotency key, these are decided afresh."""
-
-
-class Price(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """In nanos: for one request, and for a million tokens of each kind."""
-
-    request: int = 0
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-
-    def of(self, quantity: int, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> int:
-        millionths = (
-            (input_tokens - cached_tokens) * self.input
-            + cached_tokens * self.cached
-            + output_tokens * self.output
-        )
-        return quantity * self.request - (-millionths // 1_000_000)
 
 
 class Line(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):

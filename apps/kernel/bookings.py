@@ -17,6 +17,7 @@ from apps.kernel.limits import Selectors
 from apps.kernel.lines import currency_of
 from apps.kernel.money import to_nanos
 from apps.kernel.periods import to_ms
+from apps.kernel.prices import Extras, check_parts
 from apps.kernel.problems import forbidden, invalid, not_found
 from apps.kernel.requests import AdmissionRequest, Caller
 from apps.kernel.schema import Shape
@@ -42,7 +43,11 @@ class Booking(Shape, frozen=True, kw_only=True):
     input_tokens: Count = 0
     output_tokens: Count = 0
     cached_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    long_cache_write_tokens: Count = 0
+    searches: Count = 0
     cost: Money | None = None
+    estimated: bool = False
     currency: Currency | None = None
     at: Annotated[datetime, Meta(tz=True)] | None = None
 
@@ -87,7 +92,8 @@ def enter(book: Book, caller: Caller, tenant: str, booking: Booking, new_id: str
     admission.granted_at = admission.ended_at = min(at, now)
     asker = Asker.of(admission)
     lines = admission.lines = (_line(book, asker.whose, booking),)
-    charge(book, admission, book.meters.hold(asker, lines), None, lines, "book", caller.actor, booking.reason)
+    hold, actor = book.meters.hold(asker, lines), caller.actor
+    charge(book, admission, hold, None, lines, "book", actor, booking.reason, is_estimated=booking.estimated)
     return admission
 
 
@@ -95,11 +101,10 @@ def _line(book: Book, whose: Selectors, booking: Booking) -> Line:
     rules = book.catalog.resources.get(booking.resource_id or "")
     if booking.resource_id and not (rules and rules.serves(whose)):
         raise not_found("resource", booking.resource_id, "resourceId")
-    if booking.cached_tokens > booking.input_tokens:
-        raise invalid("cachedTokens", "Cached tokens are part of `inputTokens`, so cannot exceed them.")
+    check_parts("", booking.input_tokens, booking.cached_tokens, booking)
     quantity = int(bool(rules) and booking.kind == "SPEND") if booking.quantity is None else booking.quantity
     tokens = (booking.input_tokens, booking.output_tokens, booking.cached_tokens)
-    priced = rules.price.of(quantity, *tokens) if rules and rules.price else 0
+    priced = rules.price.of(quantity, *tokens, Extras.of([booking])) if rules and rules.price else 0
     money = priced if booking.cost is None else to_nanos(booking.cost)
     if not (money or quantity or any(tokens)):
         raise invalid("cost", "Give a cost, a quantity or some tokens.")

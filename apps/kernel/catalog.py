@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from apps.kernel.admission import Price
 from apps.kernel.limits import (
     EACH,
     GENERAL_SLOTS,
@@ -14,9 +13,9 @@ from apps.kernel.limits import (
     resource_limits,
     retry_limit,
 )
-from apps.kernel.money import to_nanos
 from apps.kernel.periods import to_ms
-from apps.kernel.schema import Budget, Cost, Published, Quota, Resource, SheddingPolicy, TemporaryRaise
+from apps.kernel.prices import price_of
+from apps.kernel.schema import Budget, Published, Quota, Resource, SheddingPolicy, TemporaryRaise
 from apps.kernel.values import NEVER
 from apps.kernel.working_hours import Calendar
 
@@ -41,7 +40,7 @@ class ResourceRules:
             selectors=Selectors(resource=spec.id),
             enforced=spec.enforcement == "ENFORCE",
         )
-        self.price = _price(spec.cost) if spec.cost else None
+        self.price = price_of(spec.cost) if spec.cost else None
         self.calendar = Calendar(spec.working_hours, spec.time_zone or zone) if spec.working_hours else None
 
     def limit(self, field: str) -> int | None:
@@ -164,13 +163,3 @@ class Catalog:
 
 def group_of(pool_id: str, primary: str | None) -> str:
     return f"{pool_id}/{primary or ''}"
-
-
-def _price(cost: Cost) -> Price:
-    per_input = cost.per_million_input_tokens or "0"
-    return Price(
-        to_nanos(cost.per_request or "0"),
-        to_nanos(per_input),
-        to_nanos(cost.per_million_output_tokens or "0"),
-        to_nanos(cost.per_million_cached_tokens or per_input),
-    )

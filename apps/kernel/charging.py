@@ -20,6 +20,8 @@ def charge(
     action: str,
     actor: str,
     note: str | None,
+    *,
+    is_estimated: bool = False,
 ) -> None:
     """`before` is what it was charged already. The admission has its final state and its report."""
     report = admission.reconciliation or admission.report
@@ -34,7 +36,8 @@ def charge(
     if admission.relatives:
         book.families.pledge(admission, admission.money)
 
-    is_estimated = admission.state in ("UNKNOWN", "LEASE_EXPIRED") and not admission.is_measured
+    is_estimated |= admission.state in ("UNKNOWN", "LEASE_EXPIRED") and not admission.is_measured
+    is_estimated |= bool(report and report.estimated)
     detail = Detail(note=note, estimated=is_estimated) if note or is_estimated else None
     record = book.journal.record(admission, action, actor, book.now, detail)
     record.reason = report.outcome if report else None

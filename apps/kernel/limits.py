@@ -40,6 +40,8 @@ class Limit(Struct, kw_only=True):
     period: Period | None = None
     zone: str = ""
     window_ms: int = 0
+    transit_ms: int = 0
+    """Added to the window: a provider counts a call as it arrives, and some take longer to than others."""
     currency: str = ""
     overrides: dict[str, int] = {}
     warn_at_percent: tuple[int, ...] = ()
@@ -59,6 +61,7 @@ class Limit(Struct, kw_only=True):
             *self.selectors,
         )
         counted += ("adaptive",) * self.adaptive
+        counted += ("transit",) * bool(self.transit_ms)
         self.identity = f"{self.name}#{blake2s(repr(counted).encode(), digest_size=4).hexdigest()}"
 
     @property
@@ -135,6 +138,7 @@ def resource_limits(resource: Resource, zone: str, raises: Iterable[TemporaryRai
             period=field.period,
             zone=(resource.time_zone or zone) if field.period else "",
             window_ms=field.window_ms,
+            transit_ms=min(field.window_ms, MINUTE_MS) // 40 if resource.type == "LLM" else 0,
             adaptive=resource.adaptive and name == "maxConcurrency",
         )
 

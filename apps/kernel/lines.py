@@ -8,6 +8,7 @@ from apps.kernel.admission import Line, Lines
 from apps.kernel.catalog import Catalog
 from apps.kernel.limits import Selectors
 from apps.kernel.money import to_nanos
+from apps.kernel.prices import Extras
 from apps.kernel.problems import invalid
 from apps.kernel.schema import Requirement
 
@@ -21,6 +22,9 @@ def lines_for(catalog: Catalog, whose: Selectors, requirements: Iterable[Require
     def add(resource_id: str, asked: Requirement, is_direct: bool) -> None:
         rules = catalog.resources[resource_id]
         priced = rules.price.of(asked.quantity, asked.input_tokens, asked.output_tokens) if rules.price else 0
+        if (worst := asked.worst_case) and rules.price:
+            tokens = (worst.input_tokens, worst.output_tokens, 0)
+            priced = max(priced, rules.price.of(asked.quantity, *tokens, Extras.of([worst])))
         money = max(priced, to_nanos(asked.cost or "0"))
         before = lines.get(resource_id) or Line(
             resource_id,

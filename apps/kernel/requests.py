@@ -42,13 +42,20 @@ class AdmissionRequest(Shape, frozen=True):
 
 
 class Usage(Shape, frozen=True, kw_only=True):
-    """What was really used of one resource. `cachedTokens` is the part of `inputTokens` read from a cache."""
+    """What was really used of one resource.
+
+    `cachedTokens` is the part of `inputTokens` read from a cache. `cacheWriteTokens` and
+    `longCacheWriteTokens` are the parts written to one, for its short and its long lifetime.
+    """
 
     resource_id: Id | None = None
     quantity: Count | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cached_tokens: Count | None = None
+    cache_write_tokens: Count = 0
+    long_cache_write_tokens: Count = 0
+    searches: Count = 0
     cost: Money | None = None
 
 
@@ -60,6 +67,8 @@ class Report(Shape, frozen=True, kw_only=True):
     resource_id: Id | None = None
     """The one that failed, or that asked for `retryAfterMs`."""
     retry_after_ms: DurationMs | None = None
+    estimated: bool = False
+    """Marks the charge as an estimate, although `usage` is given."""
 
 
 class Caller(Struct, frozen=True):

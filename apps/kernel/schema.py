@@ -83,12 +83,29 @@ class Capacity(Shape, frozen=True, kw_only=True):
     estimated_latency_ms: DurationMs | None = None
 
 
+class LongPrompt(Shape, frozen=True, kw_only=True):
+    """The prices of all of a request's tokens once its input passes `aboveTokens`."""
+
+    above_tokens: PositiveCount
+    per_million_input_tokens: Money
+    per_million_output_tokens: Money
+    per_million_cached_tokens: Money | None = None
+    per_million_cache_write_tokens: Money | None = None
+    per_million_long_cache_write_tokens: Money | None = None
+
+
 class Cost(Shape, frozen=True, kw_only=True):
+    """Reading and writing a cache cost as input does, and a long write as a write, unless they are set."""
+
     currency: Currency = "USD"
     per_request: Money | None = None
     per_million_input_tokens: Money | None = None
     per_million_output_tokens: Money | None = None
     per_million_cached_tokens: Money | None = None
+    per_million_cache_write_tokens: Money | None = None
+    per_million_long_cache_write_tokens: Money | None = None
+    per_search: Money | None = None
+    long_prompt: LongPrompt | None = None
 
 
 class QueuePolicy(Shape, frozen=True, kw_only=True):
@@ -201,6 +218,16 @@ class RetryBudget(Shape, frozen=True, kw_only=True):
     max_cost: Money | None = None
 
 
+class WorstCase(Shape, frozen=True, kw_only=True):
+    """The most that a model's call can use. Money is held for it; token limits count only the estimate."""
+
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    long_cache_write_tokens: Count = 0
+    searches: Count = 0
+
+
 class Requirement(Shape, frozen=True, kw_only=True):
     """It names either a resource or a pool."""
 
@@ -214,6 +241,7 @@ class Requirement(Shape, frozen=True, kw_only=True):
     compute_units: Count = 0
     memory_mb: Count = 0
     cost: Money | None = None
+    worst_case: WorstCase | None = None
     estimated_duration_ms: DurationMs | None = None
     required: bool = True
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from apps.kernel.admission import Line, Lines, State
 from apps.kernel.journal import Charge
 from apps.kernel.money import to_nanos
+from apps.kernel.prices import Extras, check_parts
 from apps.kernel.problems import invalid
 from apps.kernel.requests import Outcome, Report, Usage
 
@@ -63,11 +64,7 @@ def _by_resource(estimate: Lines, usages: tuple[Usage, ...]) -> dict[str, list[U
         if resource is None or all(line.resource != resource for line in estimate):
             held = ", ".join(line.resource for line in estimate)
             raise invalid(f"usage[{index}].resourceId", f"Name one of the resources that it held: {held}.")
-        if (usage.cached_tokens or 0) > (usage.input_tokens or 0):
-            raise invalid(
-                f"usage[{index}].cachedTokens",
-                "Cached tokens are part of `inputTokens`, so cannot exceed them.",
-            )
+        check_parts(f"usage[{index}].", usage.input_tokens or 0, usage.cached_tokens or 0, usage)
         found.setdefault(resource, []).append(usage)
     return found
 
@@ -80,13 +77,14 @@ def _reported(default: Line, usages: list[Usage]) -> Line:
     requests = default.quantity if quantity is None else quantity
     money = _sum(to_nanos(each.cost) if each.cost else None for each in usages)
     unpriced = [each for each in usages if each.cost is None]
-    if default.price and unpriced and (has_tokens or quantity is not None):
+    extras = Extras.of(unpriced)
+    if default.price and unpriced and (has_tokens or quantity is not None or extras.searches):
         # An entry that gives its own cost has paid for its own requests and tokens.
         paid_for = sum(
             1 if each.quantity is None else each.quantity for each in usages if each.cost is not None
         )
         unpaid_tokens = _tokens(unpriced) if has_tokens else tokens
-        money = (money or 0) + default.price.of(max(0, requests - paid_for), *unpaid_tokens)
+        money = (money or 0) + default.price.of(max(0, requests - paid_for), *unpaid_tokens, extras)
     return replace(
         default,
         quantity=requests,

@@ -58,7 +58,11 @@ class UsageIndex:
 
 def span_of(limit: Limit, now: int) -> tuple[int, int]:
     """The times of the grants that count against the limit now."""
-    return bounds(limit.period, limit.zone, now) if limit.period else (now - limit.window_ms, NEVER)
+    return (
+        bounds(limit.period, limit.zone, now)
+        if limit.period
+        else (now - limit.window_ms - limit.transit_ms, NEVER)
+    )
 
 
 class Counted:

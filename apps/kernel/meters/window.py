@@ -27,7 +27,7 @@ class Window(Meter):
     def __init__(self, limit: Limit, scope: Scope, cells: Cells) -> None:
         super().__init__(limit, scope, cells)
         # Times are cut to whole milliseconds, so starts stamped a window apart may be a little closer.
-        self.length_ms = limit.window_ms + 1
+        self.length_ms = limit.window_ms + limit.transit_ms + 1
         self._bucket_ms = limit.window_ms // BUCKETS
         self._buckets: deque[list[int]] = deque()
         self._started = 0

@@ -265,13 +265,16 @@ class Auditor:
         return used
 
     def _most_used(self, rule, counter, now):
-        """A rate may hold a start for up to 2% longer than its window, and real usage from its report."""
+        """A rate may hold a start for up to 2% longer than its window, or 4.5% on a model, and real usage
+        from its report."""
         if not isinstance(rule.span, int):
             return self._least_used(rule, counter, now)
+        is_model = self.rules.resources[rule.selectors["resource"]]["type"] == "LLM"
+        since = now - rule.span * (1.045 if is_model else 1.02)
         return sum(
             max(self._rate_amounts(rule, work))
             for work in self.works.values()
-            if work.state == "OFFERED" or max(work.started_at, work.settled_at) >= now - rule.span * 1.02
+            if work.state == "OFFERED" or max(work.started_at, work.settled_at) >= since
         )
 
     def _rate_amounts(self, rule, work):
