@@ -37,13 +37,15 @@ TEMPLATES = [
     }
 ]
 
+_logs_admissions = whole_number("CAPACITY_LOG_ADMISSIONS", 0, least=0, most=1)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s"}},
+    "formatters": {"line": {"()": "apps.insights.logs.JsonFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        "capacity.admissions": {"level": "INFO" if _logs_admissions else "WARNING"},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},  # a 4xx is the caller's business
     },
