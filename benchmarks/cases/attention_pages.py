@@ -10,10 +10,10 @@ from benchmarks.load import WrongAnswer
 from capacity_platform.processes import wait_until
 
 ON_REQUEST = LARGE = True
-BUDGET = "passed-by-all"
+QUOTA = "passed-by-all"
 COPIES = 100
 
-_OPEN = "SELECT count(*) FROM attention_item WHERE is_live AND object_id = %s"
+_OPEN = "SELECT count(*) FROM attention_item WHERE is_live AND alert = 'QUOTA_EXCEEDED' AND object_id = %s"
 _CLOSE_COPIES = """
 INSERT INTO attention_item (cause, is_live, alert, severity, title, summary, policy, evidence, kind,
     object_id, tenant, owner, resource_id, since, linger_ms, updated_at, status, resolved_at, resolved_by)
@@ -30,30 +30,30 @@ FROM generate_series(1, 100000) number
 
 def run(bench: Bench) -> Iterator[Figure]:
     site = large.installation(bench)
-    budget = {"id": BUDGET, "tenant": "*", "limit": "1", "enforcement": "OBSERVE"}
+    quota = {"id": QUOTA, "tenant": "*", "limit": 1, "period": "MONTH", "enforcement": "OBSERVE"}
     terms = {"name": "log", "url": "https://hooks.invalid/", "active": False}
     webhook = large.call(site.owner, "POST", "/webhooks", terms)["id"]
-    large.call(site.admin, "POST", "/budgets", budget)
+    large.call(site.admin, "POST", "/quotas", quota)
     with site.stack.connect() as connection:
 
         def await_items(count: int) -> None:
-            if not wait_until(lambda: connection.execute(_OPEN, [BUDGET]).fetchone() == (count,), 120, 0.1):
+            if not wait_until(lambda: connection.execute(_OPEN, [QUOTA]).fetchone() == (count,), 120, 0.1):
                 raise WrongAnswer(f"There were never {count} open items.")
 
         yield Figure("Opening an item for each tenant", [seconds_of(lambda: await_items(1000))], "s")
-        connection.execute(_CLOSE_COPIES, [COPIES, BUDGET])
+        connection.execute(_CLOSE_COPIES, [COPIES, QUOTA])
         connection.execute(_LOG, [webhook])
         connection.execute("ANALYZE attention_item, attention_delivery")
         yield from _measure(bench, site, webhook)
         connection.execute("DELETE FROM attention_item WHERE cause LIKE 'copy/%'")
-        large.call(site.admin, "DELETE", f"/budgets/{BUDGET}")
+        large.call(site.admin, "DELETE", f"/quotas/{QUOTA}")
         site.owner.delete(f"/api/v1/webhooks/{webhook}").raise_for_status()
         await_items(0)
 
 
 def _measure(bench: Bench, site: large.Large, webhook: int) -> Iterator[Figure]:
     installation = site.stack.installation
-    item = large.call(site.owner, "GET", f"/attention-items?objectId={BUDGET}")["results"][0]["id"]
+    item = large.call(site.owner, "GET", f"/attention-items?objectId={QUOTA}")["results"][0]["id"]
     filters = ["", "?status=RESOLVED", "?status=SNOOZED", f"?tenant={workload.TENANT}"]
     in_admin = [
         "/admin/",

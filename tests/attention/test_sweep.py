@@ -238,3 +238,11 @@ def test_a_sweep_of_a_quiet_system_is_one_query(desk):
         return len(made)
 
     assert min(queries() for _ in range(3)) == 1
+
+
+def test_a_new_limit_that_history_has_already_passed_opens_its_items(desk):
+    for tenant in ("acme", "globex"):
+        desk.spend(tenant, "2")
+    assert desk.sweep() == []
+    create(desk.world.admin, "budget", id="late", tenant="*", limit="1", enforcement="OBSERVE")
+    assert desk.titles() == ["Budget late is used up"] * 2
