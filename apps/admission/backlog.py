@@ -6,13 +6,14 @@ from collections.abc import Hashable
 from apps.admission.jobs import Job
 
 OPERATIONS_A_TURN = 1000
-"""The job that reaches this is the turn's last."""
-_OPERATIONS_A_VISIT = OPERATIONS_A_TURN // 2
+_OPERATIONS_A_VISIT = 200
+"""While other tenants wait too. A larger batch is never split."""
 
 
 class Backlog:
     def __init__(self) -> None:
         self._lines = OrderedDict[Hashable, deque[Job]]()
+        self._cut_short: list[Hashable] = []
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -26,17 +27,24 @@ class Backlog:
 
     def take(self) -> list[Job]:
         """One turn's worth, without those that nobody waits for any more."""
-        jobs, operations = [], 0
-        while self._lines and operations < OPERATIONS_A_TURN:
-            whose, line = self._lines.popitem(last=False)
-            enough = min(operations + _OPERATIONS_A_VISIT, OPERATIONS_A_TURN)
-            while line and operations < enough:
+        for whose in self._cut_short:  # Only now, so that they go behind whoever came during their turn.
+            self._lines.move_to_end(whose)
+        self._cut_short.clear()
+        jobs: list[Job] = []
+        room = OPERATIONS_A_TURN
+        for whose, line in list(self._lines.items()):
+            if jobs and line[0].size > room:
+                break
+            share = _OPERATIONS_A_VISIT if len(self._lines) > 1 or jobs else room
+            while line and share > 0 and (line[0].size <= room or not jobs):
                 job = line.popleft()
                 if not job.future.done():
                     jobs.append(job)
-                    operations += job.size
+                    room, share = room - job.size, share - job.size
             if line:
-                self._lines[whose] = line
+                self._cut_short.append(whose)
+            else:
+                del self._lines[whose]
         return jobs
 
     def _line_of(self, job: Job) -> deque[Job]:

@@ -28,6 +28,6 @@ def balances_add_up(history: History) -> Iterator[str]:
     for record in history.records:
         recorded[record.tenant] += record.cents
     for tenant, consumed, reserved in history.balances:
-        if (consumed, reserved) != (recorded[tenant], 0):
+        if consumed != recorded[tenant] or reserved:
             yield f"{tenant} shows {consumed} cents and {reserved} held; its records say {recorded[tenant]}."
     yield from history.differences

@@ -26,12 +26,24 @@ def test_a_turn_is_bounded_by_operations_and_keeps_a_tenants_order():
     assert turns(backlog) == [jobs[:10], jobs[10:20], jobs[20:]]
 
 
-def test_a_tenant_waits_for_one_turn_of_anothers_flood():
+def test_a_tenant_waits_only_for_the_turn_under_way_of_anothers_flood():
     for count, size in ((100, 1000), (20_000, 1)):
         backlog = Backlog()
         add(backlog, "flood", count, size)
+        backlog.take()
         calls = add(backlog, "acme", 50)
-        assert set(calls) <= {*backlog.take(), *backlog.take()}
+        turn = backlog.take()
+        assert turn[:50] == calls
+        assert sum(job.size for job in turn) <= 250
+
+
+def test_small_calls_never_starve_a_batch():
+    backlog = Backlog()
+    batches, served = add(backlog, "bulk", 3, size=1000), []
+    for _ in range(6):
+        add(backlog, "acme", 300)
+        served += backlog.take()
+    assert set(batches) <= set(served)
 
 
 def test_what_a_turn_had_no_room_for_stays_first_and_what_was_given_up_is_dropped():
