@@ -11,6 +11,8 @@ from django.utils.translation import gettext as _
 
 from apps.kernel.problems import invalid
 
+FOR_EXCEL = "\ufeff"
+"""The byte order mark tells Excel that a file is UTF-8. A program takes it for part of a heading."""
 CONTENT_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -37,10 +39,9 @@ def unguarded(cell: str) -> str:
     return text if guarded(text) == cell else cell.strip()
 
 
-def csv_lines(rows: Rows) -> Iterator[str]:
-    """Begins with the byte order mark that tells Excel that it is UTF-8."""
-    line = io.StringIO("\ufeff")
-    line.seek(1)
+def csv_lines(rows: Rows, start: str = FOR_EXCEL) -> Iterator[str]:
+    line = io.StringIO(start)
+    line.seek(len(start))
     writer = csv.writer(line)
     for row in rows:
         writer.writerow([_csv_cell(value) for value in row])

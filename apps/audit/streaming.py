@@ -12,9 +12,11 @@ from apps.audit import spreadsheets
 _LINES_A_CHUNK = 2000
 
 
-def streamed_csv(rows: spreadsheets.Rows, name: str) -> StreamingHttpResponse:
+def streamed_csv(
+    rows: spreadsheets.Rows, name: str, start: str = spreadsheets.FOR_EXCEL
+) -> StreamingHttpResponse:
     return StreamingHttpResponse(
-        _chunks(spreadsheets.csv_lines(rows)),
+        _chunks(spreadsheets.csv_lines(rows, start)),
         content_type=spreadsheets.CONTENT_TYPES["csv"],
         headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
     )

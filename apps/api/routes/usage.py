@@ -12,11 +12,10 @@ from rest_framework.utils.urls import replace_query_param
 from apps.admission import ledger
 from apps.admission.explanation import Charge
 from apps.api.call import Call, Page, View
-from apps.api.downloads import CSV
+from apps.api.downloads import CSV, streamed_csv
 from apps.api.filtering import Moment, Number
 from apps.api.planner.http import bearer_token
 from apps.api.routing import Routes
-from apps.audit.streaming import streamed_csv
 from apps.configuration import shapes
 from apps.insights import bookings
 from apps.insights.reports import exports, ledger_lines, statements, usage

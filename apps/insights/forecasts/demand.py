@@ -59,6 +59,8 @@ class DemandForecast(Struct, rename="camel", kw_only=True):
     pattern: Literal["WEEKLY", "DAILY", "TOO_LITTLE_HISTORY"] = "TOO_LITTLE_HISTORY"
     """Two weeks of history give a week ahead, and three days give a day."""
     capacity_per_hour: float | None = None
+    limited_by: str | None = None
+    """The key of its `capacity` that allows the fewest requests an hour."""
     history: list[tuple[datetime, float]] = []
     """The hours of the last week."""
     points: list[Point] = []
@@ -101,6 +103,7 @@ def forecast(
     last_week = range(span.end - seasonal.WEEK_HOURS * HOUR_MS, span.end, HOUR_MS)
     found = DemandForecast(
         capacity_per_hour=round(pace.per_hour, 2) if pace else None,
+        limited_by=pace.limit.field if pace else None,
         history=[(to_datetime(each), hourly.get(each, 0)) for each in last_week],
         rise=rise(actor, rules, now) if is_whole else None,
     )

@@ -1,5 +1,7 @@
 """One object's forecast, as far as its viewer may see."""
 
+from collections.abc import Sequence
+
 from django.utils.translation import gettext as _
 
 from apps.admission import ledger, live
@@ -9,7 +11,8 @@ from apps.configuration.models import Resource
 from apps.insights.forecasts import burn, demand
 from apps.insights.rollups import keeper
 from apps.kernel.problems import conflict
-from apps.tenancy.actor import Actor, operator
+from apps.kernel.views.figures import Figures
+from apps.tenancy.actor import ALL, Actor, operator
 from apps.tenancy.governed import Governed
 
 MOST_COUNTERS = 5
@@ -28,15 +31,23 @@ def of_resource(actor: Actor, row: Resource) -> demand.DemandForecast:
 
 def of_allowance(actor: Actor, row: Governed, tenant: str | None = None) -> list[burn.Burn]:
     """Of its fullest counters. None for one that counts slots, or reopens within the hour."""
-    kind, is_whole = kind_of(row).name, disclosure.sees_all_of(actor, row)
-    limit = live.look(lambda book: book.catalog.allowances.get(f"{kind.upper()}/{row.id}"))
+    limit = live.look(lambda book: book.catalog.allowances.get(f"{kind_of(row).name.upper()}/{row.id}"))
     if limit is None or limit.period not in burn.PERIODS:
         return []
-    counters = [
-        each
-        for each in live.balances(kind, [row.id], None if is_whole else actor.tenants()).get(row.id, [])
-        if (is_whole or each.whose.tenant) and tenant in (None, each.whose.tenant)
-    ]
+    wanted = [each for each in counters(actor, [row])[row.id] if tenant in (None, each.whose.tenant)]
     now = ledger.database_now()
     with keeper.reading():
-        return [burn.forecast(operator(), limit, each, now) for each in counters[:MOST_COUNTERS]]
+        return [burn.forecast(operator(), limit, each, now) for each in wanted[:MOST_COUNTERS]]
+
+
+def counters(actor: Actor, rows: Sequence[Governed]) -> dict[str, list[Figures]]:
+    """Of quotas, or of budgets: the counters of which the actor may see all the use, the fullest first."""
+    found = live.balances(kind_of(rows[0]).name, [row.id for row in rows], None) if rows else {}
+    return {
+        row.id: [
+            each
+            for each in found.get(row.id, [])
+            if disclosure.sees_all_of(actor, row) or actor.holds("viewer", each.whose.tenant or ALL)
+        ]
+        for row in rows
+    }

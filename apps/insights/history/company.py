@@ -1,5 +1,6 @@
 """An imaginary company's last weeks: office hours, a batch on Monday mornings, and too small a budget."""
 
+import math
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -16,14 +17,18 @@ from apps.insights.forecasts import advice
 from apps.insights.history.recording import Call, RecordingWorld
 from apps.insights.models import SimulatedTenant
 from apps.insights.rollups import keeper
+from apps.kernel.limits import EACH
 from apps.kernel.money import NANOS
-from apps.kernel.periods import to_datetime
+from apps.kernel.periods import bounds, to_datetime
 from apps.kernel.problems import conflict
 from apps.kernel.requests import AdmissionRequest, Report, Usage
 from apps.kernel.schema import Configuration, Published
 from apps.kernel.values import DAY_MS, HOUR_MS, SECOND_MS
 from apps.tenancy.actor import operator
 from apps.tenancy.models import Tenant
+
+PREFIX = "simulated-"
+"""Of the id of everything that it adds."""
 
 _REASON = "Simulated history"
 _SHORT_OF_MONEY = "simulated-support"
@@ -61,17 +66,32 @@ def load(weeks: int) -> int:
     tenants = [each["id"] for each in data["tenants"]]
     if Tenant.objects.filter(id__in=tenants).exists():
         raise conflict("ALREADY_LOADED", _("The simulated history has been loaded already."))
+    _check_that_no_limit_counts_it(published.current().configuration)
     changes.submit(operator(), files.read(data), reason=_REASON)
     SimulatedTenant.objects.bulk_create(SimulatedTenant(each) for each in tenants)
     world = _simulated(_own_part(published.current().configuration), weeks)
     stored = world.store()
-    spent = sum(each.money for each in world.admissions.values() if each.tenant == _SHORT_OF_MONEY)
-    three_weeks = max(1, 3 * spent // weeks // NANOS)
-    budget = {"id": f"{_SHORT_OF_MONEY}-spend", "tenant": _SHORT_OF_MONEY, "limit": str(three_weeks)}
-    changes.submit(operator(), [edits.create(KINDS["budget"], budget)], reason=_REASON)
+    changes.submit(operator(), [edits.create(KINDS["budget"], _small_budget(world, weeks))], reason=_REASON)
     if keeper.catch_up(most_seconds=60):
         advice.look_ahead(ledger.database_now())
     return stored
+
+
+def _check_that_no_limit_counts_it(configuration: Configuration) -> None:
+    for each in (*configuration.quotas, *configuration.budgets):
+        if each.period and {each.tenant, each.capability, each.resource} <= {None, EACH}:
+            detail = _("%(id)s would count the simulated work. Give it a tenant, a capability or a resource.")
+            raise conflict("WOULD_BE_COUNTED", detail % {"id": each.id})
+
+
+def _small_budget(world: RecordingWorld, weeks: int) -> dict[str, str]:
+    """Enough for the month so far, and for two thirds of the rest."""
+    start, end = bounds("MONTH", world.book.catalog.published.configuration.time_zone, world.now)
+    own = [each for each in world.admissions.values() if each.tenant == _SHORT_OF_MONEY]
+    so_far = sum(each.money for each in own if each.granted_at >= start)
+    rest = sum(each.money for each in own) * (end - world.now) / (weeks * 7 * DAY_MS)
+    limit = math.ceil((so_far + rest * 2 / 3) / NANOS)
+    return {"id": f"{_SHORT_OF_MONEY}-spend", "tenant": _SHORT_OF_MONEY, "limit": str(limit)}
 
 
 def _own_part(whole: Configuration) -> Configuration:
@@ -79,8 +99,8 @@ def _own_part(whole: Configuration) -> Configuration:
     return Configuration(
         time_zone=whole.time_zone,
         tenants=whole.tenants,
-        resources=tuple(each for each in whole.resources if each.id.startswith("simulated-")),
-        capabilities=tuple(each for each in whole.capabilities if each.id.startswith("simulated-")),
+        resources=tuple(each for each in whole.resources if each.id.startswith(PREFIX)),
+        capabilities=tuple(each for each in whole.capabilities if each.id.startswith(PREFIX)),
     )
 
 
@@ -92,12 +112,13 @@ def _simulated(configuration: Configuration, weeks: int) -> RecordingWorld:
         for habit in _HABITS:
             per_hour, at = habit.per_hour(to_datetime(hour).astimezone(zone)), float(hour)
             while per_hour and (at := at + random.expovariate(per_hour / HOUR_MS)) < hour + HOUR_MS:
-                _call(world, habit, int(at), random).ask_at(int(at))
+                _call(world, habit, int(at), now, random).ask_at(int(at))
     world.run_until(now)
     return world
 
 
-def _call(world: RecordingWorld, habit: Habit, at: int, random: Random) -> Call:
+def _call(world: RecordingWorld, habit: Habit, at: int, now: int, random: Random) -> Call:
+    """Only the last days have timeouts: each is left for a person to reconcile."""
     user = min(random.randint(1, 12), random.randint(1, 12))
     request = AdmissionRequest(
         capability=habit.capability,
@@ -110,7 +131,7 @@ def _call(world: RecordingWorld, habit: Habit, at: int, random: Random) -> Call:
     )
     size, luck = random.lognormvariate(-0.125, 0.5), random.random()
     if luck < 0.02:
-        report = Report(outcome="TIMEOUT" if luck < 0.005 else "FAILURE")
+        report = Report(outcome="TIMEOUT" if luck < 0.002 and at > now - 3 * DAY_MS else "FAILURE")
     else:
         tokens = round(habit.tokens * size)
         usage = Usage(resource_id="simulated-llm", input_tokens=tokens, output_tokens=tokens // 8)

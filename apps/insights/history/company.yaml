@@ -12,7 +12,7 @@ resources:
     name: Document reader (simulated)
     type: EXTERNAL_SERVICE
     capacity: {requestsPerHour: 150}
-    cost: {currency: EUR, perRequest: "0.04"}
+    cost: {currency: USD, perRequest: "0.04"}
   - id: simulated-search
     name: Search index (simulated)
     type: VECTOR_STORE

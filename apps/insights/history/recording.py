@@ -4,10 +4,14 @@ import asyncio
 import uuid
 from functools import partial
 
+from django.db.models import Min
+
 from apps.admission.jobs import new_id
 from apps.admission.store import Store
+from apps.insights.models import BandChange
 from apps.kernel.admission import OPEN, Admission
 from apps.kernel.journal import Record
+from apps.kernel.periods import to_datetime
 from apps.kernel.requests import AdmissionRequest, Report
 from apps.kernel.schema import Published
 from apps.kernel.simulation.world import Client, World
@@ -29,7 +33,17 @@ class RecordingWorld(World):
         for admission in ended.values():
             admission.id = new_id(admission.created_at)
         asyncio.run(self._write(records, ended))
+        self._store_bands()
         return len(ended)
+
+    def _store_bands(self) -> None:
+        """Its events are not announced, so these take numbers below any event's."""
+        lowest = min(0, BandChange.objects.aggregate(id=Min("event_id"))["id"] or 0)
+        changes = [each for each in self.events if each.type == "BAND_CHANGED"]
+        BandChange.objects.bulk_create(
+            BandChange(number, each.subject, to_datetime(each.at), each.data["band"], each.data["previous"])
+            for number, each in enumerate(changes, lowest - len(changes))
+        )
 
     async def _write(self, records: list[Record], admissions: dict[str, Admission]) -> None:
         store, journal = await Store.connect(), self.book.journal

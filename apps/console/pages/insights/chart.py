@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from apps.console import words
 
-_MOST_LABELS = 6
+_MOST_LABELS = 7
 
 
 class Series(NamedTuple):
@@ -35,6 +35,8 @@ class Chart:
     series: Sequence[Series]
     worded: Callable[[float], str] = _count
     note: str = ""
+    marks: Sequence[tuple[int, str]] = ()
+    """The places on the axis that may be named, and how. By default, any by its label."""
 
     @cached_property
     def ticks(self) -> list[float]:
@@ -71,9 +73,9 @@ class Chart:
 
     def axis(self) -> list[tuple[str, str]]:
         """A few labels, each with its distance from the left in per cent."""
-        count = len(self.labels)
-        every = math.ceil(count / _MOST_LABELS) or 1
-        return [(self.labels[x], f"{100 * (x + 0.5) / count:.2f}") for x in range(every // 2, count, every)]
+        marks = self.marks or list(enumerate(self.labels))
+        every = math.ceil(len(marks) / _MOST_LABELS) or 1
+        return [(text, f"{100 * (x + 0.5) / len(self.labels):.2f}") for x, text in marks[every // 2 :: every]]
 
     def _bar(self, x: int, value: float, tops: list[float]) -> str:
         base = tops[x] if value > 0 else 0

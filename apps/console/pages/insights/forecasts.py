@@ -23,6 +23,7 @@ from apps.console.vocabulary import label
 from apps.insights.forecasts import advice, outlooks
 from apps.insights.forecasts.burn import Burn
 from apps.insights.forecasts.demand import DemandForecast
+from apps.insights.history import company
 from apps.insights.reports import overload
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import grains, keeper
@@ -49,7 +50,6 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
         for (id_,), counts in groups
         if id_ in serving
     ]
-    budgets = access.visible(actor, Budget).filter(state__in=SERVING).order_by("id")[:ROWS]
     return show(
         request,
         _("Forecasts"),
@@ -62,9 +62,7 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
             _("Forecasts begin once a resource has had three days of work."),
             note=_("Every resource, quota and budget has its forecast on its own page."),
         ),
-        Table(_("Budgets"), [], [[_to_forecast("budget", each.id), each.name or ""] for each in budgets])
-        if budgets
-        else None,
+        _budgets(actor),
     )
 
 
@@ -73,14 +71,13 @@ def read(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> Http
     edits_it = access.may(actor, row)
     actions = [remedy(actor, row, edits_it)]
     if isinstance(row, Resource):
-        blocks = list(_demand(outlooks.of_resource(actor, row)))
-        actions.append(
-            Action(_("Find the smallest limit"), url("what_if_add", resource=row.id), "small")
-            if edits_it
-            else None
-        )
+        demand = outlooks.of_resource(actor, row)
+        blocks = list(_demand(demand))
+        if edits_it:
+            search = url("what_if_add", resource=row.id, field=demand.limited_by, period="week")
+            actions.append(Action(_("Find the smallest limit"), search, "small"))
     elif isinstance(row, Quota | Budget):
-        found = outlooks.of_allowance(actor, row, request.GET.get("tenant"))
+        found = outlooks.of_allowance(actor, row, request.GET.get("tenant") or None)
         blocks = [block for each in found for block in _burn(each)] or [
             Notice(_("There is nothing to forecast: it is unused, or is not counted by the day or longer."))
         ]
@@ -89,7 +86,7 @@ def read(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> Http
     return show(
         request,
         _("Forecast"),
-        wording.simulated(actor, [row.tenant]),
+        wording.simulated(actor, [row.tenant]) if row.id.startswith(company.PREFIX) else None,
         *blocks,
         trail=trail_to(row),
         actions=actions,
@@ -98,6 +95,21 @@ def read(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> Http
 
 def _to_forecast(kind: str, object_id: str) -> str:
     return link(object_id, url("forecast", KINDS[kind], object_id))
+
+
+def _budgets(actor: Actor) -> Table | None:
+    rows = list(access.visible(actor, Budget).filter(state__in=SERVING).order_by("id")[:ROWS])
+    shown = [
+        [
+            _to_forecast("budget", id_),
+            balances.whose(fullest),
+            balances.in_brief(fullest),
+            when(fullest.resets_at),
+        ]
+        for id_, found in outlooks.counters(actor, rows).items()
+        for fullest in found[:1]
+    ]
+    return Table(_("Budgets"), [_("Budget"), _("For"), _("Used"), _("Reopens")], shown) if shown else None
 
 
 def _recommendations(actor: Actor) -> Table:
@@ -222,7 +234,8 @@ def _burn(outlook: Burn) -> Iterator[Block]:
             (_("Runs out"), runs_out, doubt) if figures.available else (_("Runs out"), _("Used up"), ""),
         ]
     )
-    course = outlook.course[:: 1 + len(outlook.course) // 200]
+    every = 1 if len(outlook.course) < 200 else 4
+    course = [each for each in outlook.course if int(wording.time_label(each[0], "G")) % every == 0]
     series = [
         Series(
             _("80 per cent interval"),
@@ -235,4 +248,5 @@ def _burn(outlook: Burn) -> Iterator[Block]:
         Series(_("Limit"), [figures.limit] * len(course), "bad", "dashed"),
     ]
     labels = [wording.time_label(at, "j M H:i") for at, _each in course]
-    yield Chart(balances.whose(figures), labels, series, worded, _basis(outlook.pattern))
+    marks = wording.days_among([at for at, _each in course])
+    yield Chart(balances.whose(figures), labels, series, worded, _basis(outlook.pattern), marks)

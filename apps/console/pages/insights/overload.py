@@ -129,7 +129,8 @@ def _headline(totals: Counts) -> Figures:
         [
             figure(pgettext("count", "Received"), totals.received, left),
             figure(names["admitted"], totals.admitted + totals.reduced, reduced if totals.reduced else ""),
-            *(figure(names[each], getattr(totals, each)) for each in ("deferred", "refused", "expired")),
+            figure(names["deferred"], totals.deferred),
+            figure(_("Refused or expired"), totals.refused + totals.expired),
             figure(_("Succeeded in time"), totals.good, finished),
         ]
     )
@@ -143,7 +144,8 @@ def _chart(series: Mapping[int, Counts], pattern: str) -> Chart:
         for name, colour in zip(names, colours, strict=True)
         if any(values := [getattr(each, name) for each in counts])
     ]
-    return Chart(_("Work by its time of receipt"), [wording.time_label(at, pattern) for at in series], drawn)
+    labels = [wording.time_label(at, pattern) for at in series]
+    return Chart(_("Work by its time of receipt"), labels, drawn, marks=wording.days_among(list(series)))
 
 
 def _causes(actor: Actor, causes: list[Group]) -> Table | Notice:

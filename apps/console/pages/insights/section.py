@@ -37,8 +37,8 @@ SECTION = Section(
     entries=[
         Entry("now", gettext_lazy("Overload"), "waves", "overload"),
         Entry("insights", gettext_lazy("Usage"), "bar_chart", "usage"),
-        Entry("insights", gettext_lazy("Forecasts"), "trending_up", "forecasts"),
-        Entry("insights", gettext_lazy("What-if"), "science", "what_ifs"),
+        Entry("insights", gettext_lazy("Forecasts"), "query_stats", "forecasts"),
+        Entry("insights", gettext_lazy("What-if"), "replay", "what_ifs"),
     ],
     object_actions=_object_actions,
     change_blocks=what_ifs.offer,

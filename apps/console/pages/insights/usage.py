@@ -53,7 +53,10 @@ def read(request: HttpRequest, actor: Actor) -> HttpResponse:
         totals, over_time = report.totals(), report.by(step).lines()
         page = report.page(request.GET.get("cursor"), PAGE_ROWS)
     tenant = report.filters.get("tenant", "")
+    today = timezone.localdate()
+    this_month = wording.changed_address(request, first=str(today.replace(day=1)), last=str(today))
     actions = [
+        Action(_("This month"), this_month),
         Action(_("Statement"), url("statement", tenant)) if totals and tenant else None,
         Action(_("Export CSV"), wording.changed_address(request, url("usage_export"))) if totals else None,
         Action(_("Book spend"), url("usage_book", tenant=tenant))

@@ -45,7 +45,7 @@ class UsageFilters(FilterForm):
         today, tenants = timezone.localdate(), actor.tenants()
         is_one_tenant = query.get("tenant") or (tenants is not None and len(tenants) == 1)
         defaults = {
-            "first": today.replace(day=1),
+            "first": today - timedelta(days=29),
             "last": today,
             "by": "resource" if is_one_tenant else "tenant",
         }

@@ -48,13 +48,14 @@ from apps.insights.what_if.shapes import Altered, Answer, Question, Results, Sea
 from apps.kernel.money import to_nanos
 from apps.kernel.periods import to_datetime, to_ms
 from apps.kernel.problems import invalid
-from apps.kernel.values import DAY_MS
+from apps.kernel.values import DAY_MS, HOUR_MS, SECOND_MS
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 MOST_OBJECTS = 200
 TENANTS_SHOWN = 50
 
+_LOW_AGREEMENT = 0.9
 _OFFER_LASTS_SECONDS = 24 * 3600
 _STATUSES: dict[str, tuple[object, Tone]] = {
     "PENDING": (gettext_lazy("Waiting"), "plain"),
@@ -145,9 +146,11 @@ def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
     require(actor, "viewer")
     change = request.POST.get("change", "")
     altered, data = _altered(actor, change), None if request.POST.get("step") == "offer" else posted(request)
-    yesterday = to_datetime(ledger.database_now() - DAY_MS)
-    form = WhatIfForm(data, initial={"start": yesterday, "traffic": "1", "change": change})
-    search = SearchForm(data, initial={"resource": request.GET.get("resource")})
+    since = to_datetime(ledger.database_now() - DAY_MS * (7 if request.GET.get("period") == "week" else 1))
+    form = WhatIfForm(data, initial={"start": since, "traffic": "1", "change": change})
+    search = SearchForm(
+        data, initial={name: request.GET[name] for name in request.GET.keys() & {"resource", "field"}}
+    )
 
     def start() -> WhatIf:
         given = form.cleaned_data
@@ -174,11 +177,13 @@ def read(request: HttpRequest, actor: Actor, what_if_id: str) -> HttpResponse:
     ]
     blocks: list[Block | None] = [Facts("", facts), _differences(question.altered)]
     if answer:
+        tenants = [each.tenant for each in answer.tenants]
+        blocks.insert(0, wording.simulated(actor, tenants) if tenants else None)
         blocks += _answer(actor, question, answer)
     elif row.failure:
         blocks.append(Notice(_(row.failure), "bad"))
-    shown = blocks if answer or row.failure else [Live(blocks, 1000)]
-    return show(request, _asked(question), *shown, trail=[_to_list()])
+    every_ms = HOUR_MS if answer or row.failure else SECOND_MS
+    return show(request, _asked(question), Live(blocks, every_ms), trail=[_to_list()])
 
 
 def _answer(actor: Actor, question: Question, answer: Answer) -> Iterator[Block]:
@@ -197,6 +202,12 @@ def _answer(actor: Actor, question: Question, answer: Answer) -> Iterator[Block]
     yield Table(
         _("Before and after"), columns, rows, note=note % {"share": wording.percent(answer.agreement)}
     )
+    if answer.agreement < _LOW_AGREEMENT:
+        text = _(
+            "“Before” differs much from what happened. The configuration has changed since, a resource was "
+            "paused, or long work had begun before the period."
+        )
+        yield Notice(text, "busy")
     doubts = [_(each) for each in asking.CANNOT_KNOW]
     if answer.guessed_durations:
         guessed = _("Requests that never ran, and were given the duration of a similar one: %(count)s.")

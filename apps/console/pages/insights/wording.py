@@ -1,6 +1,6 @@
 """What the reports' pages say in the same way."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from django.http import HttpRequest
 from django.utils import timezone
@@ -13,6 +13,7 @@ from apps.console.blocks import Notice
 from apps.insights.models import SimulatedTenant
 from apps.kernel.money import NANOS
 from apps.kernel.periods import to_datetime
+from apps.kernel.values import DAY_MS
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
@@ -39,6 +40,12 @@ SOURCES = {
 
 def time_label(at: int, pattern: str) -> str:
     return date_format(timezone.localtime(to_datetime(at)), pattern)
+
+
+def days_among(times: Sequence[int]) -> list[tuple[int, str]]:
+    """A chart's marks: each day's name at its noon, if there are several."""
+    noons = [(x, time_label(at, "D j M")) for x, at in enumerate(times) if time_label(at, "G") == "12"]
+    return noons if times and times[-1] - times[0] > 3 * DAY_MS else []
 
 
 def percent(share: float) -> str:
