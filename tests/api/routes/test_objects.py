@@ -158,7 +158,7 @@ def test_settings_are_edited_like_an_object(company):
     admin = company.admin
     before = admin.get("/settings")
     edited = admin.patch("/settings", {"timeZone": "Asia/Tokyo"}, {"If-Match": before.headers["ETag"]})
-    assert company.teammate.get("/settings").json == {
+    assert company.teammate.get("/settings").json == before.json | {
         "timeZone": "Asia/Tokyo",
         "version": before["version"] + 1,
     }
