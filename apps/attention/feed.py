@@ -2,11 +2,14 @@
 
 An event's id is drawn before its transaction commits, so a reader who went by ids would pass over one that
 commits late. Positions are given afterwards, to committed events only, by one transaction at a time.
+
+A position is never below the clock's microseconds, so a database restored from a backup gives none out twice.
 """
 
 from collections.abc import Collection
 from datetime import datetime
 from difflib import get_close_matches
+from time import time_ns
 from typing import Any, Literal
 
 from django.db import connection, transaction
@@ -79,10 +82,16 @@ def number() -> int:
             return int(end)
         with transaction.atomic():
             progress = Progress.objects.select_for_update().get(name="numbered")
-            cursor.execute(_NUMBER, [progress.position, _MOST_NUMBERED])
-            progress.position += cursor.rowcount
-            progress.save()
+            start = max(progress.position, position_of_now())
+            cursor.execute(_NUMBER, [start, _MOST_NUMBERED])
+            if cursor.rowcount:
+                progress.position = start + cursor.rowcount
+                progress.save()
     return progress.position
+
+
+def position_of_now() -> int:
+    return time_ns() // 1000
 
 
 def between(entries: QuerySet[Entry], after: int, through: int) -> QuerySet[Entry]:

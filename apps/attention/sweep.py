@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from time import monotonic
 from typing import NamedTuple
+from uuid import UUID
 
 from django.db import connection, transaction
 
@@ -26,7 +27,8 @@ _RESTATE_SECONDS = 300
 """How often every finding is stated afresh, in case a sweep in another process left an item behind."""
 
 _PULSE = """
-    SELECT head.turn, head.number, revision.number, (extract(epoch FROM clock_timestamp()) * 1000)::bigint,
+    SELECT head.epoch, head.turn, head.number, revision.number,
+        (extract(epoch FROM clock_timestamp()) * 1000)::bigint,
         EXISTS (SELECT FROM attention_entry WHERE position IS NULL)
             OR (SELECT min(position) < max(position) FROM attention_progress WHERE name <> 'items'),
         EXISTS (SELECT FROM attention_item WHERE is_live),
@@ -50,6 +52,7 @@ _NOTABLE_RECORDS = """
 
 
 class _Pulse(NamedTuple):
+    epoch: UUID
     turn: int
     record: int
     revision: int
@@ -63,6 +66,9 @@ class Sweeper:
     """What it remembers only spares work: a new one finds the same items. Drop it after any error."""
 
     def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
         self._last: _Pulse | None = None
         self._record = 0
         self._alerts = Alerts()
@@ -77,7 +83,9 @@ class Sweeper:
         with connection.cursor() as cursor:
             cursor.execute(_PULSE)
             pulse = _Pulse(*cursor.fetchone())
-        last = self._last if self._last and self._last.turn <= pulse.turn else None  # or it was restored
+        if self._last and (self._last.epoch != pulse.epoch or self._last.turn > pulse.turn):
+            self._forget()  # The database was restored.
+        last = self._last
         is_restating = last is None or monotonic() > self._restate_at
         is_edited = last is None or pulse.revision != last.revision
         if is_restating:
@@ -159,11 +167,10 @@ def _dispatch() -> tuple[list[str], bool]:
         progress = Progress.objects.select_for_update().get(name="dispatched")
         if progress.position >= end:
             return [], False
-        through = min(end, progress.position + _EVENTS_A_STEP)
-        entries = list(feed.between(Entry.objects.all(), progress.position, through))
+        entries = list(feed.between(Entry.objects.all(), progress.position, end)[:_EVENTS_A_STEP])
         for entry in entries:
             announced.react(entry.event)
         has_sent = routing.route(entries)
-        progress.position = through
+        progress.position = (len(entries) == _EVENTS_A_STEP and entries[-1].position) or end
         progress.save()
     return [entry.event.type for entry in entries], has_sent

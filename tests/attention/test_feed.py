@@ -3,6 +3,7 @@ import threading
 from django.db import connection, transaction
 from django.test import Client
 
+from apps.attention.models import Entry, Progress
 from apps.audit.models import Event
 from apps.tenancy import issuing
 from tests.attention.desk import happen
@@ -81,5 +82,19 @@ def test_a_tenant_reads_its_own_events_and_the_availability_of_shared_resources(
 
 def test_a_wrong_cursor_or_type_is_an_error_and_not_silence(world):
     read = reader(world.admin)
-    assert [read(cursor=each)["field"] for each in ("999999", "x", "9" * 40)] == ["cursor"] * 3
+    assert [read(cursor=each)["field"] for each in ("9" * 18, "x", "9" * 40)] == ["cursor"] * 3
     assert "The nearest is BUDGET_WARNING" in read(type="BUDGET_WARN")["detail"]
+
+
+def test_a_reader_goes_on_across_a_restore_and_no_id_comes_twice(world):
+    read = reader(world.admin)
+    backed_up = read(cursor="latest")["cursor"]
+    happen(number=1)
+    lost = read(cursor=backed_up)
+    Entry.objects.filter(position__gt=backed_up).delete()
+    Progress.objects.filter(name="numbered").update(position=backed_up)
+    assert read(cursor=lost["cursor"])["results"] == []
+    happen(number=2)
+    [event] = read(cursor=lost["cursor"])["results"]
+    assert event["data"] == {"number": 2}
+    assert event["id"] != lost["results"][0]["id"]

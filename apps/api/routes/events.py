@@ -65,7 +65,7 @@ def list_events(call: Call, query: FeedQuery) -> FeedPage:
 def _position(cursor: str | None, end: int) -> int:
     if cursor == "latest":
         return end
-    # One past the end is from another database, or from before a restore: waiting there would miss events.
-    if cursor and not (cursor.isdecimal() and int(cursor) <= end):
+    # One from before a restore may be past the end, but not in the future: waiting there would miss events.
+    if cursor and not (cursor.isdecimal() and int(cursor) <= max(end, feed.position_of_now())):
         raise invalid("cursor", "This is not a place in this feed. Start again without a cursor.")
-    return int(cursor or 0)
+    return min(int(cursor or 0), end)
