@@ -1,8 +1,6 @@
 """What depends on what, drawn with the bottleneck of each chain marked."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -18,8 +16,8 @@ from apps.console.cells import state, state_name, to_object
 from apps.console.forms.inputs import suggesting
 from apps.console.forms.plain import FilterForm
 from apps.console.page import require, show
+from apps.console.pages.ops.drawing import Box, Drawing, draw
 from apps.console.pages.ops.health import per_second
-from apps.console.pages.ops.layout import BOX_HEIGHT, BOX_WIDTH, lay_out
 from apps.console.paging import PAGE_ROWS
 from apps.kernel.book import Book
 from apps.kernel.views.health import requests_per_second
@@ -32,32 +30,7 @@ Graph = dict[str, tuple[str, ...]]
 
 MOST_CHAINS, _MOST_BOXES = 8, 24
 """One chain is always drawn whole, and the configuration keeps that to 100."""
-_LABEL_CHARACTERS = 24
 _TONES: dict[str, Tone] = {"AVAILABLE": "good", "UNAVAILABLE": "bad"}
-
-
-class Box(NamedTuple):
-    id: str
-    label: str
-    href: str
-    x: int
-    y: int
-    status: str
-    tone: Tone
-    limit: str
-    is_bottleneck: bool
-
-
-@dataclass(frozen=True)
-class Drawing:
-    template: ClassVar = "console/ops/graph.html"
-    box_width: ClassVar = BOX_WIDTH
-    box_height: ClassVar = BOX_HEIGHT
-    width: int
-    height: int
-    boxes: Sequence[Box]
-    arrows: Sequence[str]
-    note: str
 
 
 class GraphFilters(FilterForm):
@@ -117,7 +90,7 @@ def _drawing(actor: Actor, graph: Graph, chains: list[ResourceState], total: int
         heads.append(chain)
     if not drawn:
         return None
-    layout, states = lay_out(drawn), checkups.states(actor, drawn)
+    states = checkups.states(actor, drawn)
     own = live.look(
         lambda book: {each: _own_limit(book, each) for each in states if each in book.catalog.resources}
     )
@@ -125,12 +98,10 @@ def _drawing(actor: Actor, graph: Graph, chains: list[ResourceState], total: int
     boxes = [
         Box(
             id_,
-            _shortened(id_),
             url("object", KINDS["resource"], id_),
-            *layout.corners[id_],
+            _worded(*own[id_]),
             state_name(states[id_].status),
             _TONES.get(states[id_].status, "busy"),
-            _worded(*own[id_]),
             id_ in bottlenecks,
         )
         for id_ in own
@@ -141,7 +112,7 @@ def _drawing(actor: Actor, graph: Graph, chains: list[ResourceState], total: int
             "shown": len(heads),
             "all": words.number(total),
         }
-    return Drawing(layout.width, layout.height, boxes, list(layout.arrows.values()), note)
+    return draw(_("Dependencies"), drawn, boxes, note)
 
 
 def _own_limit(book: Book, resource_id: str) -> tuple[float | None, int | None]:
@@ -157,12 +128,6 @@ def _worded(rate: float | None, slots: int | None) -> str:
 
 def _is_limited(chain: ResourceState) -> bool:
     return chain.effective_requests_per_second is not None or chain.available is not None
-
-
-def _shortened(id_: str) -> str:
-    """Ids often differ only at their ends."""
-    half = _LABEL_CHARACTERS // 2 - 1
-    return id_ if len(id_) <= _LABEL_CHARACTERS else f"{id_[:half]}…{id_[-half:]}"
 
 
 def _table(chains: list[ResourceState], total: int) -> Table:
