@@ -10,11 +10,14 @@ from capacity_client.errors import (
     LeaseLost,
     NotAdmitted,
     Rejected,
+    UnmappedModel,
+    Unmetered,
     Unreachable,
     WaitTimeout,
 )
 from capacity_client.gate import AsyncGate, Gate, current_lease
 from capacity_client.lease import Lease, Outcome
+from capacity_client.llm.governor import call_fields
 
 __all__ = [
     "Admission",
@@ -37,7 +40,10 @@ __all__ = [
     "Rejected",
     "ResourceStatus",
     "Snapshot",
+    "UnmappedModel",
+    "Unmetered",
     "Unreachable",
     "WaitTimeout",
+    "call_fields",
     "current_lease",
 ]

@@ -68,6 +68,7 @@ class Admission(Answer):
     priority: str
     deadline: datetime | None
     references: Json | None
+    observed: Answer | None
 
 
 class ResourceStatus(Answer):

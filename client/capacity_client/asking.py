@@ -38,6 +38,7 @@ class Asking:
                 backoff_s = min(backoff_s * 2, _MAX_BACKOFF_S)
             elif admission.state == "LEASE_EXPIRED" and self._request.has_own_key:
                 await self._disown(admission)
+                self._request.start_afresh()
             elif not _is_missed_offer(admission):
                 raise Rejected(admission)
 
@@ -48,8 +49,18 @@ class Asking:
                 self.latest = await self._unanswered.answer()
             elif self._unanswered:
                 self._unanswered.withdrawn = True
-            if self.latest and self.latest.decision in ("ADMIT", "QUEUE"):
-                await self._batcher.follow_up(self._request.follow_up("cancel", self.latest))
+            if self.latest:
+                await self._give_back(self.latest)
+
+    async def _give_back(self, admission: Admission) -> None:
+        has_expired = admission.state == "LEASE_EXPIRED"
+        if admission.decision in ("ADMIT", "QUEUE"):
+            try:
+                await self._batcher.follow_up(self._request.follow_up("cancel", admission))
+            except ApiError as error:
+                has_expired = error.code == "LEASE_EXPIRED"
+        if has_expired and self._request.has_own_key:
+            await self._disown(admission)
 
     async def _ask(self) -> Admission:
         self._unanswered = self._batcher.ask(self._request.body)
@@ -66,10 +77,10 @@ class Asking:
 
     async def _disown(self, admission: Admission) -> None:
         """A grant that ran out before its reply got here was charged as work, but none was done."""
-        usage = [{"resourceId": grant.resource_id, "quantity": 0, "cost": "0"} for grant in admission.grants]
-        report = {"outcome": "CALLER_ERROR", "usage": usage}
+        # An ended admission lists no grants, so only a lone requirement's requests can be taken back too.
+        is_lone = len(self._request.operation.get("requirements", ())) == 1
+        report = {"outcome": "CALLER_ERROR", "usage": [{"quantity": 0, "cost": "0"}] if is_lone else []}
         await self._batcher.follow_up(self._request.follow_up("complete", admission, report))
-        self._request.start_afresh()
 
 
 def _is_missed_offer(admission: Admission) -> bool:

@@ -6,12 +6,14 @@ import re
 import ssl
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import timedelta
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 from urllib.parse import urlsplit
+
+import httpx2
 
 from capacity_client import reads
 from capacity_client.answers import Admission, Answer, Balance, Snapshot
@@ -20,6 +22,8 @@ from capacity_client.errors import ClientClosed, LeaseLost, Unreachable
 from capacity_client.gate import AsyncGate, Gate
 from capacity_client.lease import Outcome
 from capacity_client.link import Settings
+from capacity_client.llm.governor import Governor
+from capacity_client.llm.http import AsyncGovernedClient, GovernedClient
 from capacity_client.request import Options
 
 G = TypeVar("G", Gate, AsyncGate)
@@ -65,6 +69,7 @@ class _Client(Generic[G]):
         timeout: float | timedelta | None = None,
         on_queued: Callable[[Admission], object] | None = None,
         on_lost: Callable[[LeaseLost], object] | None = None,
+        if_unreachable: Literal["raise", "run"] = "raise",
         **fields: Any,
     ) -> G:
         """Waits for ADMIT, keeps the lease while the block or decorated function runs, then reports.
@@ -72,9 +77,13 @@ class _Client(Generic[G]):
         `fields` are the request's, in snake_case, or `resource="id"` for a single requirement.
         `timeout` bounds the wait, in seconds. `on_queued` gets the queued answer with its estimate.
         `on_lost` is called as soon as the lease is lost; without it, the block's end raises `LeaseLost`.
+        With `if_unreachable="run"` the work runs ungoverned in an outage, and is booked afterwards.
         """
+        if if_unreachable not in ("raise", "run"):
+            raise ValueError(f'if_unreachable must be "raise" or "run", not {if_unreachable!r}.')
         timeout_s = None if timeout is None else _seconds("timeout", timeout)
-        return self._gate(self._engine, fields, Options(timeout_s, on_queued, on_lost))
+        options = Options(timeout_s, on_queued, on_lost, if_unreachable == "run")
+        return self._gate(self._engine, fields, options)
 
     def _engine(self) -> Engine:
         """Started on first use, and again in a forked child."""
@@ -97,6 +106,16 @@ class Client(_Client[Gate]):
 
     _gate = Gate
 
+    def http_client(
+        self, *, models: Mapping[str, str] | None = None, through: httpx2.Client | None = None, **fields: Any
+    ) -> httpx2.Client:
+        """For `OpenAI(http_client=...)` and `Anthropic(http_client=...)`: governs each call to a model.
+
+        A model is the resource of its name, unless `models` names another. `through` makes the calls, for
+        a proxy or TLS settings. `fields` are arguments of `admit`, for every call.
+        """
+        return GovernedClient(Governor(self.admit, models, fields), through)
+
     def dry_run(self, **fields: Any) -> Admission:
         """What `admit` would be told now, with its estimate. Nothing is held or stored."""
         return self._call(reads.dry_run(fields))
@@ -113,12 +132,37 @@ class Client(_Client[Gate]):
     def admission(self, admission_id: str) -> Admission:
         return self._call(reads.admission(admission_id))
 
+    def admissions(self, **filters: Any) -> Iterator[Admission]:
+        """Newest first, a page at a time. `from_` stands for `from`."""
+        page = None
+        while page is None or page.next:
+            page = self._call(reads.admissions(filters, page))
+            yield from map(Admission, page.raw["results"])
+
     def explanation(self, admission_id: str) -> Answer:
         return self._call(reads.explanation(admission_id))
 
     def reconcile(self, admission_id: str, outcome: Outcome, **fields: Any) -> Admission:
         """Says what became of an UNKNOWN or LEASE_EXPIRED admission, with its `usage` if known."""
         return self._call(reads.reconcile(admission_id, outcome, fields))
+
+    def book_usage(self, *, resource: str | None = None, **fields: Any) -> Answer:
+        """Books spend that was never admitted, an opening balance or a credit. It needs a `reason`."""
+        return self._call(reads.book_usage(resource, fields))
+
+    def usage(self, **query: Any) -> Answer:
+        """The cost report. `from_` stands for its `from`."""
+        return self._call(reads.usage(query))
+
+    def forecast(
+        self,
+        *,
+        resource: str | None = None,
+        quota: str | None = None,
+        budget: str | None = None,
+        **query: Any,
+    ) -> Answer:
+        return self._call(reads.forecast(resource, quota, budget, query))
 
     def close(self) -> None:
         """Turns waiters away and sends pending reports. Raises `Unreachable` if some could not be sent."""
@@ -141,6 +185,16 @@ class AsyncClient(_Client[AsyncGate]):
 
     _gate = AsyncGate
 
+    def http_client(
+        self,
+        *,
+        models: Mapping[str, str] | None = None,
+        through: httpx2.AsyncClient | None = None,
+        **fields: Any,
+    ) -> httpx2.AsyncClient:
+        """For `AsyncOpenAI(http_client=...)` and `AsyncAnthropic(http_client=...)`."""
+        return AsyncGovernedClient(Governor(self.admit, models, fields), through)
+
     async def dry_run(self, **fields: Any) -> Admission:
         return await self._call(reads.dry_run(fields))
 
@@ -156,11 +210,34 @@ class AsyncClient(_Client[AsyncGate]):
     async def admission(self, admission_id: str) -> Admission:
         return await self._call(reads.admission(admission_id))
 
+    async def admissions(self, **filters: Any) -> AsyncIterator[Admission]:
+        page = None
+        while page is None or page.next:
+            page = await self._call(reads.admissions(filters, page))
+            for raw in page.raw["results"]:
+                yield Admission(raw)
+
     async def explanation(self, admission_id: str) -> Answer:
         return await self._call(reads.explanation(admission_id))
 
     async def reconcile(self, admission_id: str, outcome: Outcome, **fields: Any) -> Admission:
         return await self._call(reads.reconcile(admission_id, outcome, fields))
+
+    async def book_usage(self, *, resource: str | None = None, **fields: Any) -> Answer:
+        return await self._call(reads.book_usage(resource, fields))
+
+    async def usage(self, **query: Any) -> Answer:
+        return await self._call(reads.usage(query))
+
+    async def forecast(
+        self,
+        *,
+        resource: str | None = None,
+        quota: str | None = None,
+        budget: str | None = None,
+        **query: Any,
+    ) -> Answer:
+        return await self._call(reads.forecast(resource, quota, budget, query))
 
     async def aclose(self) -> None:
         if closing := self._begin_closing():

@@ -15,6 +15,7 @@ from capacity_client.errors import ClientClosed
 from capacity_client.hold import Hold
 from capacity_client.link import Link, Settings
 from capacity_client.mailbox import Mailbox
+from capacity_client.outbox import Outbox
 from capacity_client.waits import Waits
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class Engine:
         self.link = Link(settings, self._on_outage)
         self.batcher = Batcher(self.link, self.spawn)
         self.waits = Waits(self.link, self.spawn)
+        self.outbox = Outbox(settings, self.link, self.spawn)
         self.holds: set[Hold] = set()
         self.loop = _Loop()
         self._mailbox = Mailbox(self.loop)
@@ -130,13 +132,17 @@ class Engine:
         if self._closed and not self.holds and not self._calls:
             self._idle.set()
 
+    def is_known_away(self) -> bool:
+        """The outage has outlasted `retry_for`, and the outbox's attempts would notice its end."""
+        return self.outbox.is_busy and self.link.down_for_s() >= self.link.retry_for_s
+
     def _on_outage(self) -> None:
         retry_for_s = self.link.retry_for_s
         if self.link.down_for_s() >= retry_for_s:
             asked_by = time.monotonic() - retry_for_s
             for hold in list(self.holds):
                 if hold.asking.started <= asked_by and not hold.granted.done():
-                    hold.refuse(self.link.unreachable())
+                    hold.give_up()
 
     def _interrupt_all(self) -> None:
         for hold in list(self.holds):
@@ -172,9 +178,13 @@ class Engine:
             self._stopped.set_result(None)
 
     async def _serve(self) -> None:
+        self.outbox.take_up()
         await self._idle.wait()
         if self._closing:
             await self._closing
+        if self.outbox.sending:
+            self.limit_if_closed(self.outbox.sending)
+            await asyncio.wait([self.outbox.sending])
         while self._tasks:
             for task in self._tasks:
                 task.cancel()

@@ -33,6 +33,24 @@ class ClientClosed(CapacityError):
     """The client was closed before the call, or while it waited."""
 
 
+class UnmappedModel(CapacityError):
+    """No resource stands for the model, so the call was not sent."""
+
+    def __init__(self, model: str, advice: str) -> None:
+        super().__init__(model, advice)
+        self.model = model
+
+    def __str__(self) -> str:
+        return f"The model {self.model!r} cannot be governed. {self.args[1]}"
+
+
+class Unmetered(CapacityError):
+    """The provider's reply would not say what the call cost, so it was not sent."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} cannot be metered. Make it with a plain SDK client, inside client.admit(...)."
+
+
 class NotAdmitted(CapacityError):
     """The work must not run. `admission` is the service's last answer."""
 

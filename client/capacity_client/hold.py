@@ -12,6 +12,7 @@ from capacity_client.errors import ApiError, ClientClosed, WaitTimeout
 from capacity_client.lease import Lease
 from capacity_client.renewal import Renewal
 from capacity_client.request import Request
+from capacity_client.ungoverned import Ungoverned
 from capacity_client.wire import Json
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Hold:
         self.asking = Asking(request, engine.batcher, engine.waits)
         self._notify = notify
         self._renewal: Renewal | None = None
+        self._ungoverned: Ungoverned | None = None
+        self._withdrawing: asyncio.Task[None] | None = None
         self._acquiring: asyncio.Task[None] | None = None
         self._time_limit: asyncio.TimerHandle | None = None
 
@@ -53,6 +56,9 @@ class Hold:
 
     def _start(self) -> None:
         self.engine.holds.add(self)
+        if self.engine.is_known_away() and self._may_run_ungoverned():
+            self._run_ungoverned()
+            return
         self._acquiring = self.engine.spawn(self._acquire())
         if self.request.give_up_after_s is not None:
             self._time_limit = self.engine.loop.call_later(self.request.give_up_after_s, self._time_out)
@@ -63,17 +69,39 @@ class Hold:
             self.granted.set_exception(error)
             self.end(None)
 
+    def give_up(self) -> None:
+        """The service has not answered a caller that is still waiting."""
+        if self._may_run_ungoverned():
+            self._run_ungoverned()
+        else:
+            self.refuse(self.engine.link.unreachable())
+
     def end(self, report: tuple[str, Json] | None) -> None:
         """`report` is the closing operation and its fields, or None if the work never began."""
         if self.settling:
             return
-        for pending in (self._acquiring, self._time_limit):
-            if pending:
-                pending.cancel()
+        self._stop_asking()
         self.settling = self.engine.spawn(self._settle(report))
         self.engine.limit_if_closed(self.settling)
         patience = self.engine.loop.call_later(_SETTLE_WAIT_S, self._release_caller)
         self.settling.add_done_callback(lambda _: self._forget(patience))
+
+    def _stop_asking(self) -> None:
+        for pending in (self._acquiring, self._time_limit):
+            if pending:
+                pending.cancel()
+
+    def _may_run_ungoverned(self) -> bool:
+        is_allowed = self.request.options.may_run_ungoverned and not self.engine.link.is_throttled
+        return is_allowed and not self.request.is_past_deadline()
+
+    def _run_ungoverned(self) -> None:
+        if self.granted.done() or self.settling:
+            return
+        self._stop_asking()
+        self._withdrawing = self.engine.spawn(self.asking.withdraw())
+        self._ungoverned = Ungoverned(self.request.operation)
+        self.granted.set_result(Lease(self._ungoverned))
 
     async def _acquire(self) -> None:
         engine, options = self.engine, self.request.options
@@ -90,8 +118,10 @@ class Hold:
         self.granted.set_result(Lease(self._renewal))
 
     def _time_out(self) -> None:
-        latest = self.asking.latest
-        self.refuse(WaitTimeout(latest) if latest else self.engine.link.unreachable())
+        if latest := self.asking.latest:
+            self.refuse(WaitTimeout(latest))
+        else:
+            self.give_up()
 
     async def _settle(self, report: tuple[str, Json] | None) -> None:
         try:
@@ -99,6 +129,12 @@ class Hold:
                 await self._renewal.stop()
             if self._renewal and report:
                 await self._report(self._renewal, *report)
+            elif self._ungoverned and self._withdrawing:
+                if report and report[0] == "complete":
+                    for booking in self._ungoverned.bookings(report[1]):
+                        self.engine.outbox.add(booking)
+                self._release_caller()
+                await self._withdrawing
             else:
                 await self.asking.withdraw()
         except asyncio.CancelledError:

@@ -7,26 +7,31 @@ from typing import Any, Literal, get_args
 from capacity_client.answers import Admission, Grant
 from capacity_client.errors import CapacityError
 from capacity_client.renewal import Renewal
+from capacity_client.ungoverned import Ungoverned
 from capacity_client.wire import Json, to_money, to_wire
 
 Outcome = Literal["SUCCESS", "DECLINED", "FAILURE", "RATE_LIMITED", "CALLER_ERROR", "TIMEOUT", "UNKNOWN"]
 
 
 class Lease:
-    def __init__(self, renewal: Renewal) -> None:
-        self._renewal = renewal
+    def __init__(self, keeper: Renewal | Ungoverned) -> None:
+        self.governed = isinstance(keeper, Renewal)
+        """False when the service was out of reach and the call chose to run all the same."""
+        self._keeper = keeper
         self._outcome: Json = {}
         self._usage: dict[str, dict[str, Any]] = {}
+        self._is_estimated = False
         self._cancelled = False
         self._ended = False
 
     @property
     def admission(self) -> Admission:
         """The service's latest answer; after the block, how it ended."""
-        return self._renewal.admission
+        return self._keeper.admission
 
     @property
     def admission_id(self) -> str:
+        """None in an ungoverned call."""
         return self.admission.admission_id
 
     @property
@@ -35,11 +40,11 @@ class Lease:
 
     @property
     def lost(self) -> bool:
-        return self._renewal.loss() is not None
+        return self._keeper.loss() is not None
 
     def check(self) -> None:
         """Raises `LeaseLost` if the lease is gone. It makes no call, so it suits a tight loop."""
-        if loss := self._renewal.loss():
+        if loss := self._keeper.loss():
             raise loss
 
     def add_usage(
@@ -50,15 +55,26 @@ class Lease:
         input_tokens: int | None = None,
         output_tokens: int | None = None,
         cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        long_cache_write_tokens: int | None = None,
+        searches: int | None = None,
         cost: Decimal | str | float | None = None,
+        estimated: bool = False,
     ) -> None:
-        """Counts what was really used, in place of the estimate. Repeated calls add up."""
+        """Counts what was really used, in place of the estimate. Repeated calls add up.
+
+        Tokens read from a cache or written to one are parts of `input_tokens`. `estimated` marks the charge.
+        """
         self._require_open()
+        self._is_estimated |= estimated
         amounts = {
             "quantity": quantity,
             "input_tokens": input_tokens,
             "output_tokens": output_tokens,
             "cached_tokens": cached_tokens,
+            "cache_write_tokens": cache_write_tokens,
+            "long_cache_write_tokens": long_cache_write_tokens,
+            "searches": searches,
             "cost": None if cost is None else to_money(cost),
         }
         used = self._usage.setdefault(resource or self._only_resource(), {})
@@ -86,7 +102,8 @@ class Lease:
         if self._cancelled and not self._usage:
             return "cancel", {}
         usage = [{"resource_id": resource, **used} for resource, used in self._usage.items()]
-        return "complete", to_wire({"outcome": _outcome_of(error), **self._outcome, "usage": usage or None})
+        report = {"outcome": _outcome_of(error), **self._outcome}
+        return "complete", to_wire(report | {"usage": usage or None, "estimated": self._is_estimated or None})
 
     def _require_open(self) -> None:
         if self._ended:

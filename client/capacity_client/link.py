@@ -18,6 +18,8 @@ RETRIED_STATUSES = frozenset({408, 429, 502, 503, 504})
 _READ_CONNECTIONS = 2
 _MIN_PAUSE_S, _MAX_PAUSE_S, _MAX_RETRY_AFTER_S = 0.02, 1.0, 30
 _MIN_ATTEMPT_S, _MAX_ATTEMPT_S = 2.0, 15.0
+_SAME_OUTAGE_WITHIN_S = 60
+"""Longer than any attempt and its pause. Of a longer silence, nothing is known."""
 
 # Not the shared generator: callers who seed that one would all retry in step.
 jitter = random.SystemRandom().uniform
@@ -34,8 +36,11 @@ class Settings:
 class NoAnswer(Exception):
     """An attempt that may be repeated. `delivered` is false only if the service cannot have seen it."""
 
-    def __init__(self, cause: str, *, delivered: bool = True, retry_after_s: float = 0) -> None:
+    def __init__(
+        self, cause: str, *, delivered: bool = True, retry_after_s: float = 0, status: int | None = None
+    ) -> None:
         super().__init__(cause)
+        self.status = status
         self.delivered = delivered
         self.retry_after_s = retry_after_s
 
@@ -44,6 +49,9 @@ class Link:
     def __init__(self, settings: Settings, on_outage: Callable[[], None]) -> None:
         self.retry_for_s = settings.retry_for_s
         self.failures = 0
+        self.is_throttled = False
+        """The service is there, and says that this key calls too fast."""
+        self._failed_at = 0.0
         self._url = settings.url
         self._on_outage = on_outage
         self._down_since: float | None = None
@@ -71,15 +79,16 @@ class Link:
         if response.status_code in RETRIED_STATUSES:
             advice = response.headers.get("Retry-After", "")
             pause_s = min(int(advice), _MAX_RETRY_AFTER_S) if advice.isdecimal() else 0
-            raise NoAnswer(f"HTTP {response.status_code}", retry_after_s=pause_s)
+            raise NoAnswer(f"HTTP {response.status_code}", retry_after_s=pause_s, status=response.status_code)
         return _read(response)
 
-    async def get(self, path: str) -> Json:
+    async def call(self, path: str, body: bytes | None = None) -> Json:
+        """Repeats an attempt for `retry_for_s`."""
         started = time.monotonic()
         while True:
             try:
                 async with self._reading:
-                    answer = await self.attempt(path)
+                    answer = await self.attempt(path, body)
             except NoAnswer as failure:
                 await self.back_off(failure)
                 if time.monotonic() - started >= self.retry_for_s:
@@ -89,7 +98,7 @@ class Link:
                 return answer
 
     def note_answer(self) -> None:
-        self._down_since = None
+        self._down_since, self.is_throttled = None, False
 
     def down_for_s(self) -> float:
         return 0 if self._down_since is None else time.monotonic() - self._down_since
@@ -98,7 +107,11 @@ class Link:
         """Pauses for about half the outage so far, and never so long that a lease's grace would pass."""
         self.failures += 1
         self._last_cause = str(failure)
-        self._down_since = self._down_since or time.monotonic()
+        self.is_throttled = failure.status == 429
+        now = time.monotonic()
+        if self._down_since is None or now - self._failed_at > _SAME_OUTAGE_WITHIN_S:
+            self._down_since = now
+        self._failed_at = now
         self._on_outage()
         pause_s = min(max(self.down_for_s() / 2, _MIN_PAUSE_S), _MAX_PAUSE_S)
         await asyncio.sleep(failure.retry_after_s + pause_s * jitter(0.5, 1))

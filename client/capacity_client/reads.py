@@ -1,9 +1,10 @@
 """The calls that hold nothing, each as work for the client's thread."""
 
 import asyncio
+import secrets
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 from capacity_client.answers import Admission, Answer, Balance, Snapshot
 from capacity_client.engine import Engine
@@ -26,8 +27,36 @@ def admission(admission_id: str) -> Call[Admission]:
     return _get(Admission, ["admissions", admission_id], {})
 
 
+def admissions(query: Json, after: Answer | None) -> Call[Answer]:
+    """The page that follows `after`. Only its cursor is taken: behind a proxy its address may be another."""
+    cursor = parse_qs(urlsplit(after.next).query)["cursor"][0] if after else None
+    return _get(Answer, ["admissions"], query | {"cursor": cursor})
+
+
 def explanation(admission_id: str) -> Call[Answer]:
     return _get(Answer, ["admissions", admission_id, "explanation"], {})
+
+
+def usage(query: Json) -> Call[Answer]:
+    return _get(Answer, ["usage"], query)
+
+
+def forecast(resource: str | None, quota: str | None, budget: str | None, query: Json) -> Call[Answer]:
+    kinds = {"resources": resource, "quotas": quota, "budgets": budget}
+    named = [[kind, name, "forecast"] for kind, name in kinds.items() if name is not None]
+    if len(named) != 1:
+        raise TypeError("Give one of resource, quota and budget.")
+    return _get(Answer, named[0], query)
+
+
+def book_usage(resource: str | None, fields: Json) -> Call[Answer]:
+    own = {"idempotencyKey": secrets.token_urlsafe(16)}
+    body = encode(own | to_wire({"resource_id": resource, **fields}))
+
+    async def book(engine: Engine) -> Answer:
+        return Answer(await engine.link.call("usage", body))
+
+    return book
 
 
 def dry_run(fields: Json) -> Call[Admission]:
@@ -40,11 +69,12 @@ def reconcile(admission_id: str, outcome: str, fields: Json) -> Call[Admission]:
 
 def _get(kind: type[A], segments: list[str], query: Json) -> Call[A]:
     path = "/".join(quote(segment, safe="") for segment in segments)
-    if parameters := urlencode(to_wire(query)):
+    values = {key: ",".join(each) if isinstance(each, list) else each for key, each in to_wire(query).items()}
+    if parameters := urlencode(values):
         path += f"?{parameters}"
 
     async def get(engine: Engine) -> A:
-        return kind(await engine.link.get(path))
+        return kind(await engine.link.call(path))
 
     return get
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from capacity_client.answers import Admission
 from capacity_client.errors import LeaseLost
+from capacity_client.ungoverned import require_bookable
 from capacity_client.wire import Json, encode, to_wire
 
 _DEFAULT_LEASE_MS = 60_000
@@ -22,6 +23,7 @@ _REQUIREMENT_KEYS = (
     "computeUnits",
     "memoryMb",
     "cost",
+    "worstCase",
     "estimatedDurationMs",
 )
 
@@ -33,6 +35,7 @@ class Options:
     timeout_s: float | None
     on_queued: Callable[[Admission], object] | None
     on_lost: Callable[[LeaseLost], object] | None
+    may_run_ungoverned: bool = False
 
 
 def admit_operation(fields: Json) -> Json:
@@ -52,42 +55,48 @@ def admit_operation(fields: Json) -> Json:
 class Request:
     def __init__(self, fields: Json, options: Options) -> None:
         self.options = options
-        self._operation = admit_operation(fields)
-        if self._operation.get("dryRun"):
+        self.operation = admit_operation(fields)
+        if self.operation.get("dryRun"):
             raise TypeError("A dry run grants nothing, so no work may run under it. Use client.dry_run().")
-        self.has_own_key = "idempotencyKey" not in self._operation
+        if options.may_run_ungoverned:
+            require_bookable(self.operation)
+        self.has_own_key = "idempotencyKey" not in self.operation
         if self.has_own_key:
             self._make_key()
-        self.body = encode(self._operation)
-        self.lease_ms: int = self._operation.get("leaseMs", _DEFAULT_LEASE_MS)
+        self.body = encode(self.operation)
+        self.lease_ms: int = self.operation.get("leaseMs", _DEFAULT_LEASE_MS)
         self.give_up_after_s, self.defer_within_s = self._time_limits()
+
+    def is_past_deadline(self) -> bool:
+        deadline = self.operation.get("deadline")
+        return deadline is not None and datetime.fromisoformat(deadline) <= datetime.now(UTC)
 
     def start_afresh(self) -> None:
         self._make_key()
-        self.body = encode(self._operation)
+        self.body = encode(self.operation)
 
     def follow_up(self, op: str, admission: Admission, fields: Json | None = None) -> bytes:
         operation = {"op": op, "admissionId": admission.raw["admissionId"], **(fields or {})}
-        if "tenant" in self._operation:
-            operation["tenant"] = self._operation["tenant"]
+        if "tenant" in self.operation:
+            operation["tenant"] = self.operation["tenant"]
         return encode(operation)
 
     def _make_key(self) -> None:
-        self._operation["idempotencyKey"] = secrets.token_urlsafe(16)
+        self.operation["idempotencyKey"] = secrets.token_urlsafe(16)
 
     def _time_limits(self) -> tuple[float | None, float]:
         """When to stop waiting for anything, and how late a deferred request may still be repeated."""
         timeout_s = self.options.timeout_s
         stops = [] if timeout_s is None else [timeout_s]
         deferrals = stops.copy()
-        if "deadline" in self._operation:
-            deadline = datetime.fromisoformat(self._operation["deadline"])
+        if "deadline" in self.operation:
+            deadline = datetime.fromisoformat(self.operation["deadline"])
             if deadline.tzinfo is None:
                 raise ValueError("deadline needs a time zone, as in datetime.now(UTC).")
             left_s = max((deadline - datetime.now(UTC)).total_seconds(), 0)
             stops.append(left_s + _DEADLINE_SLACK_S)
             deferrals.append(left_s)
-        if (max_wait_ms := self._operation.get("maxWaitMs")) is not None:
+        if (max_wait_ms := self.operation.get("maxWaitMs")) is not None:
             if not isinstance(max_wait_ms, int):
                 raise TypeError("max_wait_ms must be whole milliseconds, or a timedelta.")
             deferrals.append(max_wait_ms / 1000)

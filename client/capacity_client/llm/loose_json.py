@@ -1,0 +1,28 @@
+"""Reads JSON that others wrote. What is missing, or of another type, is empty."""
+
+import json
+
+from capacity_client.wire import Json
+
+
+def parse(text: bytes) -> Json:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def object_in(parent: Json, key: str) -> Json:
+    value = parent.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def objects_in(parent: Json, key: str) -> list[Json]:
+    value = parent.get(key)
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def count_in(parent: Json, key: str) -> int:
+    value = parent.get(key)
+    return value if type(value) is int and value > 0 else 0
