@@ -66,6 +66,18 @@ class Verdict(Struct, frozen=True, array_like=True):
     retry_at: int | None = None
 
 
+class StepRef(Struct, frozen=True, array_like=True, gc=False):
+    """Which step of which item of a plan an admission is."""
+
+    plan_id: str
+    step_id: str
+    item: int
+    item_id: str
+    submitter: str
+    attempt: int
+    is_review: bool
+
+
 class Admission(Struct, array_like=True, omit_defaults=True):
     """Times are milliseconds since 1970; 0 means "not yet"."""
 
@@ -123,6 +135,12 @@ class Admission(Struct, array_like=True, omit_defaults=True):
     """Among its relatives' children, descendants or retries."""
     is_measured: bool = False
     """Whether its charge comes from reported usage."""
+    step: StepRef | None = None
+    holder: str | None = None
+    """Who claimed the step."""
+    claim_key: str | None = None
+    """Set on the first that a claim with an idempotency key took; `claimed_with` are the others."""
+    claimed_with: tuple[str, ...] = ()
 
     @property
     def relatives(self) -> tuple[str, ...]:

@@ -102,6 +102,10 @@ class Answer(Struct, rename="camel"):
     """In a dry run: the members of a pool or fallback that would not be used, and why."""
     max_children: int | None = None
     """How far it may fan out before its children are shed, while a resource of its is overloaded."""
+    plan_id: str | None = None
+    item_id: str | None = None
+    step_id: str | None = None
+    attempt: int | None = None
 
 
 def decision_in(state: State) -> Decision:
@@ -142,6 +146,9 @@ def answer_for(
         "REDUCED" if admission.omitted else "FULL",
         is_open,
     )
+    if step := admission.step:
+        answer.plan_id, answer.item_id, answer.step_id = step.plan_id, step.item_id, step.step_id
+        answer.attempt = step.attempt
     if observed := admission.observed:
         answer.observed = Observation(
             decision_in(observed.state), observed.reason, LimitRef.named(observed.limit)

@@ -1,7 +1,9 @@
 """The open admissions, and the meters, lanes and timers that follow from them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import count
 
+from apps.kernel.plans.registry import PLAN_PREFIX, Plans
 from apps.kernel.admission import OPEN, Admission, Verdict
 from apps.kernel.catalog import Catalog
 from apps.kernel.cells import Cells
@@ -50,6 +52,10 @@ class Book:
         self.to_reroute: dict[str, bool] = {}
         """Pools and fallbacks to look at, and whether one of their resources may have failed or returned."""
         self.reroute_timers: Timers[str] = Timers()
+        self.plans = Plans(self.cells)
+        numbers = count()
+        self.new_id: Callable[[int], str] = lambda now: f"own-{next(numbers)}"
+        """For plans and their steps, given the time. Ids that are stored must come from outside."""
 
     @property
     def catalog(self) -> Catalog:
@@ -85,6 +91,9 @@ class Book:
             self.to_reroute.update(dict.fromkeys(ticket.demand.groups, True))
 
     def restore_cell(self, key: str, value: object, expires_at: int) -> None:
+        if key.startswith(PLAN_PREFIX):
+            self.plans.load(key, value)
+            return
         resource_id = key.removeprefix(GATE_PREFIX)
         gate = (
             self.meters.gate(resource_id)
@@ -131,6 +140,8 @@ class Book:
     def enqueue(self, ticket: Ticket) -> None:
         self.tickets[ticket.admission.id] = ticket
         self.lanes.add(ticket, self.now)
+        if ticket.admission.step:
+            self.plans.note_open(ticket)
         self.families.note_waiting(ticket)
         self.time_waiter(ticket, self.journal.written_at)
         self.time_aging(ticket)
@@ -178,6 +189,8 @@ class Book:
             if meter.fence_owners:
                 self._lower_fences_blocked_by(meter)
         self.time_holder(ticket)
+        if admission.step:
+            self.plans.note_open(ticket)
         if admission.expected_ms:
             self.time_share(ticket, self.journal.written_at)
 
@@ -212,7 +225,9 @@ class Book:
         """Right after a turn: drop what was worked out for shapes of request that are no longer open."""
         if len(self.demands.known) > _MOST_SHAPES + len(self.tickets):
             self.demands.known.clear()
-            self.meters.keep_only([ticket.hold for ticket in self.tickets.values()], self.now)
+            reserved = [plan.reservation for plan in self.plans.reserving if plan.reservation]
+            self.plans.forget_outlooks()
+            self.meters.keep_only([ticket.hold for ticket in (*self.tickets.values(), *reserved)], self.now)
             self.paces.keep_only([ticket.duration for ticket in self.tickets.values()], self.now)
 
     def _lower_fences_blocked_by(self, meter: Meter) -> None:
@@ -229,5 +244,7 @@ class Book:
 
     def _close(self, ticket: Ticket) -> None:
         del self.tickets[ticket.admission.id]
+        if ticket.admission.step:
+            self.plans.note_closed(ticket)
         self.expiries.clear(ticket)
         self.upkeep.clear(ticket)

@@ -38,6 +38,7 @@ def charge(
 
     is_estimated |= admission.state in ("UNKNOWN", "LEASE_EXPIRED") and not admission.is_measured
     is_estimated |= bool(report and report.estimated)
+    note = note or (report.reason if report else None)
     detail = Detail(note=note, estimated=is_estimated) if note or is_estimated else None
     record = book.journal.record(admission, action, actor, book.now, detail)
     record.reason = report.outcome if report else None

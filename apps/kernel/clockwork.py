@@ -1,5 +1,6 @@
 """What time and edits bring about with no command: expiry, aging, and grants as capacity returns."""
 
+from apps.kernel.plans.engine import Engine
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book
 from apps.kernel.decision import deferral, waiting_verdict
@@ -21,7 +22,8 @@ _ESTIMATE_DOUBT = 0.8
 
 
 class Clockwork:
-    def __init__(self, book: Book, lifecycle: Lifecycle, dispatcher: Dispatcher, counted: Counted) -> None:
+    def __init__(self, book: Book, lifecycle: Lifecycle, dispatcher: Dispatcher, counted: Counted, engine: Engine) -> None:
+        self._engine = engine
         self._counted = counted
         self._book = book
         self._lifecycle = lifecycle
@@ -35,6 +37,7 @@ class Clockwork:
             book.expiries.next_at(),
             book.reviews.next_at(),
             book.reroute_timers.next_at(),
+            book.plans.reviews.next_at(),
             self._dispatcher.timers.next_at(),
             book.catalog.valid_until,
             self._counted.next_doubt_at(),
@@ -95,6 +98,7 @@ class Clockwork:
         book = self._book
         shift_ms = book.now - now
         self._counted.doubt_until(book.now)
+        self._engine.step_back(shift_ms)
         admissions = [ticket.admission for ticket in book.tickets.values()]
         for admission in admissions:
             book.forget(admission.id)
@@ -108,6 +112,7 @@ class Clockwork:
         book.meters.step_back(shift_ms, now)
         for admission in admissions:
             book.restore(admission)
+        self._engine.restored()
         book.journal.events.append(Event(now, "CLOCK_STEPPED_BACK", "", "", {"byMs": shift_ms}))
 
     def _expire(self, ticket: Ticket, now: int) -> None:

@@ -1,10 +1,13 @@
 """The changes of one turn, for the store to write."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
 from apps.kernel.admission import Admission, State
+
+if TYPE_CHECKING:
+    from apps.kernel.plans.state import Item, Plan
 
 SYSTEM = "system"
 """The actor of whatever time brings about."""
@@ -99,6 +102,12 @@ class Journal:
         self.records: list[Record] = []
         self.events: list[Event] = []
         self.audits: list[Audit] = []
+        self.plans: dict[str, Plan] = {}
+        self.new_plans: set[str] = set()
+        self.ended_items: list[tuple[str, Item]] = []
+        self.steps: list[tuple[Admission, Record]] = []
+        """Records of plans' steps that their plans have yet to take in."""
+        self._noticed = 0
         self.has_moved_waiters = False
         """Whether one has left the queue for which no caller here was waiting."""
 
@@ -115,7 +124,18 @@ class Journal:
             self.number, now, admission.id, admission.tenant, action, admission.state, actor, reason, detail
         )
         self.records.append(record)
+        if admission.step:
+            self.steps.append((admission, record))
         return record
+
+    def unnoticed_events(self) -> list[Event]:
+        """Those since the last call."""
+        first, self._noticed = self._noticed, len(self.events)
+        return self.events[first:]
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.admissions or self.events or self.audits or self.plans)
 
     @property
     def is_full(self) -> bool:
@@ -124,4 +144,7 @@ class Journal:
 
     def clear(self) -> None:
         self.admissions, self.records, self.events, self.audits = {}, [], [], []
+        if self.plans or self.ended_items:
+            self.plans, self.new_plans, self.ended_items = {}, set(), []
+        self._noticed = 0
         self.has_moved_waiters = False

@@ -9,6 +9,10 @@ from random import Random
 
 from msgspec.structs import replace
 
+from apps.kernel.reception import Reception
+from apps.kernel.plans.engine import Engine
+from apps.kernel.plans.commands import PlanCommands
+from apps.kernel.plans.claims import check_may_work
 from apps.kernel.admission import NEVER_RAN, Admission, Verdict
 from apps.kernel.answers import Answer, answer_for
 from apps.kernel.book import Book
@@ -35,12 +39,16 @@ from apps.kernel.values import Priority
 
 
 class Kernel:
-    def __init__(self, published: Published, now: int, seed: int = 0) -> None:
-        self.book = Book(Catalog(published, now), now)
-        self.lifecycle = Lifecycle(self.book, Random(seed))
-        self._dispatcher = Dispatcher(self.book, self.lifecycle)
-        self.counted = Counted(self.book)
-        self.clockwork = Clockwork(self.book, self.lifecycle, self._dispatcher, self.counted)
+    def __init__(self, published: Published, now: int, seed: int = 0, compiled: Catalog | None = None) -> None:
+        """`compiled` spares compiling what it has in common with the configuration."""
+        book = self.book = Book(Catalog(published, now, compiled), now)
+        self.lifecycle = Lifecycle(book, Random(seed))
+        self._reception = Reception(book, self.lifecycle)
+        self.engine = Engine(book, self.lifecycle, self._reception)
+        self._dispatcher = Dispatcher(book, self.lifecycle, self.engine)
+        self.counted = Counted(book)
+        self.clockwork = Clockwork(book, self.lifecycle, self._dispatcher, self.counted, self.engine)
+        self.plans = PlanCommands(book, self.lifecycle, self.engine, self._dispatcher.run)
 
     def admit(
         self,
@@ -104,14 +112,14 @@ class Kernel:
 
     def collect(self, caller: Caller, admission_id: str) -> Answer:
         """Read it, and start the lease if it has been offered one."""
-        admission = self.visible(caller, admission_id)
+        admission = self._workable(caller, admission_id)
         if admission.state == "OFFERED":
             self.lifecycle.collect(self.book.tickets[admission_id], caller.actor)
             self._dispatch()
         return self._answer(admission)
 
     def renew(self, caller: Caller, admission_id: str, lease_ms: int | None) -> Answer:
-        book, admission = self.book, self.visible(caller, admission_id)
+        book, admission = self.book, self._workable(caller, admission_id)
         if admission.state != "ADMITTED":
             raise _not_running(admission)
         admission.expires_at = max(admission.expires_at, book.now + (lease_ms or admission.lease_ms))
@@ -120,7 +128,7 @@ class Kernel:
         return self._answer(admission)
 
     def complete(self, caller: Caller, admission_id: str, report: Report) -> Answer:
-        admission = self.visible(caller, admission_id)
+        admission = self._workable(caller, admission_id)
         if report == (admission.report or admission.reconciliation):
             return self._answer(admission)
         if admission.report or admission.reconciliation or not admission.started_at:
@@ -136,7 +144,7 @@ class Kernel:
         return self._answer(admission)
 
     def reconcile(self, caller: Caller, admission_id: str, report: Report) -> Answer:
-        admission = self.visible(caller, admission_id)
+        admission = self._workable(replace(caller, only_reviews=False), admission_id)
         if report == admission.reconciliation:
             return self._answer(admission)
         if admission.state not in ("UNKNOWN", "LEASE_EXPIRED"):
@@ -153,6 +161,8 @@ class Kernel:
 
     def cancel(self, caller: Caller, admission_id: str, note: str | None = None) -> Answer:
         admission = self.visible(caller, admission_id)
+        if admission.state == "ADMITTED" or caller.only_reviews:
+            self._workable(caller, admission_id)
         if admission.state == "ADMITTED":
             ticket = self.book.tickets[admission_id]
             self.lifecycle.finish(
@@ -196,39 +206,20 @@ class Kernel:
             raise key_reused()
         return earlier
 
-    def _carry_out(self, caller: Caller, ticket: Ticket, decision: Grant | Wait | Verdict) -> Answer:
-        book, admission = self.book, ticket.admission
-        if isinstance(decision, Verdict):
-            detail = Detail(admission.revision, checks_of(ticket.hold.needs, book.now))
-            detail.passed_over = ticket.passed_over
-            self.lifecycle.refuse(admission, decision, "admit", caller.actor, detail)
-            note_refusal(book, ticket, decision)
-            return self._answer(admission)
-        if admission.relatives:
-            book.families.count(admission, True)
-        if isinstance(decision, Grant):
-            admission.omitted = decision.omitted
-            self.lifecycle.grant_at_once(ticket, decision.hold, caller.actor)
-            if book.lanes.woken:
-                self._dispatch()
-            return self._answer(admission)
-        self._queue(caller, ticket, decision)
-        return answer_for(admission, ticket, book.now, decision.estimate)
+    def _workable(self, caller: Caller, admission_id: str) -> Admission:
+        admission = self.visible(caller, admission_id)
+        if admission.step or caller.only_reviews:
+            check_may_work(self.book, caller, admission)
+        return admission
 
-    def _queue(self, caller: Caller, ticket: Ticket, wait: Wait) -> None:
-        book, admission = self.book, ticket.admission
-        for other, gate in wait.displaced:
-            if other.admission.state == "QUEUED":
-                later = deferral(Verdict("SHED", "QUEUE_FULL", gate.limit.name), wait.estimate, book.now)
-                self.lifecycle.end_waiter(other, replace(later, state="SHED"), "shed", SYSTEM)
-        admission.verdict = wait.verdict
-        if admission.relatives:
-            book.families.pledge(admission, sum(line.money for line in ticket.hold.lines))
-        detail = Detail(admission.revision, checks_of(ticket.hold.needs, book.now), wait.verdict.limit)
-        detail.chosen, detail.passed_over, ticket.passed_over = admission.picks, ticket.passed_over, None
-        book.journal.record(admission, "admit", caller.actor, book.now, detail)
-        book.enqueue(ticket)
-        self._dispatch()
+    def _carry_out(self, caller: Caller, ticket: Ticket, decision: Grant | Wait | Verdict) -> Answer:
+        self._reception.carry_out(caller.actor, ticket, decision)
+        if isinstance(decision, Wait):
+            self._dispatch()
+            return answer_for(ticket.admission, ticket, self.book.now, decision.estimate)
+        if self.book.lanes.woken:
+            self._dispatch()
+        return self._answer(ticket.admission)
 
     def _supersede(self, caller: Caller, old: Admission, ticket: Ticket) -> None:
         self._withdraw(old, "SUPERSEDED", caller.actor, f"Superseded by {ticket.admission.id}.")

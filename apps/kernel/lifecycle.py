@@ -49,8 +49,10 @@ class Lifecycle:
         self._grant(ticket, hold, "grant", SYSTEM, is_collected=admission.id in self.attended)
 
     def grant_at_once(self, ticket: Ticket, hold: Hold, actor: str) -> None:
+        """A plan's step has no caller, so it is offered."""
+        admission = ticket.admission
         shares.charge(ticket, hold)
-        self._grant(ticket, hold, "admit", actor, is_collected=True)
+        self._grant(ticket, hold, "admit", actor, is_collected=not admission.step or admission.id in self.attended)
 
     def collect(self, ticket: Ticket, actor: str) -> None:
         """Turn an offer into a lease."""
@@ -96,17 +98,19 @@ class Lifecycle:
         self._journal.record(admission, action, actor, self._book.now, detail)
 
     def conclude(self, admission: Admission, verdict: Verdict) -> None:
-        """Retry times are spread, never earlier. Work that would expire first is told not to retry."""
-        now, retry_at = self._book.now, verdict.retry_at
-        if retry_at is not None:
-            slack_ms = (admission.deadline or NEVER) - retry_at
-            if slack_ms <= 0:
-                state: State = "REJECTED" if admission.decided_at == now else "EXPIRED"
-                verdict = Verdict(state, "DEADLINE_EXCEEDED", verdict.limit)
-            else:
-                most_ms = min(_MOST_JITTER_MS, max(0, retry_at - now) // 2 + 50, slack_ms // 2)
-                verdict = replace(verdict, retry_at=retry_at + self._random.randint(0, most_ms))
+        now = self._book.now
+        verdict = self.spread(verdict, admission.deadline, is_new=admission.decided_at == now)
         admission.state, admission.verdict, admission.ended_at = verdict.state, verdict, now
+
+    def spread(self, verdict: Verdict, deadline: int | None, *, is_new: bool) -> Verdict:
+        """Retry times are spread, never earlier. Work that would expire first is told not to retry."""
+        if verdict.retry_at is None:
+            return verdict
+        slack_ms = (deadline or NEVER) - verdict.retry_at
+        if slack_ms <= 0:
+            return Verdict("REJECTED" if is_new else "EXPIRED", "DEADLINE_EXCEEDED", verdict.limit)
+        most_ms = min(_MOST_JITTER_MS, max(0, verdict.retry_at - self._book.now) // 2 + 50, slack_ms // 2)
+        return replace(verdict, retry_at=verdict.retry_at + self._random.randint(0, most_ms))
 
     def finish(
         self, ticket: Ticket, state: State, used: Lines, action: str, actor: str, note: str | None = None

@@ -36,7 +36,7 @@ def reconfigure(book: Book, published: Published) -> None:
             book.reviews.set(book.meters.gate(resource_id), book.now)
     for admission in [*{ticket: ticket.admission for ticket in affected}.values(), *_stranded(book)]:
         book.restore(admission)
-    book.families.may_be_deadlocked = True
+    book.families.may_be_deadlocked = book.plans.is_edited = True
 
 
 def _stranded(book: Book) -> list[Admission]:

@@ -69,6 +69,8 @@ class Report(Shape, frozen=True, kw_only=True):
     retry_after_ms: DurationMs | None = None
     estimated: bool = False
     """Marks the charge as an estimate, although `usage` is given."""
+    reason: Text | None = None
+    """Why, in the caller's words: a reviewer's for declining, say."""
 
 
 class Caller(Struct, frozen=True):
@@ -79,6 +81,9 @@ class Caller(Struct, frozen=True):
     max_priority: Priority = "CRITICAL"
     resources: frozenset[str] | None = None
     capabilities: frozenset[str] | None = None
+    name: str = ""
+    """For the audit trail."""
+    only_reviews: bool = False
 
     def spans(self, tenant: str) -> bool:
         return self.tenants is None or tenant in self.tenants

@@ -14,7 +14,7 @@ def retry_refusal(book: Book, retry: Admission, money: int) -> Verdict | None:
         return Verdict("REJECTED", "ALREADY_COMPLETED")
     first = book.find(retry.first_attempt or "") or previous
     is_unknown = previous.state in OPEN or previous.state in ("UNKNOWN", "LEASE_EXPIRED")
-    if is_unknown and not (_is_idempotent(book, previous) or _is_idempotent(book, retry)):
+    if is_unknown and not (is_idempotent(book, previous) or is_idempotent(book, retry)):
         return Verdict("REJECTED", "OUTCOME_UNKNOWN")
     return over_retry_budget(book, retry, first, money)
 
@@ -37,7 +37,7 @@ def _capability(book: Book, admission: Admission) -> Capability | None:
     return book.catalog.capabilities.get(admission.request.capability or "")
 
 
-def _is_idempotent(book: Book, admission: Admission) -> bool:
+def is_idempotent(book: Book, admission: Admission) -> bool:
     capability = _capability(book, admission)
     return admission.request.idempotent or bool(capability and capability.idempotent)
 

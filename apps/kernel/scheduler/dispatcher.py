@@ -7,6 +7,7 @@ can be granted at once without passing anyone who could have used the room.
 from collections.abc import Iterator
 from itertools import islice
 
+from apps.kernel.plans.engine import Engine
 from apps.kernel.admission import Admission, Verdict
 from apps.kernel.book import Book
 from apps.kernel.health.monitor import review
@@ -29,7 +30,8 @@ _MOST_STEPS = 100_000
 
 
 class Dispatcher:
-    def __init__(self, book: Book, lifecycle: Lifecycle) -> None:
+    def __init__(self, book: Book, lifecycle: Lifecycle, engine: Engine) -> None:
+        self._engine = engine
         self.timers: Timers[Meter] = Timers()
         self._book = book
         self._lanes = book.lanes
@@ -40,9 +42,13 @@ class Dispatcher:
         """Bring the queue, and what is said of each resource, up to date with whatever has just changed."""
         book = self._book
         while True:
+            if book.plans.running:
+                self._engine.before_serving()
             self._serve_woken()
             if book.freed or book.to_reroute:
                 reroute(book, self._serve_woken)
+            if book.plans.running and self._engine.after_serving():
+                continue
             if book.journal.is_full or book.reviews.next_at() > book.now:
                 return
             for gate in book.reviews.due(book.now):

@@ -57,7 +57,7 @@ def estimate(ticket: Ticket, place: Place, now: int) -> Estimate:
             wait_ms = _gauge_wait_ms(meter, ahead, amount, ticket.duration.typical_ms(), now)
             at = _after(now, wait_ms, calendar)
         elif isinstance(meter, Counter):
-            at = _period_with_room(meter, round(ahead.amount) + amount, now, calendar, ticket)
+            at = period_with_room(meter, round(ahead.amount) + amount, now, calendar, ticket)
         else:
             at = meter.reopens_at(round(ahead.amount) + amount, now)
         if at is None:
@@ -161,10 +161,10 @@ def _gauge_wait_ms(
     if not ahead.amount or drained_ms <= 2 * ahead.work / ahead.amount:
         return wait_ms + drained_ms
     # Some holders are far longer than those who wait, who will pass through the other slots meanwhile.
-    return min(wait_ms + drained_ms, _passed_through_in_ms(gauge, ahead.work, amount, now))
+    return min(wait_ms + drained_ms, passed_through_in_ms(gauge, ahead.work, amount, now))
 
 
-def _passed_through_in_ms(gauge: Gauge, work: float, amount: int, now: int) -> float:
+def passed_through_in_ms(gauge: Gauge, work: float, amount: int, now: int) -> float:
     """When the slots, as they come free, will have done `work` and be at least `amount` in number."""
     holders = _sample(list(gauge.holders.items()))
     scale = gauge.held / max(1, sum(held for _, held in holders))
@@ -213,7 +213,7 @@ def _when_freed(ends: list[tuple[float, int]], fraction: float) -> float:
     return ends[-1][0] if ends else 0
 
 
-def _period_with_room(
+def period_with_room(
     counter: Counter, amount: int, now: int, calendar: Calendar | None, ticket: Ticket
 ) -> int | None:
     """Only periods with working time in them count. Within the last, the work ahead still needs slots."""

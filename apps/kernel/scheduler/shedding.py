@@ -47,6 +47,17 @@ def shedding_gate(ticket: Ticket, siblings: int, now: int) -> Gate | None:
     return None
 
 
+def gate_shedding_bulk(ticket: Ticket, items: int, now: int) -> Gate | None:
+    """Any band above NORMAL defers a new plan of more than a round of items."""
+    if ticket.admission.priority == "CRITICAL" or ticket.admission.is_protected:
+        return None
+    for gate in strained(ticket.hold.gates):
+        is_bulk = items > max(SHORT_QUEUE, one_round(gate))
+        if is_bulk and (band_of(gate, now) is not gate.condition.band or _has_its_share(ticket, gate)):
+            return gate
+    return None
+
+
 def _has_its_share(ticket: Ticket, gate: Gate) -> bool:
     contest = gate.contest
     stake = contest.stakes.get(ticket.admission.tenant) if contest else None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
 
+from apps.kernel.catalog import Catalog
 from apps.kernel.admission import OPEN, Admission
 from apps.kernel.answers import Answer
 from apps.kernel.journal import Event
@@ -37,8 +38,10 @@ class Client:
 
 
 class World:
-    def __init__(self, published: Published, now: int, seed: int) -> None:
-        self.kernel = Kernel(published, now, seed)
+    def __init__(self, published: Published, now: int, seed: int, compiled: Catalog | None = None) -> None:
+        self.kernel = Kernel(published, now, seed, compiled)
+        self.on_change: Callable[[Admission], None] | None = None
+        """Told of every admission that changes, such as a plan's steps, which have no client."""
         self.book = self.kernel.book
         self.events: list[Event] = []
         self._clients: dict[str, Client] = {}
@@ -101,15 +104,18 @@ class World:
         """Tell the callers, who may ask again at once."""
         book, journal = self.book, self.book.journal
         journal.written_at = book.now
-        while journal.admissions or journal.events:
+        while journal.has_changes:
             changed = journal.admissions
             self.events += journal.events
             journal.clear()
             for admission_id, admission in changed.items():
+                if self.on_change:
+                    self.on_change(admission)
                 if admission_id in self._clients and (admission.started_at or admission.state not in OPEN):
                     client = self._clients.pop(admission_id)
                     self._attended.discard(admission_id)
                     (client.started if admission.started_at else client.refused)(admission)
         book.cells.changed.clear()
         book.recalled.clear()
+        book.plans.recalled.clear()
         book.tidy()

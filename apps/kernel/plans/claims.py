@@ -1,0 +1,94 @@
+"""Workers taking the steps that have been granted, and who may touch a review."""
+
+from hashlib import blake2s
+from heapq import merge
+from itertools import islice
+
+from apps.kernel.admission import Admission
+from apps.kernel.book import Book
+from apps.kernel.cells import SEPARATOR
+from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.plans.registry import Shelf
+from apps.kernel.plans.shapes import Claim
+from apps.kernel.problems import forbidden
+from apps.kernel.requests import Caller
+from apps.kernel.ticket import Ticket
+from apps.kernel.values import RANK
+
+
+def key_of(caller: Caller, claim: Claim) -> str | None:
+    if claim.idempotency_key is None:
+        return None
+    return blake2s(f"{caller.actor}{SEPARATOR}{claim.idempotency_key}".encode(), digest_size=12).hexdigest()
+
+
+def attend(book: Book, caller: Caller, claim: Claim) -> None:
+    """A worker has come, so steps that nobody was claiming are asked for again."""
+    plans = book.plans
+    for plan in list(plans.unattended):
+        if caller.spans(plan.tenant) and claim.plan_id in (None, plan.id):
+            for step, tally in zip(plan.steps, plan.progress.tallies, strict=True):
+                shelves = (Shelf(plan.tenant, plan.id, step.id, each) for each in (tally.is_review, True))
+                if tally.is_unattended and any(_wants(caller, claim, shelf) for shelf in shelves):
+                    tally.is_unattended = False
+                    plans.to_feed[plan] = None
+                    plans.save(plan)
+        if not any(tally.is_unattended for tally in plan.progress.tallies):
+            del plans.unattended[plan]
+
+
+def take(book: Book, lifecycle: Lifecycle, caller: Caller, claim: Claim) -> list[Admission]:
+    """The most urgent offers, and of those the oldest."""
+    plans = book.plans
+    shelves = [
+        tickets
+        for shelf, tickets in plans.shelves.items()
+        if _wants(caller, claim, shelf)
+        and not (shelf.is_review and plans.running[shelf.plan_id].terms.submitter == caller.actor)
+    ]
+    offers = merge(*shelves, key=lambda each: (RANK[each.admission.priority], each.admission.grant_number))
+    taken = list(islice((each for each in offers if _is_in_scope(caller, each)), claim.max))
+    if taken and (key := key_of(caller, claim)):
+        first = taken[0].admission
+        first.claim_key, first.claimed_with = key, tuple(each.admission.id for each in taken[1:])
+    for ticket in taken:
+        admission = ticket.admission
+        admission.lease_ms, admission.holder = claim.lease_ms or admission.lease_ms, caller.actor
+        lifecycle.collect(ticket, caller.actor)
+    return [ticket.admission for ticket in taken]
+
+
+def is_review(book: Book, admission: Admission) -> bool:
+    if admission.step is None:
+        return False
+    resources = (book.catalog.resources.get(line.resource) for line in admission.lines)
+    return admission.step.is_review or any(each and each.spec.type == "HUMAN" for each in resources)
+
+
+def check_may_work(book: Book, caller: Caller, admission: Admission) -> None:
+    if not is_review(book, admission):
+        if caller.only_reviews:
+            raise forbidden("A reviewer may work only on a plan's HUMAN steps.")
+    elif admission.step and admission.step.submitter == caller.actor:
+        raise forbidden("A plan's submitter cannot review it.")
+    elif caller.only_reviews and admission.holder != caller.actor:
+        raise forbidden("A reviewer may work only on the steps that they have claimed.")
+
+
+def _wants(caller: Caller, claim: Claim, shelf: Shelf) -> bool:
+    is_named = claim.step_ids is not None and shelf.step_id in claim.step_ids
+    return (
+        caller.spans(shelf.tenant)
+        and claim.plan_id in (None, shelf.plan_id)
+        and (is_named or (not claim.step_ids and not shelf.is_review))
+        and (shelf.is_review or not caller.only_reviews)
+    )
+
+
+def _is_in_scope(caller: Caller, ticket: Ticket) -> bool:
+    admission = ticket.admission
+    return (
+        (caller.resources is None and caller.capabilities is None)
+        or admission.request.capability in (caller.capabilities or ())
+        or all(line.resource in (caller.resources or ()) for line in admission.lines if line.asked)
+    )

@@ -1,0 +1,195 @@
+"""The commands on plans. One that raises a `Problem` has changed nothing."""
+
+from collections.abc import Callable
+
+from apps.kernel.admission import Verdict
+from apps.kernel.answers import Answer, answer_for
+from apps.kernel.book import Book
+from apps.kernel.journal import Audit
+from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.plans import claims
+from apps.kernel.plans.engine import Engine
+from apps.kernel.plans.feasibility import assess, draft
+from apps.kernel.plans.outlook import outlook_of
+from apps.kernel.plans.routes import ranked
+from apps.kernel.plans.shapes import MOST_ALTERNATIVES, Claim, PlanRequest, Replan
+from apps.kernel.plans.state import Plan
+from apps.kernel.plans.views import PlanView, view_of
+from apps.kernel.problems import conflict, forbidden, invalid, key_reused, not_found
+from apps.kernel.requests import Caller
+
+_MOST_ROUTES = 2 * MOST_ALTERNATIVES
+
+
+class PlanCommands:
+    def __init__(self, book: Book, lifecycle: Lifecycle, engine: Engine, dispatch: Callable[[], None]) -> None:
+        self._book = book
+        self._lifecycle = lifecycle
+        self._engine = engine
+        self._course = engine.course
+        self._dispatch = dispatch
+
+    def submit(
+        self,
+        caller: Caller,
+        tenant: str,
+        request: PlanRequest,
+        digest: str,
+        earlier_id: str | None = None,
+        rehearsed_ms: int | None = None,
+    ) -> PlanView:
+        """`earlier_id` is the plan that already has the idempotency key. A deferred one is decided afresh."""
+        book = self._book
+        earlier = book.plans.find(earlier_id or "")
+        if earlier and earlier.terms.digest != digest:
+            raise key_reused()
+        if earlier and earlier.progress.state != "DEFERRED":
+            view = view_of(book, earlier)
+        else:
+            plan = draft(book, caller, tenant, request, earlier.id if earlier else book.new_id(book.now))
+            plan.terms.digest = digest
+            self._decide(plan, rehearsed_ms)
+            view = view_of(book, plan, plan.terms.estimated_at)
+        view.replayed = earlier is not None
+        return view
+
+    def read(self, caller: Caller, plan_id: str) -> PlanView:
+        return view_of(self._book, self.visible(caller, plan_id))
+
+    def pause(self, caller: Caller, plan_id: str, reason: str | None) -> PlanView:
+        """Running steps go on; no other starts, and none holds capacity."""
+        plan = self._under_way(caller, plan_id)
+        if plan.progress.state != "PAUSED":
+            self._audit(caller, plan, "pause", reason)
+            plan.progress.reserved_until = 0
+            self._course.enter(plan, "PAUSED")
+            self._course.withdraw(plan, lambda ticket: True, caller.actor)
+        return self._reviewed(plan)
+
+    def resume(self, caller: Caller, plan_id: str, reason: str | None) -> PlanView:
+        plan = self._under_way(caller, plan_id)
+        if plan.progress.state == "PAUSED":
+            self._audit(caller, plan, "resume", reason)
+            self._course.enter(plan, "RUNNING")
+        return self._reviewed(plan)
+
+    def cancel(self, caller: Caller, plan_id: str, reason: str | None) -> PlanView:
+        plan = self.visible(caller, plan_id)
+        if plan.progress.state != "CANCELLED":
+            self._audit(caller, self._under_way(caller, plan_id), "cancel", reason)
+            self._course.stop(plan, "CANCELLED", None, caller.actor)
+        return self._reviewed(plan)
+
+    def replan(self, caller: Caller, plan_id: str, replan: Replan) -> PlanView:
+        """The new alternatives come before the step's earlier routes. What has ended stays as it is."""
+        book, plan = self._book, self._under_way(caller, plan_id)
+        index = plan.index.get(replan.failed_step)
+        if index is None:
+            raise invalid("failedStep", f"There is no step {replan.failed_step!r} in this plan.")
+        terms, step, tally = plan.terms, plan.steps[index], plan.progress.tallies[index]
+        fields = [(f"alternatives[{number}]", each) for number, each in enumerate(replan.alternatives)]
+        new, _ = ranked(book, caller, plan.tenant, terms.request, step, fields, tally.is_review)
+        routes = list(dict.fromkeys([*new, *terms.routes[index]]))[:_MOST_ROUTES]
+        if routes != terms.routes[index]:
+            self._audit(caller, plan, "replan", replan.reason)
+            terms.routes[index], terms.version = routes, terms.version + 1
+            tally.route, tally.held_by = 0, None
+            plan.follow(terms)
+            book.plans.save_terms(plan)
+            book.journal.plans[plan.id] = plan
+            self._course.announce(plan, "PLAN_REPLANNED", stepId=step.id, cause="PLANNER", version=terms.version)
+            of_step = book.plans.open_of(plan, index)
+            self._course.withdraw(plan, lambda ticket: ticket in of_step, caller.actor)
+        return self._reviewed(plan)
+
+    def claim(self, caller: Caller, claim: Claim, earlier_id: str | None = None) -> list[Answer] | None:
+        """None if there is nothing to take. A repeat gives what is still running of what the first took."""
+        book = self._book
+        if claim.plan_id:
+            self._check_claim(caller, self.visible(caller, claim.plan_id), claim)
+        if book.plans.unattended:
+            claims.attend(book, caller, claim)
+            self._dispatch()
+        return self.take(caller, claim, earlier_id)
+
+    def take(self, caller: Caller, claim: Claim, earlier_id: str | None = None) -> list[Answer] | None:
+        """The rest of `claim`, for a worker that has been waiting."""
+        book = self._book
+        first = book.find(earlier_id or book.plans.claims.get(claims.key_of(caller, claim) or "", ""))
+        if first:
+            tickets = filter(None, map(book.tickets.get, (first.id, *first.claimed_with)))
+            answers = [answer_for(each.admission, each, book.now) for each in tickets]
+            for answer in answers:
+                answer.replayed = True
+            return answers
+        taken = claims.take(book, self._lifecycle, caller, claim)
+        if not taken:
+            return None
+        self._dispatch()
+        return [answer_for(each, book.tickets.get(each.id), book.now) for each in taken]
+
+    def visible(self, caller: Caller, plan_id: str) -> Plan:
+        plan = self._book.plans.find(plan_id)
+        if plan is None or not caller.spans(plan.tenant):
+            raise not_found("plan", plan_id[:100])
+        return plan
+
+    def _decide(self, plan: Plan, rehearsed_ms: int | None) -> None:
+        book, terms, progress = self._book, plan.terms, plan.progress
+        expected, verdict = assess(book, plan, rehearsed_ms)
+        terms.estimated_at, terms.bottleneck, terms.estimated_costs = expected
+        for tally, step in zip(progress.tallies, outlook_of(book, plan).steps, strict=True):
+            assert step.way
+            tally.concurrency, tally.route = step.concurrency, step.way.route
+            terms.estimated_step_ms.append(None if step.duration_ms is None else round(step.duration_ms))
+        book.journal.plans[plan.id] = plan
+        book.journal.new_plans.add(plan.id)
+        if verdict and verdict.state != "QUEUED":
+            self._refuse(plan, self._lifecycle.spread(verdict, plan.deadline, is_new=True))
+            return
+        self._engine.start(plan)
+        self._course.announce(plan, "PLAN_STARTED", items=plan.size, candidate=terms.request.id)
+        self._dispatch()
+
+    def _refuse(self, plan: Plan, verdict: Verdict) -> None:
+        progress = plan.progress
+        progress.state = "DEFERRED" if verdict.state == "DEFERRED" else "REJECTED"
+        progress.verdict, progress.ended_at = verdict, self._book.now
+        self._book.plans.recalled[plan.id] = plan
+        self._course.announce(plan, "PLAN_REFUSED", reason=verdict.reason)
+
+    def _check_claim(self, caller: Caller, plan: Plan, claim: Claim) -> None:
+        for step_id in claim.step_ids or ():
+            if step_id not in plan.index:
+                raise invalid("stepIds", f"There is no step {step_id!r} in this plan.")
+        named = [plan.progress.tallies[plan.index[each]] for each in claim.step_ids or ()]
+        if named and plan.terms.submitter == caller.actor and all(each.is_review for each in named):
+            raise forbidden("A plan's submitter cannot review it.")
+
+    def _under_way(self, caller: Caller, plan_id: str) -> Plan:
+        plan = self.visible(caller, plan_id)
+        if not plan.is_under_way:
+            raise conflict("ALREADY_FINISHED", f"The plan has already ended as {plan.progress.state}.")
+        return plan
+
+    def _reviewed(self, plan: Plan) -> PlanView:
+        self._book.plans.review_at(plan, self._book.now)
+        self._dispatch()
+        return view_of(self._book, plan)
+
+    def _audit(self, caller: Caller, plan: Plan, action: str, reason: str | None) -> None:
+        self._book.journal.audits.append(
+            Audit(
+                at=self._book.now,
+                actor_id=caller.actor,
+                actor_name=caller.name or caller.actor,
+                action=action,
+                kind="plan",
+                object_id=plan.id,
+                tenant=plan.tenant,
+                owner="",
+                reason=reason or "",
+                before={"state": plan.progress.state},
+                after=None,
+            )
+        )

@@ -1,0 +1,59 @@
+"""What the running plans have yet to ask of each limit. No queue shows it, since they ask a window at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from apps.kernel.book import Book
+from apps.kernel.meters.meter import Meter
+from apps.kernel.plans.outlook import outlook_of
+from apps.kernel.plans.state import Plan
+from apps.kernel.scheduler.fair_share import UNKNOWN_DURATION_MS
+from apps.kernel.values import SECOND_MS
+
+_MS_TO_LAST_FOR_EACH_PLAN = 10
+
+
+class Commitments:
+    """Amounts, and for a gauge amount × time held."""
+
+    def __init__(self, book: Book) -> None:
+        self.catalog = book.catalog
+        self.made_at = book.now
+        self._by_meter: dict[Meter, Counter[str]] = defaultdict(Counter)
+        self._by_plan: dict[str, Counter[Meter]] = {}
+        for plan in book.plans.running.values():
+            self.add(book, plan)
+
+    def add(self, book: Book, plan: Plan) -> None:
+        own = self._by_plan[plan.id] = Counter()
+        for meter, load in _loads(book, plan):
+            own[meter] += load
+            self._by_meter[meter][plan.tenant] += load
+
+    def beside(self, plan: Plan, meter: Meter) -> Counter[str]:
+        """Of the other plans, by tenant."""
+        others = self._by_meter.get(meter, Counter()).copy()
+        others[plan.tenant] -= self._by_plan.get(plan.id, Counter())[meter]
+        return +others
+
+
+def commitments_of(book: Book) -> Commitments:
+    """A few plans are summed afresh; the sums for very many are kept for up to a second."""
+    plans = book.plans
+    known, kept_ms = plans.commitments, min(SECOND_MS, len(plans.running) // 10 * _MS_TO_LAST_FOR_EACH_PLAN)
+    if known is None or known.catalog is not book.catalog or not 0 <= book.now - known.made_at < kept_ms:
+        known = plans.commitments = Commitments(book)
+    return known
+
+
+def _loads(book: Book, plan: Plan) -> Iterator[tuple[Meter, int]]:
+    if not plan.is_under_way:
+        return
+    outlook = plan.outlook if plan.outlook and plan.outlook.catalog is book.catalog else outlook_of(book, plan)
+    for index, step in enumerate(outlook.steps):
+        held_ms = UNKNOWN_DURATION_MS if step.duration_ms is None else step.duration_ms
+        for meter, amount, _ in step.draws:
+            is_reserved = plan.reservation and meter.limit.period
+            is_idle = plan.progress.state != "RUNNING" and plan.progress.state != "DEGRADED"
+            if not is_reserved and (meter.limit.period or not is_idle):
+                yield meter, round(plan.unasked(index) * amount * (held_ms if meter.is_timed else 1))

@@ -1,0 +1,106 @@
+"""Carrying plans forward around the dispatcher: endings are taken in before freed capacity is given away,
+and new steps are asked for only after those who already wait have been served."""
+
+from itertools import islice
+
+from msgspec.structs import replace
+
+from apps.kernel.book import Book
+from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.plans import items, reservation
+from apps.kernel.plans.course import Course
+from apps.kernel.plans.feeding import Feeder
+from apps.kernel.plans.state import Plan
+from apps.kernel.reception import Reception
+
+_MOST_REVIEWS_AT_ONCE = 20
+
+
+class Engine:
+    def __init__(self, book: Book, lifecycle: Lifecycle, reception: Reception) -> None:
+        self.course = Course(book, lifecycle)
+        self.reviews_plans = True
+        """False in a rehearsal, where nothing fails and nobody is told."""
+        self._book = book
+        self._plans = book.plans
+        self._feeder = Feeder(book, reception)
+
+    def restored(self) -> None:
+        """Call after the admissions and cells of other processes' turns have been restored."""
+        self._plans.take_loaded()
+        for plan in list(self._plans.reserving):
+            reservation.place(self._book, plan)
+
+    def start(self, plan: Plan) -> None:
+        book, progress = self._book, plan.progress
+        progress.moved_at = progress.review_at = book.now
+        if reserve := plan.terms.request.reserve:
+            progress.reserved_until = book.now + reserve.for_ms
+        self._plans.add(plan)
+        self._plans.to_feed[plan] = None
+        if self._plans.commitments:
+            self._plans.commitments.add(book, plan)
+
+    def step_back(self, shift_ms: int) -> None:
+        """The clock is about to be set back. Call `restored` once the counters have been emptied."""
+        plans = self._plans
+        for plan in plans.running.values():
+            reservation.lift(self._book, plan)
+            plan.progress.reserved_until -= shift_ms * bool(plan.progress.reserved_until)
+        plans.is_edited = True
+
+    def before_serving(self) -> None:
+        plans = self._plans
+        self._absorb()
+        self._notice_changes()
+        for plan in islice(plans.reviews.due(self._book.now), _MOST_REVIEWS_AT_ONCE):
+            plans.to_feed[plan] = None
+            if self.reviews_plans:
+                self.course.review(plan)
+                self._absorb()
+        for plan in [each for each in plans.reserving if each in plans.to_feed]:
+            reservation.lift(self._book, plan)
+            self._feed(plan)
+            reservation.place(self._book, plan)
+
+    def after_serving(self) -> bool:
+        """Whether there may be more to do."""
+        plans = self._plans
+        self._absorb()
+        has_work = self._notice_changes() or bool(plans.to_feed)
+        for plan in [each for each in plans.to_feed if each not in plans.reserving]:
+            self._feed(plan)
+        return has_work
+
+    def _feed(self, plan: Plan) -> None:
+        self._plans.to_feed.pop(plan, None)
+        if plan.id in self._plans.running:
+            if plan.is_under_way and plan.progress.state != "PAUSED":
+                self._feeder.feed(plan)
+            self.course.end_if_done(plan)
+
+    def _absorb(self) -> None:
+        book = self._book
+        while steps := book.journal.steps:
+            book.journal.steps = []
+            for admission, record in steps:
+                if admission.step and (plan := self._plans.running.get(admission.step.plan_id)):
+                    items.absorb(book, plan, admission, record)
+            for plan in [each for each in self._plans.to_feed if each.has_stale_admissions]:
+                self.course.withdraw_stale(plan)
+
+    def _notice_changes(self) -> bool:
+        """An edit has every plan looked at; an event, the plans that might use its resource."""
+        book, plans = self._book, self._plans
+        events = book.journal.unnoticed_events()
+        subjects = {event.subject for event in events if event.type.startswith(("RESOURCE_", "CIRCUIT_"))}
+        is_edited, plans.is_edited = plans.is_edited, False
+        if not (is_edited or subjects):
+            return False
+        for plan in plans.running.values():
+            if is_edited or plan.outlook is None or subjects & plan.outlook.resources:
+                plans.review_at(plan, book.now)
+                for tally in plan.progress.tallies:
+                    if tally.held_by:
+                        tally.held_by = replace(tally.held_by, retry_at=book.now)
+        return True

@@ -1,0 +1,119 @@
+"""Whether a plan can start now and be carried through. Nothing here changes anything."""
+
+from collections import Counter
+from hashlib import blake2s
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from apps.kernel.admission import Verdict
+from apps.kernel.book import Book
+from apps.kernel.decision import decide
+from apps.kernel.meters.meter import Meter
+from apps.kernel.money import to_nanos
+from apps.kernel.plans import reservation
+from apps.kernel.plans.commitments import commitments_of
+from apps.kernel.plans.forecast import SPANNED_PERIODS, Forecast, forecast
+from apps.kernel.plans.outlook import outlook_of
+from apps.kernel.plans.routes import down_at, ranked
+from apps.kernel.plans.shapes import PlanRequest
+from apps.kernel.plans.state import Plan, Progress, Tally, Terms
+from apps.kernel.problems import invalid
+from apps.kernel.requests import Caller
+from apps.kernel.scheduler.shedding import gate_shedding_bulk
+from apps.kernel.values import SECOND_MS
+
+MOST_PLANS_A_TENANT = 1000
+_RETRY_MS = 30 * SECOND_MS
+
+
+class Assessment(NamedTuple):
+    forecast: Forecast
+    verdict: Verdict | None
+    """QUEUED if it could only wait for a resource that is down."""
+
+
+def digest_of(request: PlanRequest) -> str:
+    return blake2s(msgspec.json.encode(request, order="deterministic"), digest_size=16).hexdigest()
+
+
+def draft(
+    book: Book, caller: Caller, tenant: str, request: PlanRequest, plan_id: str, path: str = ""
+) -> Plan:
+    """A plan that has not started. Raises a problem if the caller could not ask for one of its steps."""
+    routes, tallies = [], []
+    for index, step in enumerate(request.steps):
+        field = f"{path}steps[{index}]"
+        fields = [field, *(f"{field}.alternatives[{each}]" for each in range(len(step.alternatives)))]
+        in_order, is_review = ranked(book, caller, tenant, request, step, zip(fields, step.routes, strict=True))
+        routes.append(in_order)
+        tallies.append(Tally({"PENDING": request.size}, is_review=is_review))
+    counted = replace(request, items=request.size)
+    terms = Terms(tenant, counted, "", caller.actor, caller.max_priority, book.now, routes)
+    plan = Plan(plan_id, terms, Progress(tallies))
+    plan.item_ids = None if isinstance(request.items, int) else request.items
+    currencies = {each for step in outlook_of(book, plan).steps for each in step.costs}
+    if request.max_cost is not None and len(currencies) > 1:
+        raise invalid(f"{path}maxCost", "Its steps are priced in different currencies, which cannot be added.")
+    return plan
+
+
+def assess(book: Book, plan: Plan, rehearsed_ms: int | None = None) -> Assessment:
+    """`rehearsed_ms` is how long the simulator says that it takes."""
+    expected = forecast(book, plan)
+    if expected.ends_at is not None and rehearsed_ms is not None:
+        expected = expected._replace(ends_at=max(expected.ends_at, book.now + rehearsed_ms))
+    verdicts = [*_of_steps(book, plan), *_of_totals(book, plan), *_of_whole(book, plan, expected)]
+    worst_first = ("REJECTED", "DEFERRED", "QUEUED")
+    verdict = min(verdicts, key=lambda each: (worst_first.index(each.state), -(each.retry_at or 0)), default=None)
+    return Assessment(expected, verdict)
+
+
+def _of_steps(book: Book, plan: Plan) -> list[Verdict]:
+    verdicts = []
+    for step in outlook_of(book, plan).steps:
+        assert step.way
+        ticket = step.way.ticket
+        decision = decide(book, ticket)
+        if isinstance(decision, Verdict):
+            verdicts.append(decision)
+        elif down := down_at(book, ticket):
+            verdicts.append(Verdict("QUEUED", "RESOURCE_UNAVAILABLE", f"RESOURCE/{down}"))
+        elif gate := gate_shedding_bulk(ticket, plan.size, book.now):
+            retry_at = book.now + book.catalog.shedding_policy(gate.rules.spec).dwell_ms
+            verdicts.append(Verdict("DEFERRED", "LOAD_SHED", gate.limit.name, retry_at))
+    return verdicts
+
+
+def _of_totals(book: Book, plan: Plan) -> list[Verdict]:
+    """Each quota and budget must cover the whole plan, beside what running work and other plans will take."""
+    totals: Counter[Meter] = Counter()
+    for step in outlook_of(book, plan).steps:
+        for meter, amount, _ in step.draws:
+            if meter.limit.kind != "RESOURCE" and meter.limit.period not in (None, *SPANNED_PERIODS):
+                totals[meter] += amount * plan.size
+    verdicts = []
+    for meter, total in totals.items():
+        if total + commitments_of(book).beside(plan, meter).total() > meter.room(book.now):
+            held = Verdict("DEFERRED", f"{meter.limit.kind}_HELD", meter.limit.name, book.now + _RETRY_MS)
+            verdicts.append(meter.refusal(total, book.now) or held)
+    return verdicts
+
+
+def _of_whole(book: Book, plan: Plan, expected: Forecast) -> list[Verdict]:
+    request, verdicts = plan.terms.request, []
+    if request.max_cost is not None and sum(expected.costs.values()) > to_nanos(request.max_cost):
+        verdicts.append(Verdict("REJECTED", "MAX_COST_EXCEEDED"))
+    if plan.deadline and (expected.ends_at or book.now) >= plan.deadline:
+        limit = expected.bottleneck[2] if expected.bottleneck else None
+        verdicts.append(Verdict("REJECTED", "DEADLINE_EXCEEDED", limit))
+    if len(book.plans.by_tenant.get(plan.tenant, ())) >= MOST_PLANS_A_TENANT:
+        verdicts.append(Verdict("DEFERRED", "TOO_MANY_PLANS", f"TENANT/{plan.tenant}", book.now + _RETRY_MS))
+    if request.reserve:
+        down = (down_at(book, step.way.ticket) for step in outlook_of(book, plan).steps if step.way)
+        if resource := next(filter(None, down), None):
+            verdicts.append(Verdict("DEFERRED", "RESERVATION_FAILED", f"RESOURCE/{resource}", book.now + _RETRY_MS))
+        elif refusal := reservation.refusal(book, plan):
+            verdicts.append(refusal)
+    return verdicts

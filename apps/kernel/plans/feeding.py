@@ -1,0 +1,116 @@
+"""Asking for a plan's next steps. Each becomes an ordinary admission, granted as an offer for a worker to claim."""
+
+from msgspec.structs import replace
+
+from apps.kernel.admission import StepRef, Verdict
+from apps.kernel.book import Book
+from apps.kernel.decision import Wait, decide
+from apps.kernel.money import to_decimal, to_nanos
+from apps.kernel.plans import items
+from apps.kernel.plans.outlook import outlook_of
+from apps.kernel.plans.routes import Way, choose
+from apps.kernel.plans.state import Item, Plan
+from apps.kernel.reception import Reception
+from apps.kernel.values import SECOND_MS
+
+_MOST_AT_ONCE = 200
+"""So that a turn stays short. The rest is asked for a moment later."""
+
+
+class Feeder:
+    def __init__(self, book: Book, reception: Reception) -> None:
+        self._book = book
+        self._reception = reception
+
+    def feed(self, plan: Plan) -> None:
+        """Later steps go first, so that items are finished before others are begun."""
+        book = self._book
+        outlook, allowed = outlook_of(book, plan), _MOST_AT_ONCE
+        for index in reversed(plan.order):
+            tally, ready = plan.progress.tallies[index], plan.ready[index]
+            if tally.is_unattended or (tally.held_by and book.now < (tally.held_by.retry_at or 0)):
+                continue
+            for _ in range(outlook.steps[index].concurrency - len(book.plans.open_of(plan, index))):
+                if not ready and not plan.before[index] and _has_room(plan, outlook.window):
+                    items.open_next(book, plan)
+                    book.plans.save(plan)
+                if not ready:
+                    break
+                if not allowed or book.journal.is_full:
+                    book.plans.review_at(plan, book.now + 1)
+                    return
+                allowed -= 1
+                if not self._ask(plan, plan.items[ready[0][1]], index):
+                    break
+
+    def _ask(self, plan: Plan, item: Item, index: int) -> bool:
+        book, work, tally = self._book, item.works[index], plan.progress.tallies[index]
+        way = choose(book, plan, index, work)
+        if way is None:
+            self._hold(plan, index, Verdict("REJECTED", "RESOURCE_RETIRED"))
+            return False
+        ticket, admission = way.ticket, way.ticket.admission
+        if not self._is_affordable(plan, index, way):
+            self._hold(plan, index, Verdict("REJECTED", "MAX_COST_EXCEEDED"))
+            return False
+        admission.id = book.new_id(book.now)
+        admission.step = StepRef(
+            plan.id, plan.steps[index].id, item.number, item.id, plan.terms.submitter, work.attempts + 1, tally.is_review
+        )
+        admission.is_protected = admission.is_protected or _is_protected(book, plan, index)
+        admission.is_nearly_finished = 2 * sum(each.state == "COMPLETED" for each in item.works) >= len(item.works)
+        decision = decide(book, ticket)
+        if isinstance(decision, Wait) and plan in book.plans.reserving:
+            # What a waiter is to take would no longer be reserved, so it waits outside the queue.
+            at = max(decision.estimate.not_before, book.now + 1)
+            book.plans.review_at(plan, at if decision.estimate.start_at else book.now + SECOND_MS)
+            return False
+        if isinstance(decision, Verdict):
+            if tally.held_by is None or tally.held_by.reason != decision.reason:
+                self._reception.carry_out(plan.terms.submitter, ticket, decision)
+            self._hold(plan, index, decision)
+            return False
+        plan.set_state(item, index, "OPEN")
+        work.admission_id, work.route, tally.held_by = admission.id, way.route, None
+        book.plans.save_item(plan, item)
+        book.plans.save(plan)
+        self._reception.carry_out(plan.terms.submitter, ticket, decision)
+        return True
+
+    def _hold(self, plan: Plan, index: int, verdict: Verdict) -> None:
+        """No refusal fails a step: a limit may be raised or a resource return, until the plan's deadline."""
+        tally = plan.progress.tallies[index]
+        if tally.held_by != verdict:
+            tally.held_by = verdict
+            self._book.plans.save(plan)
+            self._book.plans.review_at(plan, verdict.retry_at or self._book.now + 1)
+
+    def _is_affordable(self, plan: Plan, index: int, way: Way) -> bool:
+        """Under the plan's `maxCost`. The admission is then kept from moving to anything dearer."""
+        book, most, ticket = self._book, plan.terms.request.max_cost, way.ticket
+        if most is None:
+            return True
+        pledged = sum(
+            to_nanos(each.admission.request.max_cost or "0")
+            for step in plan.order
+            for each in book.plans.open_of(plan, step)
+        )
+        left = to_nanos(most) - sum(plan.progress.costs.values()) - pledged
+        needed = sum(line.money for line in ticket.hold.lines)
+        with_optional = sum(outlook_of(book, plan).steps[index].costs.values())
+        ticket.admission.request = replace(
+            ticket.admission.request, max_cost=to_decimal(max(needed, min(left, with_optional)))
+        )
+        return needed <= max(left, 0)
+
+
+def _has_room(plan: Plan, window: int) -> bool:
+    """Items that wait to be reconciled stand aside, up to as many again as the window."""
+    aside = sum([plan.count(index, "UNKNOWN") for index in plan.order])
+    return plan.progress.opened < plan.size and len(plan.items) < window + min(aside, window)
+
+
+def _is_protected(book: Book, plan: Plan, index: int) -> bool:
+    """Protected work stays so on any route."""
+    capability = book.catalog.capabilities.get(plan.steps[index].capability or "")
+    return bool(capability and capability.protected)

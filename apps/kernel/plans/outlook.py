@@ -1,0 +1,123 @@
+"""How a plan would be served just now: each step's route and concurrency, and the window of items.
+
+A step works on as many items at once as its limits can serve. The window is twice the sum of these, so
+the slowest step always has work before it, and no faster one can pile up more than that.
+"""
+
+from math import ceil
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from apps.kernel.book import Book
+from apps.kernel.catalog import Catalog
+from apps.kernel.demand import Choice
+from apps.kernel.holds import Hold
+from apps.kernel.meters.meter import Meter
+from apps.kernel.plans.routes import Way, choose, resources_of
+from apps.kernel.plans.state import Plan
+from apps.kernel.routing.binding import candidates, is_out_of_reach
+from apps.kernel.values import NEVER, SECOND_MS
+
+SMALLEST_WINDOW = 32
+LARGEST_WINDOW = 2000
+MOST_OPEN_STEPS = 2000
+_WINDOW_WITH_NO_LIMIT = 200
+_GOOD_FOR_MS = SECOND_MS
+
+
+class Draw(NamedTuple):
+    """What one run of a step takes of one limit."""
+
+    meter: Meter
+    amount: int
+    ceiling: int
+    """The meter's own, or for a pool that of all its members together."""
+
+
+class StepOutlook(NamedTuple):
+    way: Way | None
+    draws: list[Draw]
+    costs: dict[str, int]
+    duration_ms: float | None
+    concurrency: int
+
+
+class Outlook(NamedTuple):
+    steps: list[StepOutlook]
+    window: int
+    resources: set[str]
+    catalog: Catalog
+    made_at: int
+
+
+def outlook_of(book: Book, plan: Plan) -> Outlook:
+    known = plan.outlook
+    if known and known.catalog is book.catalog and 0 <= book.now - known.made_at < _GOOD_FOR_MS:
+        return known
+    steps = [_step_outlook(book, plan, index) for index in range(len(plan.steps))]
+    window = _window(steps)
+    most = min(plan.size, window, MOST_OPEN_STEPS // len(steps))
+    steps = [each._replace(concurrency=min(each.concurrency, most)) for each in steps]
+    resources = known.resources if known and known.catalog is book.catalog else resources_of(book, plan)
+    plan.outlook = Outlook(steps, window, resources, book.catalog, book.now)
+    return plan.outlook
+
+
+def _step_outlook(book: Book, plan: Plan, index: int) -> StepOutlook:
+    way, declared = choose(book, plan, index), plan.steps[index].concurrency or NEVER
+    if way is None:
+        return StepOutlook(None, [], {}, None, 1)
+    ticket = way.ticket
+    duration_ms = ticket.duration.expected_ms()
+    pooled = {
+        pick: [gate for gate in candidates(book, choice, plan.tenant) if not is_out_of_reach(book, gate, plan.tenant)]
+        for choice, pick in zip(ticket.demand.choices, ticket.demand.picks, strict=True)
+    }
+    draws = []
+    for meter, amount in ticket.hold.binding:
+        if meter.precedence and amount:
+            limit = meter.limit
+            members = pooled.get(limit.id, ()) if limit.kind == "RESOURCE" else ()
+            ceiling = sum(gate.rules.limit(limit.field) or NEVER for gate in members) if len(members) > 1 else 0
+            if ceiling < NEVER:
+                draws.append(Draw(meter, amount, ceiling or meter.ceiling))
+    costs: dict[str, int] = {}
+    for line in _with_optional(book, way).lines:
+        if line.money:
+            costs[line.currency] = costs.get(line.currency, 0) + line.money
+    return StepOutlook(way, draws, costs, duration_ms, max(1, min(declared, _served_at_once(draws, duration_ms))))
+
+
+def _with_optional(book: Book, way: Way) -> Hold:
+    demand = way.ticket.demand
+    optional = [
+        replace(each.requirement, resource_id=each.resources[0]) if isinstance(each, Choice) else each
+        for each in demand.optional
+    ]
+    return book.demands.hold_for(demand, [*demand.required, *optional]) if optional else demand.hold
+
+
+def _served_at_once(draws: list[Draw], duration_ms: float | None) -> int:
+    """A rate allows its burst, or for longer work as many as start in one run's time."""
+    most = NEVER
+    for meter, amount, ceiling in draws:
+        if meter.is_timed or (meter.limit.period and meter.limit.kind == "RESOURCE" and not _has_slots(draws)):
+            most = min(most, ceiling // amount)
+        elif meter.limit.window_ms and not _has_slots(draws):
+            most = min(most, ceiling // amount * ceil(max(1, (duration_ms or 0) / meter.limit.window_ms)))
+    return most
+
+
+def _has_slots(draws: list[Draw]) -> bool:
+    return any(draw.meter.is_timed for draw in draws)
+
+
+def _window(steps: list[StepOutlook]) -> int:
+    limited = [each for each in steps if each.concurrency < NEVER]
+    if not limited:
+        return _WINDOW_WITH_NO_LIMIT
+    per_ms = min((each.concurrency / each.duration_ms for each in limited if each.duration_ms), default=0)
+    unlimited_ms = sum(each.duration_ms or 0 for each in steps if each.concurrency == NEVER)
+    in_flight = sum(each.concurrency for each in limited) + ceil(per_ms * unlimited_ms)
+    return max(SMALLEST_WINDOW, min(2 * in_flight, LARGEST_WINDOW))

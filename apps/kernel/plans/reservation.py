@@ -1,0 +1,73 @@
+"""A critical plan's reservation: the slots that it will use, and all the quota and money that it has yet to.
+
+It is held on the meters like running work, but follows from the plan's state and so is never stored. It is
+lifted while the plan's own steps are decided, and placed again, less what they took. Rates cannot be kept
+for later, so they are not reserved.
+"""
+
+from collections import Counter
+from functools import partial
+
+from apps.kernel.admission import Admission, Lines, Verdict
+from apps.kernel.book import Book
+from apps.kernel.holds import Hold, Need
+from apps.kernel.meters.meter import Meter
+from apps.kernel.plans.forecast import SPANNED_PERIODS
+from apps.kernel.plans.outlook import outlook_of
+from apps.kernel.plans.state import Plan
+from apps.kernel.scheduler.estimate import room_at
+from apps.kernel.ticket import Ticket
+from apps.kernel.values import SECOND_MS
+
+
+def refusal(book: Book, plan: Plan) -> Verdict | None:
+    """All or nothing. Slots that others are waiting for are never free, so they are not taken either."""
+    for meter, amount in _wanted(book, plan):
+        if meter.room(book.now) < amount or meter.fences:
+            retry_at = max(room_at(meter, amount, book.now), book.now + SECOND_MS)
+            return Verdict("DEFERRED", "RESERVATION_FAILED", meter.limit.name, retry_at)
+    return None
+
+
+def place(book: Book, plan: Plan) -> None:
+    """Bring it up to date with the plan, or end it."""
+    lift(book, plan)
+    progress, now = plan.progress, book.now
+    ways = [step.way for step in outlook_of(book, plan).steps if step.way]
+    if not (now < progress.reserved_until and plan.is_under_way and plan.id in book.plans.running and ways):
+        book.plans.reserving.pop(plan, None)
+        return
+    hold = Hold((), [(meter, partial(_fixed, amount), False) for meter, amount in _wanted(book, plan)])
+    first = ways[0].ticket
+    holder = Admission(plan.id, plan.tenant, first.admission.request, "CRITICAL", now, now, now, 0, 0)
+    holder.state, holder.granted_at = "OFFERED", now
+    plan.reservation = Ticket(holder, hold, first.duration)
+    for meter, amount in hold.needs:
+        meter.hold(plan.reservation, amount)
+
+
+def lift(book: Book, plan: Plan) -> None:
+    ticket, plan.reservation = plan.reservation, None
+    if ticket:
+        for meter, amount in ticket.hold.needs:
+            meter.release(ticket, amount)
+            book.lanes.wake(meter)
+
+
+def _wanted(book: Book, plan: Plan) -> list[Need]:
+    wanted: Counter[Meter] = Counter()
+    held: Counter[Meter] = Counter()
+    for index, step in enumerate(outlook_of(book, plan).steps):
+        running, unasked = len(book.plans.open_of(plan, index)), plan.unasked(index)
+        for meter, amount, _ in step.draws:
+            if meter.is_timed:
+                wanted[meter] += amount * min(step.concurrency, running + unasked)
+                held[meter] += amount * running
+            elif meter.limit.period and meter.limit.period not in SPANNED_PERIODS:
+                wanted[meter] += amount * unasked
+    amounts = ((meter, min(amount, meter.ceiling) - held[meter]) for meter, amount in wanted.items())
+    return [need for need in amounts if need[1] > 0]
+
+
+def _fixed(amount: int, lines: Lines) -> int:
+    return amount

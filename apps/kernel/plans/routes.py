@@ -1,0 +1,146 @@
+"""Which of a step's routes to take. Nothing here changes anything."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from apps.kernel.book import Book
+from apps.kernel.demand import Choice, Demand
+from apps.kernel.intake import receive
+from apps.kernel.plans.shapes import PlanRequest, Route, Step
+from apps.kernel.plans.state import Plan, Work
+from apps.kernel.problems import Problem, invalid
+from apps.kernel.requests import AdmissionRequest, Caller
+from apps.kernel.routing.binding import is_out_of_reach
+from apps.kernel.scheduler.fit import refusal_of
+from apps.kernel.schema import ResourceType
+from apps.kernel.ticket import Ticket
+from apps.kernel.values import DAY_MS
+
+_LONGEST_WAIT_MS = 30 * DAY_MS
+"""With no deadline, a step that has waited this long is asked for afresh."""
+
+
+class Way(NamedTuple):
+    """A route, with the admission that it would make."""
+
+    route: int
+    ticket: Ticket
+
+
+def choose(book: Book, plan: Plan, index: int, work: Work | None = None) -> Way | None:
+    """The first route that can be served, else the first to wait for; None if all have been retired.
+
+    A retry tries the other routes before the one that failed.
+    """
+    count = len(plan.terms.routes[index])
+    first = work.route + 1 if work and work.failed_id else 0
+    waiting = None
+    for route in ((first + each) % count for each in range(count)):
+        request = _request_for(plan, index, route)
+        if work and work.failed_id:
+            request = replace(request, retry_of=work.failed_id)
+        try:
+            way = Way(route, receive(book, plan.caller, plan.tenant, request, "", None))
+        except Problem:
+            continue
+        way.ticket.admission.expires_at = plan.deadline or book.now + _LONGEST_WAIT_MS
+        if count == 1 or can_be_served(book, way.ticket):
+            return way
+        waiting = waiting or way
+    return waiting
+
+
+def can_be_served(book: Book, ticket: Ticket) -> bool:
+    tenant, hold = ticket.admission.tenant, ticket.hold
+    return not (any(is_out_of_reach(book, gate, tenant) for gate in hold.gates) or refusal_of(hold.binding, book.now))
+
+
+def down_at(book: Book, ticket: Ticket) -> str | None:
+    """The resource of its own that is down or draining, if any."""
+    now, tenant = book.now, ticket.admission.tenant
+    for gate in ticket.hold.gates:
+        is_down = gate.is_down(now) or gate.is_draining(now) or gate.for_tenant(tenant).is_down(now)
+        if is_down and gate.limit.enforced:
+            return gate.limit.id
+    return None
+
+
+def ranked(
+    book: Book,
+    caller: Caller,
+    tenant: str,
+    request: PlanRequest,
+    step: Step,
+    routes: Iterable[tuple[str, Route]],
+    is_human: bool = False,
+) -> tuple[list[Route], bool]:
+    """Checks each route, given with its field, and puts them in order of preference: as given, but that
+    one which needs neither a model nor a person comes before any that needs a model.
+
+    Also gives whether people must do the step.
+    """
+    found: list[tuple[Route, set[ResourceType]]] = []
+    for field, route in routes:
+        try:
+            asked = _request(request, step, route, None)
+            demand = receive(book, caller, tenant, asked, "", None).demand
+        except Problem as problem:
+            where = ".".join(filter(None, (field, problem.field)))
+            raise Problem(problem.status, problem.code, problem.detail, where) from None
+        if is_human and not _needs_a_person(book, demand):
+            raise invalid(field, f"Step {step.id!r} is done by people, so every alternative must be too.")
+        is_human = is_human or (route == step.routes[0] and _needs_a_person(book, demand))
+        found.append((route, {book.catalog.resources[each].spec.type for each in demand.named_resources}))
+    first_model = next((at for at, (_, types) in enumerate(found) if "LLM" in types), len(found))
+    later = sorted(found[first_model:], key=lambda each: bool(each[1] & {"LLM", "HUMAN"}))
+    return [route for route, _ in (*found[:first_model], *later)], is_human
+
+
+def _needs_a_person(book: Book, demand: Demand) -> bool:
+    """Whichever members serve it."""
+    resources = book.catalog.resources
+    return any(all(resources[each].spec.type == "HUMAN" for each in names) for names in _options(demand))
+
+
+def resources_of(book: Book, plan: Plan) -> set[str]:
+    """All that any route might use."""
+    named: set[str] = set()
+    for index, routes in enumerate(plan.terms.routes):
+        for route in range(len(routes)):
+            try:
+                ticket = receive(book, plan.caller, plan.tenant, _request_for(plan, index, route), "", None)
+            except Problem:
+                continue
+            named.update(each for names in _options(ticket.demand) for each in names)
+    return {*named, *(each for name in named for each in book.catalog.reach(name))}
+
+
+def _options(demand: Demand) -> Iterator[tuple[str, ...]]:
+    fixed = demand.required[: len(demand.required) - len(demand.picks)]
+    for each in (*fixed, *demand.choices):
+        yield each.resources if isinstance(each, Choice) else (each.resource_id or "",)
+
+
+def _request_for(plan: Plan, index: int, route: int) -> AdmissionRequest:
+    if (index, route) not in plan.requests:
+        plan.requests[index, route] = _request(
+            plan.terms.request, plan.steps[index], plan.terms.routes[index][route], plan.id
+        )
+    return plan.requests[index, route]
+
+
+def _request(plan: PlanRequest, step: Step, route: Route, plan_id: str | None) -> AdmissionRequest:
+    return AdmissionRequest(
+        requirements=route.requirements,
+        capability=route.capability,
+        execution_id=plan.execution_id or plan_id,
+        user_id=plan.user_id,
+        agent_id=plan.agent_id,
+        workflow_id=plan.workflow_id,
+        priority=plan.priority,
+        deadline=plan.deadline,
+        references={**(plan.references or {}), **(step.references or {})} or None,
+        idempotent=step.idempotent,
+    )

@@ -1,0 +1,270 @@
+"""A plan and its items, as their callers are told of them."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from apps.kernel.answers import Decision, LimitRef
+from apps.kernel.book import Book
+from apps.kernel.money import to_decimal
+from apps.kernel.periods import to_datetime
+from apps.kernel.plans.course import condition_of
+from apps.kernel.plans.forecast import forecast
+from apps.kernel.plans.shapes import Route
+from apps.kernel.plans.state import ENDED, Item, Plan, PlanState, Work, WorkState, result_of
+from apps.kernel.values import Priority
+
+ItemState: TypeAlias = Literal[
+    "PENDING", "QUEUED", "RUNNING", "UNKNOWN", "COMPLETED", "DECLINED", "FAILED", "SKIPPED", "CANCELLED"
+]
+
+
+class Bottleneck(Struct, rename="camel"):
+    resource_id: str
+    step_id: str
+    limited_by: LimitRef | None
+    limit: str | None
+    """Which of the resource's limits, such as `maxConcurrency`."""
+
+    @classmethod
+    def of(cls, found: tuple[str, str, str] | None) -> "Bottleneck | None":
+        if found is None:
+            return None
+        resource_id, step_id, name = found
+        return cls(resource_id, step_id, LimitRef.named(name), "".join(name.split("/")[2:]) or None)
+
+
+class Counts(Struct, rename="camel"):
+    """`pending` waits for earlier steps or for the window; `queued` for capacity or for a worker."""
+
+    pending: int = 0
+    queued: int = 0
+    running: int = 0
+    unknown: int = 0
+    completed: int = 0
+    declined: int = 0
+    failed: int = 0
+    skipped: int = 0
+    cancelled: int = 0
+
+
+class StepView(Counts, rename="camel", kw_only=True):
+    id: str
+    after: tuple[str, ...]
+    routes: list[Route]
+    """In order of preference."""
+    route: int
+    """The one in use."""
+    is_review: bool
+    claimable: int
+    """Of those queued, the ones that a worker could take now."""
+    is_unattended: bool
+    reason: str | None
+    limited_by: LimitRef | None
+    estimated_duration_ms: int | None
+    """Of one run, when the plan was accepted."""
+    mean_duration_ms: int | None
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class PlanView(Struct, rename="camel", kw_only=True):
+    plan_id: str
+    decision: Decision
+    state: PlanState
+    reason: str | None
+    limited_by: LimitRef | None
+    retry_after_ms: int | None
+    replayed: bool = False
+    version: int
+    """One more for each replan."""
+    tenant_id: str
+    candidate: str | None
+    execution_id: str | None
+    submitted_by: str
+    priority: Priority | None
+    references: dict[str, Any] | None
+    items: int
+    counts: Counts
+    """Of items. `running` are those in the window."""
+    steps: list[StepView]
+    concurrency: dict[str, int]
+    bottleneck: Bottleneck | None
+    created_at: datetime
+    deadline: datetime | None
+    is_at_risk: bool
+    reserved_until: datetime | None
+    first_estimated_completion_at: datetime | None
+    estimated_completion_at: datetime | None
+    ended_at: datetime | None
+    currency: str | None
+    first_estimated_cost: str | None
+    estimated_cost: str | None
+    """What is spent and what is still to come. The costs are null if its steps' currencies differ."""
+    cost: str | None
+    costs: dict[str, str]
+    """What is spent, by currency."""
+
+
+class StepResult(Struct, rename="camel"):
+    state: ItemState
+    admission_id: str | None
+    attempts: int
+    reason: str | None
+
+
+class ItemView(Struct, rename="camel"):
+    item_id: str
+    state: ItemState
+    ended_at: datetime | None
+    steps: dict[str, StepResult]
+
+
+class ReviewLine(NamedTuple):
+    """A HUMAN step with work waiting."""
+
+    plan_id: str
+    step_id: str
+    waiting: int
+    claimable: int
+
+
+def view_of(book: Book, plan: Plan, ends_at: int | None = None) -> PlanView:
+    """`ends_at` is a better estimate than the forecast, if one has just been made."""
+    terms, progress, request = plan.terms, plan.progress, plan.terms.request
+    state, verdict = progress.state, progress.verdict
+    bottleneck, expected_costs = terms.bottleneck, Counter(progress.costs)
+    if plan.is_under_way:
+        expected = forecast(book, plan)
+        ends_at = None if state == "PAUSED" else ends_at or expected.ends_at
+        bottleneck = expected.bottleneck or bottleneck
+        expected_costs.update(expected.costs)
+        if state != "PAUSED":
+            state, verdict, _ = condition_of(book, plan)
+    elif state in ("DEFERRED", "REJECTED"):
+        ends_at, expected_costs = terms.estimated_at, Counter(terms.estimated_costs)
+    else:
+        ends_at = progress.ended_at
+    steps = [_step_view(book, plan, index) for index in range(len(plan.steps))]
+    currencies = {*expected_costs, *terms.estimated_costs}
+    unopened = plan.size - progress.opened if plan.is_under_way else 0
+    return PlanView(
+        plan_id=plan.id,
+        decision=_decision(plan, state, steps),
+        state=state,
+        reason=verdict.reason if verdict else None,
+        limited_by=LimitRef.named(verdict.limit) if verdict else None,
+        retry_after_ms=max(0, verdict.retry_at - book.now) if verdict and verdict.retry_at else None,
+        version=terms.version,
+        tenant_id=plan.tenant,
+        candidate=request.id,
+        execution_id=request.execution_id or plan.id,
+        submitted_by=terms.submitter,
+        priority=request.priority,
+        references=request.references,
+        items=plan.size,
+        counts=Counts(unopened, running=len(plan.items), **_lower(progress.results)),
+        steps=steps,
+        concurrency={step.id: tally.concurrency for step, tally in zip(plan.steps, progress.tallies, strict=True)},
+        bottleneck=Bottleneck.of(bottleneck),
+        created_at=to_datetime(terms.created_at),
+        deadline=_time(plan.deadline),
+        is_at_risk=progress.is_at_risk,
+        reserved_until=_time(progress.reserved_until) if plan.reservation else None,
+        first_estimated_completion_at=_time(terms.estimated_at),
+        estimated_completion_at=_time(ends_at),
+        ended_at=_time(progress.ended_at),
+        currency=next(iter(currencies)) if len(currencies) == 1 else None,
+        first_estimated_cost=total_of(terms.estimated_costs),
+        estimated_cost=total_of(expected_costs) if len(currencies) < 2 else None,
+        cost=total_of(progress.costs) if len(currencies) < 2 else None,
+        costs={currency: to_decimal(nanos) for currency, nanos in progress.costs.items()},
+    )
+
+
+def total_of(costs: dict[str, int]) -> str | None:
+    return to_decimal(sum(costs.values())) if len(costs) < 2 else None
+
+
+def item_view(plan: Plan, item: Item, running: frozenset[str] = frozenset()) -> ItemView:
+    """`running` are the ids of the plan's admissions that hold a lease."""
+    steps = {step.id: _step_result(work, running) for step, work in zip(plan.steps, item.works, strict=True)}
+    states = {each.state for each in steps.values()}
+    in_order: tuple[ItemState, ...] = ("UNKNOWN", "RUNNING", "QUEUED", "PENDING")
+    state = next((each for each in in_order if each in states), None) or _ended(result_of(item))
+    return ItemView(item.id, state, _time(item.ended_at), steps)
+
+
+def open_items(book: Book, plan: Plan) -> dict[int, ItemView]:
+    tickets = (ticket for index in plan.order for ticket in book.plans.open_of(plan, index))
+    running = frozenset(each.admission.id for each in tickets if each.admission.started_at)
+    return {number: item_view(plan, item, running) for number, item in plan.items.items()}
+
+
+def review_lines(book: Book, tenants: frozenset[str] | None, reviewer: str) -> list[ReviewLine]:
+    """What this reviewer could be given, with the earliest deadline first."""
+    lines = []
+    for plan in sorted(book.plans.running.values(), key=lambda each: (each.deadline is None, each.deadline, each.id)):
+        if (tenants is None or plan.tenant in tenants) and plan.terms.submitter != reviewer:
+            for index, tally in enumerate(plan.progress.tallies):
+                if tally.is_review or any(each and each.is_review for each in book.plans.open_of(plan, index).values()):
+                    step = _step_view(book, plan, index)
+                    lines += [ReviewLine(plan.id, step.id, step.queued, step.claimable)] * bool(step.queued)
+    return lines
+
+
+def _decision(plan: Plan, state: PlanState, steps: list[StepView]) -> Decision:
+    if not plan.is_under_way:
+        return "DEFER" if state == "DEFERRED" else "REJECT"
+    is_moving = any(step.running or step.claimable for step in steps)
+    return "ADMIT" if is_moving and state in ("RUNNING", "DEGRADED") else "QUEUE"
+
+
+def _step_view(book: Book, plan: Plan, index: int) -> StepView:
+    step, tally = plan.steps[index], plan.progress.tallies[index]
+    states = Counter(ticket.admission.state for ticket in book.plans.open_of(plan, index))
+    running, completed = min(states["ADMITTED"], plan.count(index, "OPEN")), plan.count(index, "COMPLETED")
+    held_by = tally.held_by if plan.is_under_way else None
+    return StepView(
+        **_lower({state: count for state, count in tally.counts.items() if state not in ("READY", "OPEN")}),
+        queued=plan.count(index, "READY", "OPEN") - running,
+        running=running,
+        id=step.id,
+        after=step.after,
+        routes=list(plan.terms.routes[index]),
+        route=tally.route,
+        is_review=tally.is_review,
+        claimable=states["OFFERED"],
+        is_unattended=tally.is_unattended and plan.is_under_way,
+        reason=held_by.reason if held_by else None,
+        limited_by=LimitRef.named(held_by.limit) if held_by else None,
+        estimated_duration_ms=plan.terms.estimated_step_ms[index],
+        mean_duration_ms=tally.run_ms // completed if completed else None,
+        started_at=_time(tally.started_at),
+        ended_at=_time(tally.ended_at),
+    )
+
+
+def _step_result(work: Work, running: frozenset[str]) -> StepResult:
+    state: ItemState = "QUEUED"
+    if work.admission_id in running and work.state not in ENDED:
+        state = "RUNNING"
+    elif work.state not in ("READY", "OPEN"):
+        state = _ended(work.state)
+    attempts = work.attempts + (state in ("RUNNING", "UNKNOWN", "COMPLETED", "DECLINED"))
+    return StepResult(state, work.admission_id, attempts, work.reason)
+
+
+def _ended(state: WorkState) -> ItemState:
+    assert state != "READY" and state != "OPEN"  # noqa: PT018
+    return state
+
+
+def _lower(counts: dict[WorkState, int]) -> dict[str, int]:
+    return {state.lower(): count for state, count in counts.items()}
+
+
+def _time(at: int | None) -> datetime | None:
+    return to_datetime(at) if at else None
