@@ -1,21 +1,18 @@
 """What the runner is handed: something to do in the next turn, and what that turn must load for it."""
 
 import asyncio
-import os
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from apps.admission.ids import new_id
 from apps.admission.keyring import Key
 from apps.admission.replica import Replica
 from apps.kernel.kernel import Kernel
 from apps.kernel.requests import AdmissionRequest
 
-is_admission_id = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
-
 
 class Job:
-    __slots__ = ("future", "ids", "key", "keys", "only_reads", "result", "run", "size")
+    __slots__ = ("future", "ids", "key", "keys", "only_reads", "plans", "result", "run", "size")
 
     future: "asyncio.Future[Any]"
     result: Any
@@ -29,8 +26,13 @@ class Job:
         *,
         only_reads: bool = False,
         size: int = 0,
+        plans: Sequence[str | tuple[str, str]] = (),
     ) -> None:
-        """`run` may be called again if a turn is abandoned before it writes. `size` counts its operations."""
+        """`run` may be called again if a turn is abandoned before it writes. `size` counts its operations.
+
+        `plans` are named by id, or by tenant and idempotency key.
+        """
+        self.plans = plans
         self.run = run
         self.key = key
         self.ids = ids
@@ -64,9 +66,3 @@ def keyed_job(
         return result
 
     return Job(run, key, request.named_ids, keys)
-
-
-def new_id(now: int) -> str:
-    """A version 7 UUID: in order of time, which keeps the index small, and otherwise unguessable."""
-    time, random = f"{now:012x}", os.urandom(9).hex()
-    return f"{time[:8]}-{time[8:]}-7{random[:3]}-8{random[3:6]}-{random[6:]}"

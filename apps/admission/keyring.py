@@ -21,7 +21,13 @@ class Key:
     def follow(self, access: keys.KeyAccess) -> None:
         self.role = access.role
         self.caller = Caller(
-            access.actor_id, access.tenants, access.max_priority, access.resources, access.capabilities
+            access.actor_id,
+            access.tenants,
+            access.max_priority,
+            access.resources,
+            access.capabilities,
+            access.name,
+            only_reviews=access.role in ("reviewer", "owner"),
         )
         self.expires_at = access.expires_at_ms
         self.calls_per_second = access.calls_per_second

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.audit.triggers import append_only
 from apps.kernel import admission as kernel
+from apps.kernel.plans.state import StoredPlan
 
 TURNS_AN_ERA = 16
 
@@ -44,6 +45,7 @@ class Admission(models.Model):
     state = models.TextField(_("state"), db_collation="C")
     idempotency_key = models.TextField(_("idempotency key"), null=True, db_collation="C")
     execution_id = models.TextField(_("execution"), null=True, db_collation="C")
+    claim_key = models.TextField(null=True, db_collation="C")
     body = models.TextField()
 
     class Meta:
@@ -66,6 +68,9 @@ class Admission(models.Model):
                 name="admission_by_execution",
                 fields=["execution_id"],
                 condition=models.Q(execution_id__isnull=False),
+            ),
+            models.Index(
+                name="admission_by_claim", fields=["claim_key"], condition=models.Q(claim_key__isnull=False)
             ),
         ]
 
@@ -108,6 +113,59 @@ class Record(models.Model):
 
     def __str__(self) -> str:
         return f"{self.action} {self.admission_id}"
+
+
+class Plan(models.Model):
+    """Written when its state changes. While it is under way its progress is in cells, and `body` lags."""
+
+    id = models.UUIDField(primary_key=True)
+    created_at = models.DateTimeField(_("asked at"))
+    ended_at = models.DateTimeField(null=True)
+    tenant = models.TextField(_("tenant"), db_collation="C")
+    state = models.TextField(_("state"), db_collation="C")
+    is_at_risk = models.BooleanField()
+    idempotency_key = models.TextField(_("idempotency key"), null=True, db_collation="C")
+    item_ids = models.TextField(null=True)
+    body = models.TextField()
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                name="plan_key_once",
+                fields=["idempotency_key", "tenant"],
+                condition=models.Q(idempotency_key__isnull=False),
+            )
+        ]
+        indexes = [
+            models.Index(name="plan_by_tenant", fields=["tenant", "id"]),
+            models.Index(name="plan_by_state", fields=["state", "id"]),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    def decoded(self) -> StoredPlan:
+        return msgspec.json.decode(self.body, type=StoredPlan)
+
+
+class PlanItem(models.Model):
+    """An item that has ended."""
+
+    pk = models.CompositePrimaryKey("plan_id", "number")
+    plan_id = models.UUIDField()
+    number = models.IntegerField()
+    state = models.TextField(db_collation="C")
+    body = models.TextField()
+
+    class Meta:
+        indexes = [
+            models.Index(
+                name="plan_item_by_state",
+                fields=["plan_id", "state", "number"],
+                condition=~models.Q(state="COMPLETED"),
+            )
+        ]
 
 
 class Cell(models.Model):

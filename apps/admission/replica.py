@@ -6,12 +6,15 @@ from functools import partial
 from typing import Self
 
 from apps.admission import ledger
+from apps.admission.ids import new_id
 from apps.admission.keyring import Keyring
 from apps.admission.orm_thread import OrmThread
+from apps.admission.statements import CLAIMS
 from apps.admission.store import Head, Reading, Store
 from apps.configuration import published
 from apps.kernel.admission import OPEN, Admission
 from apps.kernel.kernel import Kernel
+from apps.kernel.plans.state import Plan, StoredPlan
 from apps.kernel.reconfiguration import reconfigure
 
 
@@ -20,8 +23,15 @@ class Replica:
         self.kernel = kernel
         self.book = kernel.book
         self.head = head
+        if (
+            head.revision != self.book.catalog.revision
+        ):  # No turn has yet announced what the edit opens or closes.
+            for resource_id in self.book.catalog.resources:
+                self.book.reviews.set(self.book.meters.gate(resource_id), self.book.now)
         self.by_key: dict[tuple[str, str], str] = {}
         """The admission that has each idempotency key named in this turn."""
+        self.plans_by_key: dict[tuple[str, str], str] = {}
+        self.book.new_id = new_id
         self.is_counted = False
         """Whether a turn has checked, since the configuration was loaded, that no limit is new."""
         self._orm = orm
@@ -65,6 +75,8 @@ class Replica:
             book.restore(admission)
         for key, expires_at, value in reading.cells:
             book.restore_cell(key, value, expires_at)
+        self.kernel.engine.restored()
+        book.plans.is_edited = head.revision != book.catalog.revision
         if head.revision != self.head.revision:
             self.is_counted = False
         self.head = head
@@ -77,6 +89,15 @@ class Replica:
                 self.book.recalled[admission.id] = admission
             if admission.request.idempotency_key:
                 self.by_key[admission.tenant, admission.request.idempotency_key] = admission.id
+            if admission.claim_key:
+                self.by_key[CLAIMS, admission.claim_key] = admission.id
+
+    def recall_plans(self, stored: Iterable[StoredPlan]) -> None:
+        for each in stored:
+            if each.id not in self.book.plans.running:
+                self.book.plans.recalled[each.id] = Plan(each.id, each.terms, each.progress)
+            if key := each.terms.request.idempotency_key:
+                self.plans_by_key[each.terms.tenant, key] = each.id
 
     def unknown_relatives(self, admission_ids: Iterable[str]) -> set[str]:
         find = self.book.find
@@ -88,3 +109,5 @@ class Replica:
         self.book.cells.changed.clear()
         self.book.recalled.clear()
         self.by_key.clear()
+        self.book.plans.recalled.clear()
+        self.plans_by_key.clear()

@@ -1,4 +1,4 @@
-"""Removing old admissions and records. Their charges are carried forward as sums, so no balance changes."""
+"""Removing old admissions, records and plans. Charges are carried forward as sums, so no balance changes."""
 
 from datetime import datetime
 
@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from apps.admission import ledger
-from apps.admission.models import Cell, LedgerSum
+from apps.admission.models import Cell, LedgerSum, Plan, PlanItem
 from apps.kernel.values import DAY_MS
 
 BATCH_ROWS = 10_000
@@ -74,5 +74,9 @@ def prune() -> int:
             LedgerSum.objects.all().delete()
             cursor.execute(_DELETE_ADMISSIONS, [admission_ids or []])
             removed += cursor.rowcount
+    old_plans = Plan.objects.filter(ended_at__lt=before)
+    with transaction.atomic():
+        PlanItem.objects.filter(plan_id__in=old_plans.values("id")).delete()
+        old_plans.delete()
     Cell.objects.filter(expires_at__lt=ledger.database_now() - DAY_MS).delete()
     return removed

@@ -92,7 +92,7 @@ class Runner:
         await self._turns.reset()
 
     def _look_if_waiting(self) -> None:
-        if self.watches.by_admission:
+        if self.watches:
             self._wake.set()
 
     def _give_up(self) -> None:
@@ -157,7 +157,7 @@ class Runner:
     async def _step(self, jobs: list[Job]) -> float | None:
         turns, watches = self._turns, self.watches
         turns.is_writing = False
-        if not jobs and not watches.by_admission:
+        if not jobs and not watches:
             reading = await turns.peek()
             if not turns.is_due(reading):
                 until_due = (reading.head.due_at - reading.clock) / 1000 + _HEAD_START_SECONDS
@@ -168,7 +168,7 @@ class Runner:
         replica = turns.replica
         assert replica
         until_due = max(0, replica.head.due_at - replica.book.now) / 1000
-        if watches.by_admission:
+        if watches:
             self._hints.listen()
             return min(_POLL_SECONDS, until_due)
         if monotonic() < self._keeps_time_until:

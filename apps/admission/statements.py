@@ -4,6 +4,8 @@ from apps.admission.models import TURNS_AN_ERA
 
 APPLICATION_NAME = "capacity-turn"
 FROZEN_AFTER_SECONDS = 5
+CLAIMS = ""
+"""In place of a tenant: the key is a claim's."""
 
 LOCK = b"BEGIN ISOLATION LEVEL READ COMMITTED; EXECUTE lock_head;"
 
@@ -48,7 +50,12 @@ SELECT {_HEAD},
     ) END,
     (
         SELECT string_agg(body, ',') FROM (
-            SELECT (SELECT body FROM admission_admission WHERE idempotency_key = k ->> 1 AND tenant = k ->> 0)
+            SELECT CASE WHEN k ->> 0 = '{CLAIMS}'
+                THEN (SELECT body FROM admission_admission WHERE claim_key = k ->> 1 LIMIT 1)
+                ELSE (
+                    SELECT body FROM admission_admission WHERE idempotency_key = k ->> 1 AND tenant = k ->> 0
+                )
+            END
             FROM json_array_elements($4) k
             UNION ALL
             SELECT (SELECT body FROM admission_admission WHERE id = i::uuid)
@@ -64,14 +71,47 @@ SELECT {_HEAD},
     NULL
 FROM admission_head h WHERE id = 1;
 
+PREPARE read_plans(json, json) AS
+SELECT string_agg(body, ',') FROM (
+    SELECT (SELECT body FROM admission_plan WHERE idempotency_key = k ->> 1 AND tenant = k ->> 0)
+    FROM json_array_elements($1) k
+    UNION ALL
+    SELECT (SELECT body FROM admission_plan WHERE id = i::uuid) FROM json_array_elements_text($2) i
+) named;
+
+PREPARE write_plans(json, json) AS
+WITH plans AS (
+    INSERT INTO admission_plan (
+        id, created_at, ended_at, tenant, state, is_at_risk, idempotency_key, item_ids, body
+    )
+    SELECT id, {_time("created_at")}, {_time("nullif(ended_at, 0)")}, tenant, state, is_at_risk, key,
+        item_ids::text, body::text
+    FROM json_to_recordset($1) AS p(
+        id uuid, created_at bigint, ended_at bigint, tenant text, state text, is_at_risk boolean, key text,
+        item_ids json, body json
+    )
+    ON CONFLICT (id) DO UPDATE SET ended_at = excluded.ended_at, state = excluded.state,
+        is_at_risk = excluded.is_at_risk, item_ids = coalesce(admission_plan.item_ids, excluded.item_ids),
+        body = excluded.body
+)
+INSERT INTO admission_planitem (plan_id, number, state, body)
+SELECT plan_id, number, state, body::text
+FROM json_to_recordset($2) AS i(plan_id uuid, number integer, state text, body json);
+
 -- $1 to $6: the new head. Then the admissions, records, cells, events and audit entries.
 PREPARE write_turn(uuid, bigint, bigint, bigint, bigint, bigint, json, json, json, json, json) AS
 WITH admissions AS (
-    INSERT INTO admission_admission (id, created_at, turn, tenant, state, idempotency_key, execution_id, body)
-    SELECT id, {_time("created_at")}, $2, tenant, state, key, execution, body::text
+    INSERT INTO admission_admission (
+        id, created_at, turn, tenant, state, idempotency_key, execution_id, claim_key, body
+    )
+    SELECT id, {_time("created_at")}, $2, tenant, state, key, execution, claim, body::text
     FROM json_to_recordset($7)
-        AS a(id uuid, created_at bigint, tenant text, state text, key text, execution text, body json)
-    ON CONFLICT (id) DO UPDATE SET turn = excluded.turn, state = excluded.state, body = excluded.body
+        AS a(
+            id uuid, created_at bigint, tenant text, state text, key text, execution text, claim text,
+            body json
+        )
+    ON CONFLICT (id) DO UPDATE
+    SET turn = excluded.turn, state = excluded.state, claim_key = excluded.claim_key, body = excluded.body
 ), records AS (
     INSERT INTO admission_record (
         number, turn, at, charged_at, requests, admission_id, tenant, action, state, actor, reason,

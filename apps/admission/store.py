@@ -12,11 +12,14 @@ from psycopg.pq import Escaping, TransactionStatus
 from apps.admission import statements
 from apps.kernel.admission import Admission
 from apps.kernel.book import Book
+from apps.kernel.journal import Journal
+from apps.kernel.plans.state import Item, StoredPlan, result_of
 
 _LONGEST_LOCK_WAIT_SECONDS = 4 * statements.FROZEN_AFTER_SECONDS
 
 _encode = msgspec.json.Encoder().encode
 _decode_admissions = msgspec.json.Decoder(list[Admission]).decode
+_decode_plans = msgspec.json.Decoder(list[StoredPlan]).decode
 _decode_cells = msgspec.json.Decoder(list[tuple[str, int, Any]]).decode
 
 
@@ -48,6 +51,26 @@ class _AdmissionRow(msgspec.Struct, omit_defaults=True):
     body: Admission
     key: str | None = None
     execution: str | None = None
+    claim: str | None = None
+
+
+class _PlanRow(msgspec.Struct):
+    id: str
+    created_at: int
+    ended_at: int
+    tenant: str
+    state: str
+    is_at_risk: bool
+    key: str | None
+    item_ids: tuple[str, ...] | None
+    body: StoredPlan
+
+
+class _ItemRow(msgspec.Struct):
+    plan_id: str
+    number: int
+    state: str
+    body: Item
 
 
 class _CellRow(msgspec.Struct):
@@ -124,6 +147,11 @@ class Store:
                     raise
                 await self._cursor.execute(statements.END_FROZEN_HOLDER)
 
+    async def read_plans(self, keys: list[tuple[str, str]], ids: list[str]) -> list[StoredPlan]:
+        await self._cursor.execute(b"EXECUTE read_plans(%b, %b)" % (self._json(keys), self._json(ids)))
+        row = await self._cursor.fetchone()
+        return _decode_plans(f"[{row[0]}]") if row and row[0] else []
+
     async def commit(self, head: Head, book: Book) -> None:
         journal, now = book.journal, book.now
         admissions = [
@@ -135,13 +163,15 @@ class Store:
                 each,
                 each.request.idempotency_key,
                 each.request.execution_id,
+                each.claim_key,
             )
             for each in journal.admissions.values()
         ]
         cells = [_CellRow(key, cell.expires_at(now), cell.dump()) for key, cell in book.cells.changed.items()]
         await self._cursor.execute(
-            b"EXECUTE write_turn('%b', %d, %d, %d, %d, %d, %b, %b, %b, %b, %b); COMMIT"
+            b"%bEXECUTE write_turn('%b', %d, %d, %d, %d, %d, %b, %b, %b, %b, %b); COMMIT"
             % (
+                self._plan_writes(journal) if journal.plans or journal.ended_items else b"",
                 head.epoch.encode(),
                 *head[1:],
                 self._json(admissions),
@@ -155,6 +185,26 @@ class Store:
     async def unlock(self) -> None:
         if self._connection.pgconn.transaction_status != TransactionStatus.IDLE:
             await self._cursor.execute(b"ROLLBACK")
+
+    def _plan_writes(self, journal: Journal) -> bytes:
+        plans = [
+            _PlanRow(
+                each.id,
+                each.terms.created_at,
+                each.progress.ended_at,
+                each.tenant,
+                each.progress.state,
+                each.progress.is_at_risk,
+                each.terms.request.idempotency_key,
+                each.item_ids if each.id in journal.started_plans else None,
+                StoredPlan(each.id, each.terms, each.progress),
+            )
+            for each in journal.plans.values()
+        ]
+        items = [
+            _ItemRow(plan_id, item.number, result_of(item), item) for plan_id, item in journal.ended_items
+        ]
+        return b"EXECUTE write_plans(%b, %b);" % (self._json(plans), self._json(items))
 
     def _json(self, value: list[Any]) -> bytes:
         return self._quote(_encode(value)) if value else b"'[]'"

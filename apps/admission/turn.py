@@ -4,7 +4,8 @@ import logging
 import uuid
 from time import monotonic
 
-from apps.admission.jobs import Job, is_admission_id
+from apps.admission.ids import is_id
+from apps.admission.jobs import Job
 from apps.admission.keyring import Keyring
 from apps.admission.orm_thread import OrmThread
 from apps.admission.replica import Replica
@@ -60,6 +61,7 @@ class Turns:
         if all(job.only_reads for job in jobs):
             replica, reading = await self._read(ids, keys, lock=False)
             if not self._is_turn_due(replica, reading):
+                await self._recall(replica, jobs, ids)
                 self._run(replica, jobs)
                 replica.forget_turn()
                 self._answer(jobs)
@@ -67,11 +69,10 @@ class Turns:
             ids |= self._watches.to_check
         replica, reading = await self._read(ids, keys, lock=True)
         store, book = await self._connected(), replica.book
-        if relatives := replica.unknown_relatives(ids):
-            replica.recall((await store.read(ids=relatives)).named)
+        await self._recall(replica, jobs, ids)
         head = await self._pass_time(replica, reading)
         done = self._run(replica, jobs)
-        fired = self._watches.fire(replica.kernel) if self._watches.by_admission else {}
+        fired = self._watches.fire(replica.kernel) if self._watches else {}
         try:
             await self._write(store, replica, head, reading)
         except BaseException:
@@ -99,9 +100,7 @@ class Turns:
         while True:
             replica = self.replica or await self._rebuild(store)
             tickets = replica.book.tickets
-            unknown = [
-                each for each in ids | self._watches.to_check if each not in tickets and is_admission_id(each)
-            ]
+            unknown = [each for each in ids | self._watches.to_check if each not in tickets and is_id(each)]
             most_turns = _MOST_TURNS_BEHIND if lock and not retries else _REBUILD_WHEN_BEHIND
             started = monotonic()
             reading = await store.read(replica.head, most_turns, keys, unknown, lock=lock)
@@ -125,6 +124,16 @@ class Turns:
                 await store.unlock()
                 await replica.reload()
                 await replica.sum_ahead()
+
+    async def _recall(self, replica: Replica, jobs: list[Job], ids: set[str]) -> None:
+        """What the first read could not know to bring, and few commands need."""
+        store, running = await self._connected(), replica.book.plans.running
+        if relatives := replica.unknown_relatives(ids):
+            replica.recall((await store.read(ids=relatives)).named)
+        if named := {each for job in jobs for each in job.plans if each not in running}:
+            keys = [each for each in named if isinstance(each, tuple)]
+            plan_ids = [each for each in named if isinstance(each, str) and is_id(each)]
+            replica.recall_plans(await store.read_plans(keys, plan_ids))
 
     async def _rebuild(self, store: Store) -> Replica:
         replica = self.replica = await Replica.build(store, self._orm, self._keyring)
@@ -151,7 +160,7 @@ class Turns:
         return (
             self.is_due(reading)
             or min(replica.kernel.clockwork.next_due_at(), replica.book.upkeep.next_at()) <= now
-            or bool(self._watches.to_check)
+            or self._watches.may_fire(replica.book)
         )
 
     def is_due(self, reading: Reading) -> bool:
@@ -200,7 +209,7 @@ class Turns:
     async def _write(self, store: Store, replica: Replica, head: Head, reading: Reading) -> None:
         book = replica.book
         journal, due_at = book.journal, replica.kernel.clockwork.next_due_at()
-        has_changes = journal.admissions or journal.events or journal.audits or book.cells.changed
+        has_changes = journal.has_changes or book.cells.changed
         if not (has_changes or due_at < head.due_at or self.is_due(reading)):
             await store.unlock()
             return

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from apps.admission import live
-from apps.admission.jobs import is_admission_id
+from apps.admission.ids import is_id
 from apps.attention import working
 from apps.attention.causes import unknown_outcomes
 from apps.attention.findings import Draft
@@ -127,7 +127,7 @@ def order(actor: Actor, item: Item, remedy: Remedy, given: Order) -> None:
 
 def reconcile(actor: Actor, item: Item, admission_id: str, report: Report, *, reason: str = "") -> None:
     listed = unknown_outcomes.admissions_of(item)
-    if not (is_admission_id(admission_id) and listed.filter(pk=admission_id).exists()):
+    if not (is_id(admission_id) and listed.filter(pk=admission_id).exists()):
         raise not_found("admission with an unknown outcome", admission_id[:100], "admissionId")
     if report.outcome in ("UNKNOWN", "TIMEOUT"):
         raise invalid("outcome", _("Say how it really ended."))

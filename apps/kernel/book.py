@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from itertools import count
 
-from apps.kernel.plans.registry import PLAN_PREFIX, Plans
 from apps.kernel.admission import OPEN, Admission, Verdict
 from apps.kernel.catalog import Catalog
 from apps.kernel.cells import Cells
@@ -15,6 +14,7 @@ from apps.kernel.journal import Journal
 from apps.kernel.meters.gate import GATE_PREFIX, Gate
 from apps.kernel.meters.meter import Meter
 from apps.kernel.meters.registry import Meters
+from apps.kernel.plans.registry import PLAN_PREFIX, Plans
 from apps.kernel.problems import Problem
 from apps.kernel.routing.rotation import Rotation
 from apps.kernel.scheduler.fair_share import charged_ms

@@ -79,7 +79,11 @@ def _charge_difference(
         if isinstance(meter, Counter):
             _consume(book, meter, amount - earlier.get(meter, 0), admission)
         elif isinstance(meter, Window) and corrects_rates:
-            recorded = earlier[meter] if admission.is_measured else hold.amount_of(meter) or 0
+            recorded = hold.amount_of(meter) or 0
+            if admission.is_measured:  # A rate takes back tokens, but never a request.
+                recorded = (
+                    earlier[meter] if meter.limit.measure == "tokens" else max(recorded, earlier[meter])
+                )
             meter.correct(amount - recorded, admission.started_at, book.now)
             book.lanes.wake(meter)
 

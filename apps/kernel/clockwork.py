@@ -1,12 +1,12 @@
 """What time and edits bring about with no command: expiry, aging, and grants as capacity returns."""
 
-from apps.kernel.plans.engine import Engine
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book
 from apps.kernel.decision import deferral, waiting_verdict
 from apps.kernel.health.outcomes import note_overdue
 from apps.kernel.journal import SYSTEM, Event
 from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.plans.engine import Engine
 from apps.kernel.reconfiguration import reconfigure
 from apps.kernel.scheduler import shares
 from apps.kernel.scheduler.dispatcher import Dispatcher
@@ -22,7 +22,9 @@ _ESTIMATE_DOUBT = 0.8
 
 
 class Clockwork:
-    def __init__(self, book: Book, lifecycle: Lifecycle, dispatcher: Dispatcher, counted: Counted, engine: Engine) -> None:
+    def __init__(
+        self, book: Book, lifecycle: Lifecycle, dispatcher: Dispatcher, counted: Counted, engine: Engine
+    ) -> None:
         self._engine = engine
         self._counted = counted
         self._book = book

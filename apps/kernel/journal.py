@@ -103,7 +103,7 @@ class Journal:
         self.events: list[Event] = []
         self.audits: list[Audit] = []
         self.plans: dict[str, Plan] = {}
-        self.new_plans: set[str] = set()
+        self.started_plans: set[str] = set()
         self.ended_items: list[tuple[str, Item]] = []
         self.steps: list[tuple[Admission, Record]] = []
         """Records of plans' steps that their plans have yet to take in."""
@@ -145,6 +145,6 @@ class Journal:
     def clear(self) -> None:
         self.admissions, self.records, self.events, self.audits = {}, [], [], []
         if self.plans or self.ended_items:
-            self.plans, self.new_plans, self.ended_items = {}, set(), []
+            self.plans, self.started_plans, self.ended_items = {}, set(), []
         self._noticed = 0
         self.has_moved_waiters = False

@@ -9,29 +9,28 @@ from random import Random
 
 from msgspec.structs import replace
 
-from apps.kernel.reception import Reception
-from apps.kernel.plans.engine import Engine
-from apps.kernel.plans.commands import PlanCommands
-from apps.kernel.plans.claims import check_may_work
 from apps.kernel.admission import NEVER_RAN, Admission, Verdict
 from apps.kernel.answers import Answer, answer_for
 from apps.kernel.book import Book
 from apps.kernel.bookings import Booking, enter
 from apps.kernel.catalog import Catalog
 from apps.kernel.clockwork import Clockwork
-from apps.kernel.decision import Grant, Wait, decide, deferral
+from apps.kernel.decision import Grant, Wait, decide
 from apps.kernel.health.controls import Controls
 from apps.kernel.health.outcomes import learn_from
 from apps.kernel.intake import named, priority_for, receive
-from apps.kernel.journal import SYSTEM, Detail
+from apps.kernel.journal import Detail
 from apps.kernel.lifecycle import Lifecycle
+from apps.kernel.plans.claims import check_may_work
+from apps.kernel.plans.commands import PlanCommands
+from apps.kernel.plans.engine import Engine
 from apps.kernel.problems import Problem, conflict, key_reused, not_found
-from apps.kernel.refusals import alternatives, note_refusal
+from apps.kernel.reception import Reception
+from apps.kernel.refusals import alternatives
 from apps.kernel.requests import AdmissionRequest, Caller, Report
 from apps.kernel.scheduler.dispatcher import Dispatcher
 from apps.kernel.scheduler.fit import observed_verdict
 from apps.kernel.schema import Published
-from apps.kernel.selection import checks_of
 from apps.kernel.settlement import STATE_AFTER, lines_used, nothing_used
 from apps.kernel.ticket import Ticket
 from apps.kernel.usage import Counted
@@ -39,7 +38,9 @@ from apps.kernel.values import Priority
 
 
 class Kernel:
-    def __init__(self, published: Published, now: int, seed: int = 0, compiled: Catalog | None = None) -> None:
+    def __init__(
+        self, published: Published, now: int, seed: int = 0, compiled: Catalog | None = None
+    ) -> None:
         """`compiled` spares compiling what it has in common with the configuration."""
         book = self.book = Book(Catalog(published, now, compiled), now)
         self.lifecycle = Lifecycle(book, Random(seed))

@@ -52,7 +52,9 @@ class Lifecycle:
         """A plan's step has no caller, so it is offered."""
         admission = ticket.admission
         shares.charge(ticket, hold)
-        self._grant(ticket, hold, "admit", actor, is_collected=not admission.step or admission.id in self.attended)
+        self._grant(
+            ticket, hold, "admit", actor, is_collected=not admission.step or admission.id in self.attended
+        )
 
     def collect(self, ticket: Ticket, actor: str) -> None:
         """Turn an offer into a lease."""

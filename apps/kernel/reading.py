@@ -51,25 +51,27 @@ def _nearest_key(key: str, expected: inspect.Type | None) -> str:
 
 
 def _type_at(root_type: Any, path: str) -> inspect.Type | None:
-    current = _bare(_type_info(root_type))
+    current: inspect.Type | None = _type_info(root_type)
     for step in re.findall(r"\[[^]]*]|[^.[]+", path):
+        current = _bare(current, is_indexed=step.startswith("["))
         if isinstance(current, inspect.StructType):
-            current = _bare(next((each.type for each in current.fields if each.encode_name == step), None))
+            current = next((each.type for each in current.fields if each.encode_name == step), None)
         elif isinstance(current, inspect.CollectionType):
-            current = _bare(current.item_type)
+            current = current.item_type
         elif isinstance(current, inspect.DictType):
-            current = _bare(current.value_type)
+            current = current.value_type
         else:
             return None
-    return current
+    return _bare(current)
 
 
-def _bare(type_: inspect.Type | None) -> inspect.Type | None:
-    """The type without its metadata or its `| None`."""
+def _bare(type_: inspect.Type | None, *, is_indexed: bool = False) -> inspect.Type | None:
+    """The type without its metadata or its `| None`. Of a count or a list, the list if it `is_indexed`."""
     if isinstance(type_, inspect.Metadata):
-        return _bare(type_.type)
+        return _bare(type_.type, is_indexed=is_indexed)
     if isinstance(type_, inspect.UnionType):
-        return _bare(next(each for each in type_.types if not isinstance(each, inspect.NoneType)))
+        options = [each for each in type_.types if not isinstance(each, inspect.NoneType)]
+        return _bare(options[-1 if is_indexed else 0])
     return type_
 
 

@@ -21,6 +21,7 @@ class KeyAccess:
     """What a key may do. None in `tenants`, `resources` or `capabilities` means all."""
 
     actor_id: str
+    name: str
     role: Role
     tenants: frozenset[str] | None
     max_priority: Priority
@@ -42,6 +43,7 @@ def find(digests: Iterable[str]) -> dict[str, KeyAccess]:
     return {
         key.digest: KeyAccess(
             actor_id=key.actor_id,
+            name=f"key {key}",
             role=cast(Role, key.role),
             tenants=_as_set(key.tenants),
             max_priority=cast(Priority, key.max_priority),

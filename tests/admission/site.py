@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from django.db import connection, transaction
 
 from apps.admission import live, process
-from apps.admission.jobs import Job, new_id
+from apps.admission.ids import new_id
+from apps.admission.jobs import Job
 from apps.kernel.money import to_decimal
 from tests.kernel.desk import ANYONE, report_of, request_of
 from tests.support.governance import load

@@ -149,6 +149,9 @@ class Desk:
         """Any other command: `function(kernel)` in a turn of its own. `ids` are the admissions it names."""
         return self._turn(lambda replica: function(replica.kernel), [_id(each) for each in ids])
 
+    def take(self, job):
+        return self._turn(job.run, job.ids, job.keys)
+
     # Time and mishaps
 
     def pass_time(self, duration_ms):
@@ -212,7 +215,9 @@ class Desk:
     def look(self, function, ids=()):
         """`function(kernel)` as a read: it stores nothing, and a turn is taken only if one is due."""
         replica = self._caught_up(ids, ())
-        if self._is_due() or replica.kernel.clockwork.next_due_at() <= replica.book.now:
+        replica.recall(self.store.named(replica.unknown_relatives(ids)))
+        due_at = min(replica.kernel.clockwork.next_due_at(), replica.book.upkeep.next_at())
+        if self._is_due() or due_at <= replica.book.now:
             return self._turn(lambda same: function(same.kernel), ids, replica=replica)
         try:
             return function(replica.kernel)
@@ -290,6 +295,7 @@ class Desk:
         replica.forget_turn()
         unknown = [each for each in ids if each not in replica.book.tickets]
         replica.catch_up(self.store.read(replica.head, self.now, keys, unknown))
+        replica.recall_plans(self.store.stored_plans())
         return replica
 
     def _is_due(self):
@@ -318,7 +324,7 @@ class Desk:
     def _write(self, replica, epoch, was_due):
         book, head = replica.book, self.store.head
         journal, due_at = book.journal, replica.kernel.clockwork.next_due_at()
-        if journal.admissions or journal.events or book.cells.changed or due_at < head.due_at or was_due:
+        if journal.has_changes or book.cells.changed or due_at < head.due_at or was_due:
             replica.head = Head(epoch, head.turn + 1, journal.number, book.catalog.revision, book.now, due_at)
             self.store.commit(replica.head, book)
             journal.written_at = book.now

@@ -4,10 +4,12 @@ from collections import Counter
 
 import msgspec
 
+from apps.admission.statements import CLAIMS
 from apps.admission.store import Head, Reading
 from apps.kernel.admission import OPEN, Admission
 from apps.kernel.journal import Event, Record
 from apps.kernel.limits import Selectors
+from apps.kernel.plans.state import Item, StoredPlan
 from apps.kernel.usage import UsageIndex, Used, span_of
 
 _encode = msgspec.json.encode
@@ -31,6 +33,9 @@ class MemoryStore:
         self.cells = {}
         self.records = []
         self.events = []
+        self.audits = []
+        self.plans = {}
+        self.items = {}
 
     def commit(self, head, book):
         self.head = head
@@ -39,6 +44,14 @@ class MemoryStore:
             self.admissions[each.id] = Row(head.turn, each.created_at, each.state, _encode(each))
             if key := each.request.idempotency_key:
                 assert self.by_key.setdefault((each.tenant, key), each.id) == each.id
+            if each.claim_key:
+                assert self.by_key.setdefault((CLAIMS, each.claim_key), each.id) == each.id
+        for plan in book.journal.plans.values():
+            self.plans[plan.id] = _encode(StoredPlan(plan.id, plan.terms, plan.progress))
+        for plan_id, item in book.journal.ended_items:
+            assert (plan_id, item.id) not in self.items
+            self.items[plan_id, item.id] = msgspec.json.decode(_encode(item), type=Item)
+        self.audits += book.journal.audits
         for key, cell in book.cells.changed.items():
             self.cells[key] = (head.turn, cell.expires_at(book.now), _encode(cell.dump()))
         self.records += msgspec.json.decode(_encode(book.journal.records), type=list[Record])
@@ -64,6 +77,9 @@ class MemoryStore:
 
     def named(self, ids):
         return [self.admissions[each].decoded() for each in ids if each in self.admissions]
+
+    def stored_plans(self):
+        return [msgspec.json.decode(body, type=StoredPlan) for body in self.plans.values()]
 
     def totals(self, limits, now):
         return [

@@ -1,9 +1,5 @@
 """Asking, waiting and finishing."""
 
-import asyncio
-from collections.abc import Callable
-from typing import Any
-
 from msgspec import Struct
 
 from apps.admission.jobs import Job
@@ -11,6 +7,7 @@ from apps.admission.replica import Replica
 from apps.admission.watches import Watch
 from apps.api.planner import bodies, commands
 from apps.api.planner.http import Call, ProblemBody
+from apps.api.planner.waiting import long_poll
 from apps.kernel.answers import Answer
 from apps.kernel.problems import Problem
 from apps.kernel.requests import Report
@@ -96,7 +93,7 @@ async def waits(call: Call) -> Admissions:
     call.require_role(*commands.PLANNING)
     body = bodies.read(call.body, bodies.Waits)
     ids = list(dict.fromkeys(body.admission_ids))
-    return Admissions(await _long_poll(call, body.wait_ms, lambda watch: _check(call, ids, watch)))
+    return Admissions(await long_poll(call, body.wait_ms, lambda watch: _check(call, ids, watch)))
 
 
 async def _submit(call: Call, job: Job) -> Answer:
@@ -112,60 +109,30 @@ async def _wait_for_one(call: Call, job: Job, wait_ms: int) -> Answer:
         if admission_ids:
             return _check(call, admission_ids, watch)
 
-        def run(replica: Replica) -> list[Answer]:
+        def run(replica: Replica) -> list[Answer] | None:
             answer = first(replica)
             if watch is None or answer.decision != "QUEUE":
                 return [answer]
             admission_ids[:] = [answer.admission_id]
             call.runner.watches.add(watch, admission_ids)
-            return []
+            return None
 
         job.run = run
         return job
 
-    return (await _long_poll(call, wait_ms, attempt))[0]
+    return (await long_poll(call, wait_ms, attempt))[0]
 
 
 def _check(call: Call, admission_ids: list[str], watch: Watch | None) -> Job:
     """Collects those that have left the queue. If none has: starts the watch, or without one reads all."""
     caller = commands.narrowed(call)
 
-    def run(replica: Replica) -> list[Answer]:
+    def run(replica: Replica) -> list[Answer] | None:
         kernel = replica.kernel
         left = [each for each in admission_ids if kernel.visible(caller, each).state != "QUEUED"]
         if left or watch is None:
             return [kernel.collect(caller, each) for each in left or admission_ids]
         call.runner.watches.add(watch, admission_ids)
-        return []
+        return None
 
     return Job(run, call.key, admission_ids)
-
-
-async def _long_poll(call: Call, wait_ms: int, attempt: Callable[[Watch | None], Job]) -> list[Answer]:
-    """A grant made while the watch stands is a lease. Once the caller has gone it is only an offer."""
-    runner = call.runner
-    answers: list[Answer] = []
-    if wait_ms and not runner.is_stopping:
-        watch = Watch(call.key)
-        try:
-            answers = await runner.submit(attempt(watch))
-            if not answers:
-                answers = await _until_fired(call, watch, wait_ms)
-        finally:
-            runner.watches.end([watch])
-    return answers or await runner.submit(attempt(None))
-
-
-async def _until_fired(call: Call, watch: Watch, wait_ms: int) -> list[Answer]:
-    runner = call.runner
-    if runner.is_stopping:
-        runner.watches.end([watch])
-    hang_up = asyncio.ensure_future(call.receive())
-    try:
-        either: list[asyncio.Future[Any]] = [watch.future, hang_up]
-        await asyncio.wait(either, timeout=wait_ms / 1000, return_when=asyncio.FIRST_COMPLETED)
-        if hang_up.done():
-            raise Problem(400, "CALLER_GONE", "The connection closed while the call was waiting.")
-        return watch.future.result() if watch.future.done() else []
-    finally:
-        hang_up.cancel()

@@ -9,13 +9,12 @@ from msgspec import Meta, Raw
 
 from apps.kernel.problems import invalid
 from apps.kernel.reading import explain
+from apps.kernel.references import check_references
 from apps.kernel.requests import AdmissionRequest, Report
 from apps.kernel.schema import Shape
 from apps.kernel.values import Id, LeaseMs, Text, WaitMs
 
 MOST_OPERATIONS = 1000
-MOST_REFERENCE_BYTES = 4096
-MOST_REFERENCE_DEPTH = 8
 
 _Body = TypeVar("_Body")
 
@@ -26,7 +25,7 @@ class Ask(AdmissionRequest, frozen=True):
 
     def __post_init__(self) -> None:
         if self.references:
-            _check_references(self.references)
+            check_references(self.references)
 
 
 class Wait(Shape, frozen=True):
@@ -133,20 +132,3 @@ def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
 
 # msgspec keeps the last of two equal keys, and another reader of the same body might keep the first.
 _refuse_duplicate_keys = json.JSONDecoder(object_pairs_hook=refuse_repeats).decode
-
-
-def _check_references(references: dict[str, Any]) -> None:
-    level: list[Any] = [references]
-    for _ in range(MOST_REFERENCE_DEPTH + 1):
-        if any(isinstance(each, str) and "\0" in each for each in level):
-            raise invalid("references", "Text cannot hold a NUL character.")
-        level = [
-            inner
-            for each in level
-            if isinstance(each, dict | list)
-            for inner in ([*each, *each.values()] if isinstance(each, dict) else each)
-        ]
-    if level:
-        raise invalid("references", f"Nest references at most {MOST_REFERENCE_DEPTH} deep.")
-    if len(msgspec.json.encode(references)) > MOST_REFERENCE_BYTES:
-        raise invalid("references", f"References may take at most {MOST_REFERENCE_BYTES} bytes.")

@@ -1,7 +1,7 @@
 """Each planner command as a job for a turn. A route and a batch operation build the same job."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -11,11 +11,15 @@ from apps.api.planner import bodies
 from apps.api.planner.http import Call
 from apps.kernel.answers import Answer
 from apps.kernel.kernel import Kernel
+from apps.kernel.plans.shapes import Claim, PlanRequest
 from apps.kernel.problems import invalid
 from apps.kernel.requests import AdmissionRequest, Caller, Report
 from apps.kernel.values import Text
 
 PLANNING = ("planner", "admin")
+WORKING = (*PLANNING, "reviewer", "owner")
+"""Of these, a reviewer or an owner may work only on the HUMAN steps of plans."""
+_Keyed = TypeVar("_Keyed", AdmissionRequest, PlanRequest, Claim)
 _REQUEST_FIELDS = len(AdmissionRequest.__struct_fields__)
 
 
@@ -23,8 +27,7 @@ def admit(call: Call, ask: bodies.Ask, tenant: str | None = None, header_key: st
     call.require_role(*PLANNING)
     tenant = call.tenant(tenant)
     request = AdmissionRequest(*astuple(ask)[:_REQUEST_FIELDS])
-    if header_key is not None:
-        request = _with_header_key(request, header_key)
+    request = with_header_key(request, header_key)
     key = call.key
     if ask.dry_run:
         return Job(
@@ -53,22 +56,22 @@ def collect(call: Call, admission_id: str, body: bodies.Wait, tenant: str | None
 
 
 def renew(call: Call, admission_id: str, body: bodies.Renew, tenant: str | None = None) -> Job:
-    call.require_role(*PLANNING)
+    call.require_role(*WORKING)
     return _on(call, admission_id, tenant, Kernel.renew, body.lease_ms)
 
 
 def complete(call: Call, admission_id: str, body: Report, tenant: str | None = None) -> Job:
-    call.require_role(*PLANNING)
+    call.require_role(*WORKING)
     return _on(call, admission_id, tenant, Kernel.complete, _report(body))
 
 
 def reconcile(call: Call, admission_id: str, body: Report, tenant: str | None = None) -> Job:
-    call.require_role(*PLANNING, "reviewer", "owner")
+    call.require_role(*WORKING)
     return _on(call, admission_id, tenant, Kernel.reconcile, _report(body))
 
 
 def cancel(call: Call, admission_id: str, body: bodies.Cancel, tenant: str | None = None) -> Job:
-    call.require_role(*PLANNING)
+    call.require_role(*WORKING)
     return _on(call, admission_id, tenant, Kernel.cancel, body.reason)
 
 
@@ -108,7 +111,9 @@ def _report(body: Report) -> Report:
     )
 
 
-def _with_header_key(request: AdmissionRequest, header_key: str) -> AdmissionRequest:
+def with_header_key(request: _Keyed, header_key: str | None) -> _Keyed:
+    if header_key is None:
+        return request
     try:
         msgspec.convert(header_key, Text)
     except msgspec.ValidationError:

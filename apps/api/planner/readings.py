@@ -69,7 +69,7 @@ class Explanation(explanation.Explanation, rename="camel"):
 
 
 async def snapshot(call: Call) -> Snapshot:
-    query, caller = _query(call, SnapshotQuery), commands.narrowed(call)
+    query, caller = query_of(call, SnapshotQuery), commands.narrowed(call)
     tenant = call.named_tenant()
 
     def run(replica: Replica) -> Snapshot:
@@ -93,14 +93,14 @@ async def budget_balance(call: Call) -> Balance:
 
 async def explain_admission(call: Call) -> Explanation:
     answer = await call.runner.submit(commands.read(call, call.id))
-    found = await _from_database(lambda: explanation.explain(models.Admission.objects.get(id=call.id)))
+    found = await from_database(lambda: explanation.explain(models.Admission.objects.get(id=call.id)))
     return Explanation(
         **msgspec.structs.asdict(found), decision=answer.decision, state=answer.state, reason=answer.reason
     )
 
 
 async def _balance(call: Call, kind: str) -> Balance:
-    query = _query(call, BalanceQuery)
+    query = query_of(call, BalanceQuery)
     caller = commands.narrowed(call, query.tenant)
 
     def run(replica: Replica) -> tuple[Limit, figures.Figures, int]:
@@ -119,7 +119,7 @@ async def _balance(call: Call, kind: str) -> Balance:
 
     limit, found, now = await call.runner.submit(Job(run, call.key, only_reads=True))
     if query.at and limit.period:
-        found = await _from_database(
+        found = await from_database(
             lambda: _in_period_of(limit, found, to_ms(query.at or to_datetime(now)), now)
         )
     return Balance(
@@ -179,17 +179,17 @@ def _usable(catalog: Catalog, caller: Caller) -> list[str]:
     return [each for each in usable if each in allowed or each in (caller.resources or ())]
 
 
-def _query(call: Call, shape: type[_Result]) -> _Result:
+def query_of(call: Call, shape: type[_Result]) -> _Result:
     pairs = parse_qsl(call.scope["query_string"].decode("latin-1"), keep_blank_values=True)
     bodies.refuse_repeats(pairs)
     try:
-        return msgspec.convert(dict(pairs), shape)
+        return msgspec.convert(dict(pairs), shape, strict=False)
     except msgspec.ValidationError as error:
         raise explain(error, shape) from None
 
 
 @sync_to_async(thread_sensitive=False)
-def _from_database(read: Callable[[], _Result]) -> _Result:
+def from_database(read: Callable[[], _Result]) -> _Result:
     try:
         return read()
     except DATABASE_ERRORS as error:

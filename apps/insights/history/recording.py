@@ -6,7 +6,7 @@ from functools import partial
 
 from django.db.models import Min
 
-from apps.admission.jobs import new_id
+from apps.admission.ids import new_id
 from apps.admission.store import Store
 from apps.insights.models import BandChange
 from apps.kernel.admission import OPEN, Admission

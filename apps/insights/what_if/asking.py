@@ -15,7 +15,7 @@ from django.utils.translation import gettext_noop
 from kombu.exceptions import OperationalError
 
 from apps.admission import ledger
-from apps.admission.jobs import new_id
+from apps.admission.ids import new_id
 from apps.configuration import limits
 from apps.configuration.kinds import KINDS
 from apps.configuration.previews import Preview

@@ -22,7 +22,9 @@ _MOST_ROUTES = 2 * MOST_ALTERNATIVES
 
 
 class PlanCommands:
-    def __init__(self, book: Book, lifecycle: Lifecycle, engine: Engine, dispatch: Callable[[], None]) -> None:
+    def __init__(
+        self, book: Book, lifecycle: Lifecycle, engine: Engine, dispatch: Callable[[], None]
+    ) -> None:
         self._book = book
         self._lifecycle = lifecycle
         self._engine = engine
@@ -97,7 +99,9 @@ class PlanCommands:
             plan.follow(terms)
             book.plans.save_terms(plan)
             book.journal.plans[plan.id] = plan
-            self._course.announce(plan, "PLAN_REPLANNED", stepId=step.id, cause="PLANNER", version=terms.version)
+            self._course.announce(
+                plan, "PLAN_REPLANNED", stepId=step.id, cause="PLANNER", version=terms.version
+            )
             of_step = book.plans.open_of(plan, index)
             self._course.withdraw(plan, lambda ticket: ticket in of_step, caller.actor)
         return self._reviewed(plan)
@@ -143,10 +147,10 @@ class PlanCommands:
             tally.concurrency, tally.route = step.concurrency, step.way.route
             terms.estimated_step_ms.append(None if step.duration_ms is None else round(step.duration_ms))
         book.journal.plans[plan.id] = plan
-        book.journal.new_plans.add(plan.id)
         if verdict and verdict.state != "QUEUED":
             self._refuse(plan, self._lifecycle.spread(verdict, plan.deadline, is_new=True))
             return
+        book.journal.started_plans.add(plan.id)
         self._engine.start(plan)
         self._course.announce(plan, "PLAN_STARTED", items=plan.size, candidate=terms.request.id)
         self._dispatch()

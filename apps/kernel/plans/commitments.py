@@ -1,4 +1,4 @@
-"""What the running plans have yet to ask of each limit. No queue shows it, since they ask a window at a time."""
+"""What the running plans have yet to ask of each limit. No queue shows it: they ask a window at a time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -49,7 +49,9 @@ def commitments_of(book: Book) -> Commitments:
 def _loads(book: Book, plan: Plan) -> Iterator[tuple[Meter, int]]:
     if not plan.is_under_way:
         return
-    outlook = plan.outlook if plan.outlook and plan.outlook.catalog is book.catalog else outlook_of(book, plan)
+    outlook = (
+        plan.outlook if plan.outlook and plan.outlook.catalog is book.catalog else outlook_of(book, plan)
+    )
     for index, step in enumerate(outlook.steps):
         held_ms = UNKNOWN_DURATION_MS if step.duration_ms is None else step.duration_ms
         for meter, amount, _ in step.draws:

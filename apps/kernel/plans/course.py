@@ -43,7 +43,9 @@ class Course:
         book.plans.save(plan)
         book.plans.to_feed[plan] = None
 
-    def enter(self, plan: Plan, state: PlanState, verdict: Verdict | None = None, step_id: str | None = None) -> None:
+    def enter(
+        self, plan: Plan, state: PlanState, verdict: Verdict | None = None, step_id: str | None = None
+    ) -> None:
         progress = plan.progress
         previous, progress.state, progress.verdict = progress.state, state, verdict
         if state != previous:
@@ -62,7 +64,8 @@ class Course:
     def stop(self, plan: Plan, state: PlanState, reason: str | None, actor: str = SYSTEM) -> None:
         """Steps that are running go on to their end, and are charged."""
         book, progress = self._book, plan.progress
-        progress.ended_at, progress.is_at_risk = book.now, False
+        progress.ended_at, progress.is_at_risk, book.plans.has_ended = book.now, False, True
+        book.plans.commitments = None
         self.enter(plan, state, Verdict("REJECTED", reason) if reason else None)
         if unopened := plan.size - progress.opened:
             for tally in progress.tallies:
@@ -81,9 +84,8 @@ class Course:
         if plan.is_under_way and not plan.items and progress.opened == plan.size:
             has_failed = progress.results.get("FAILED")
             self.stop(plan, "FAILED" if has_failed else "COMPLETED", "STEP_FAILED" if has_failed else None)
-        elif plan.is_under_way and not any(plan.count(index, "UNKNOWN") for index in plan.order):
-            if any(each.held_by and each.held_by.reason == "MAX_COST_EXCEEDED" for each in progress.tallies):
-                self.stop(plan, "FAILED", "MAX_COST_EXCEEDED")
+        elif plan.is_under_way and _has_run_out_of_money(plan):
+            self.stop(plan, "FAILED", "MAX_COST_EXCEEDED")
         if not plan.is_under_way and not plan.items:
             book.journal.plans[plan.id] = plan
             book.plans.remove(plan)
@@ -178,7 +180,11 @@ def condition_of(book: Book, plan: Plan) -> tuple[PlanState, Verdict | None, str
         started = sum(bool(each.admission.started_at) for each in book.plans.open_of(plan, index))
         if plan.count(index, "PENDING", "READY", "OPEN") <= started:
             continue
-        step_id, held_by, way = plan.steps[index].id, plan.progress.tallies[index].held_by, choose(book, plan, index)
+        step_id, held_by, way = (
+            plan.steps[index].id,
+            plan.progress.tallies[index].held_by,
+            choose(book, plan, index),
+        )
         if way is None:
             return "WAITING_RESOURCE", Verdict("QUEUED", "RESOURCE_RETIRED"), step_id
         if down := down_at(book, way.ticket):
@@ -193,5 +199,15 @@ def condition_of(book: Book, plan: Plan) -> tuple[PlanState, Verdict | None, str
         )
         primary = next(replaced, None)
         if way.route or primary:
-            found = "DEGRADED", Verdict("QUEUED", "ON_ALTERNATIVE", primary and f"RESOURCE/{primary}"), step_id
+            found = (
+                "DEGRADED",
+                Verdict("QUEUED", "ON_ALTERNATIVE", primary and f"RESOURCE/{primary}"),
+                step_id,
+            )
     return found
+
+
+def _has_run_out_of_money(plan: Plan) -> bool:
+    """Reconciling an unknown outcome may yet give some back."""
+    reasons = (tally.held_by.reason for tally in plan.progress.tallies if tally.held_by)
+    return "MAX_COST_EXCEEDED" in reasons and not any(plan.count(index, "UNKNOWN") for index in plan.order)

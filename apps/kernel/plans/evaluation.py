@@ -19,7 +19,7 @@ from apps.kernel.periods import to_datetime
 from apps.kernel.plans.feasibility import assess, draft
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.rehearsal import Scene, scene_for
-from apps.kernel.plans.shapes import Candidates, PlanRequest, Weights
+from apps.kernel.plans.shapes import Candidates, PlanRequest, Weights, check, refuse_repeated
 from apps.kernel.plans.state import Plan
 from apps.kernel.plans.views import Bottleneck, total_of
 from apps.kernel.problems import invalid
@@ -73,7 +73,21 @@ def scenes(book: Book, caller: Caller, tenant: str, requests: dict[str, PlanRequ
     return [scene_for(book, draft(book, caller, tenant, each, "", path)) for path, each in requests.items()]
 
 
-def by_path(asked: Candidates) -> dict[str, PlanRequest]:
+def checked(asked: Candidates) -> dict[str, PlanRequest]:
+    """Each by where it stands in the body."""
+    if not sum(astuple(asked.weights)):
+        raise invalid("weights", "At least one weight must be above 0.")
+    refuse_repeated(_names(asked), "candidates", "candidate")
+    for path, request in _by_path(asked).items():
+        check(request, path)
+    return _by_path(asked)
+
+
+def _names(asked: Candidates) -> list[str]:
+    return [each.id or str(number) for number, each in enumerate(asked.candidates, 1)]
+
+
+def _by_path(asked: Candidates) -> dict[str, PlanRequest]:
     return {f"candidates[{index}].": each for index, each in enumerate(asked.candidates)}
 
 
@@ -81,19 +95,16 @@ def evaluate(
     book: Book, caller: Caller, tenant: str, asked: Candidates, rehearsed_ms: list[int | None]
 ) -> Evaluation:
     judged = [
-        _judge(book, draft(book, caller, tenant, request, "", path), request.id or str(number), took_ms)
-        for number, ((path, request), took_ms) in enumerate(zip(by_path(asked).items(), rehearsed_ms, strict=True), 1)
+        _judge(book, draft(book, caller, tenant, request, "", path), name, took_ms)
+        for (path, request), name, took_ms in zip(
+            _by_path(asked).items(), _names(asked), rehearsed_ms, strict=True
+        )
     ]
     _score(judged, asked.weights)
     feasible = [each for each in judged if each.candidate.feasible]
     best = min(feasible, key=lambda each: (each.candidate.score, each.uses_a_model), default=None)
     version = f"{book.catalog.revision}.{book.journal.number}"
     return Evaluation(best.candidate.id if best else None, version, [each.candidate for each in judged])
-
-
-def check_weights(weights: Weights) -> None:
-    if not sum(astuple(weights)):
-        raise invalid("weights", "At least one weight must be above 0.")
 
 
 def _judge(book: Book, plan: Plan, name: str, rehearsed_ms: int | None) -> _Judged:
@@ -115,7 +126,9 @@ def _judge(book: Book, plan: Plan, name: str, rehearsed_ms: int | None) -> _Judg
         bottleneck=Bottleneck.of(bottleneck),
         estimated_completion_at=to_datetime(ends_at) if ends_at else None,
         estimated_duration_ms=ends_at - now if ends_at else None,
-        unknown_durations=[step.id for step, each in zip(plan.steps, steps, strict=True) if each.duration_ms is None],
+        unknown_durations=[
+            step.id for step, each in zip(plan.steps, steps, strict=True) if each.duration_ms is None
+        ],
         estimated_cost=total_of(costs),
         currency=next(iter(costs)) if len(costs) == 1 else None,
         score_parts=ScoreParts(0, 0, round(risk, 4), max((each.pressure for each in states), default=0)),
@@ -129,7 +142,9 @@ def _score(judged: list[_Judged], weights: Weights) -> None:
     slowest_ms = max(each.candidate.estimated_duration_ms or 0 for each in rivals)
     for candidate, costs, _ in judged:
         parts, duration_ms = candidate.score_parts, candidate.estimated_duration_ms
-        shares = (nanos / max(nanos, *(each.costs.get(name, 0) for each in rivals)) for name, nanos in costs.items())
+        shares = (
+            nanos / max(nanos, *(each.costs.get(name, 0) for each in rivals)) for name, nanos in costs.items()
+        )
         parts.cost = round(max(shares, default=0), 4)
         parts.latency = 1 if duration_ms is None else round(duration_ms / max(slowest_ms, duration_ms, 1), 4)
         weighted = sum(part * weight for part, weight in zip(astuple(parts), astuple(weights), strict=True))

@@ -46,7 +46,9 @@ def draft(
     for index, step in enumerate(request.steps):
         field = f"{path}steps[{index}]"
         fields = [field, *(f"{field}.alternatives[{each}]" for each in range(len(step.alternatives)))]
-        in_order, is_review = ranked(book, caller, tenant, request, step, zip(fields, step.routes, strict=True))
+        in_order, is_review = ranked(
+            book, caller, tenant, request, step, zip(fields, step.routes, strict=True)
+        )
         routes.append(in_order)
         tallies.append(Tally({"PENDING": request.size}, is_review=is_review))
     counted = replace(request, items=request.size)
@@ -55,7 +57,9 @@ def draft(
     plan.item_ids = None if isinstance(request.items, int) else request.items
     currencies = {each for step in outlook_of(book, plan).steps for each in step.costs}
     if request.max_cost is not None and len(currencies) > 1:
-        raise invalid(f"{path}maxCost", "Its steps are priced in different currencies, which cannot be added.")
+        raise invalid(
+            f"{path}maxCost", "Its steps are priced in different currencies, which cannot be added."
+        )
     return plan
 
 
@@ -66,7 +70,9 @@ def assess(book: Book, plan: Plan, rehearsed_ms: int | None = None) -> Assessmen
         expected = expected._replace(ends_at=max(expected.ends_at, book.now + rehearsed_ms))
     verdicts = [*_of_steps(book, plan), *_of_totals(book, plan), *_of_whole(book, plan, expected)]
     worst_first = ("REJECTED", "DEFERRED", "QUEUED")
-    verdict = min(verdicts, key=lambda each: (worst_first.index(each.state), -(each.retry_at or 0)), default=None)
+    verdict = min(
+        verdicts, key=lambda each: (worst_first.index(each.state), -(each.retry_at or 0)), default=None
+    )
     return Assessment(expected, verdict)
 
 
@@ -113,7 +119,9 @@ def _of_whole(book: Book, plan: Plan, expected: Forecast) -> list[Verdict]:
     if request.reserve:
         down = (down_at(book, step.way.ticket) for step in outlook_of(book, plan).steps if step.way)
         if resource := next(filter(None, down), None):
-            verdicts.append(Verdict("DEFERRED", "RESERVATION_FAILED", f"RESOURCE/{resource}", book.now + _RETRY_MS))
+            verdicts.append(
+                Verdict("DEFERRED", "RESERVATION_FAILED", f"RESOURCE/{resource}", book.now + _RETRY_MS)
+            )
         elif refusal := reservation.refusal(book, plan):
             verdicts.append(refusal)
     return verdicts

@@ -1,4 +1,4 @@
-"""Asking for a plan's next steps. Each becomes an ordinary admission, granted as an offer for a worker to claim."""
+"""Asking for a plan's next steps. Each becomes an ordinary admission, offered for a worker to claim."""
 
 from msgspec.structs import replace
 
@@ -55,10 +55,18 @@ class Feeder:
             return False
         admission.id = book.new_id(book.now)
         admission.step = StepRef(
-            plan.id, plan.steps[index].id, item.number, item.id, plan.terms.submitter, work.attempts + 1, tally.is_review
+            plan.id,
+            plan.steps[index].id,
+            item.number,
+            item.id,
+            plan.terms.submitter,
+            work.attempts + 1,
+            tally.is_review,
         )
         admission.is_protected = admission.is_protected or _is_protected(book, plan, index)
-        admission.is_nearly_finished = 2 * sum(each.state == "COMPLETED" for each in item.works) >= len(item.works)
+        admission.is_nearly_finished = 2 * sum(each.state == "COMPLETED" for each in item.works) >= len(
+            item.works
+        )
         decision = decide(book, ticket)
         if isinstance(decision, Wait) and plan in book.plans.reserving:
             # What a waiter is to take would no longer be reserved, so it waits outside the queue.

@@ -41,7 +41,7 @@ class _Bound(NamedTuple):
     ends_at: float
     busy_ms: float
     """How long it is in full use, taking unknown durations to be equal: what ranks it as a bottleneck."""
-    index: int
+    step: int
     limit: str
 
 
@@ -60,7 +60,9 @@ class _Reckoning:
             for index in numbers
         ]
         self._tickets = {index: step.way.ticket for index, step in enumerate(steps) if step.way}
-        self._ms = [(step.duration_ms or 0) * bool(left) for step, left in zip(steps, self._left, strict=True)]
+        self._ms = [
+            (step.duration_ms or 0) * bool(left) for step, left in zip(steps, self._left, strict=True)
+        ]
         known = [step.duration_ms for step in steps if step.duration_ms is not None]
         nominal_ms = sum(known) / len(known) if known else UNKNOWN_DURATION_MS
         self._nominal_ms = [nominal_ms if step.duration_ms is None else step.duration_ms for step in steps]
@@ -69,7 +71,9 @@ class _Reckoning:
             self._starts[index] = self._start_of(index)
         self._tails = [0.0] * len(steps)
         for index in reversed(plan.order):
-            self._tails[index] = max((self._ms[each] + self._tails[each] for each in plan.after[index]), default=0)
+            self._tails[index] = max(
+                (self._ms[each] + self._tails[each] for each in plan.after[index]), default=0
+            )
 
     def result(self) -> Forecast:
         costs: Counter[str] = Counter()
@@ -86,7 +90,9 @@ class _Reckoning:
             return Forecast(self._now, None, {})
         ends_at = max(bound.ends_at for bound in bounds)
         narrowest = max(bounds, key=lambda bound: round(bound.busy_ms, 3))
-        return Forecast(None if ends_at >= NEVER else min(ceil(ends_at), LAST_TIME), self._named(narrowest), dict(costs))
+        return Forecast(
+            None if ends_at >= NEVER else min(ceil(ends_at), LAST_TIME), self._named(narrowest), dict(costs)
+        )
 
     def _start_of(self, index: int) -> float:
         """When the step can first work on what is left."""
@@ -97,7 +103,10 @@ class _Reckoning:
             return NEVER
         at: float = now
         if not plan.count(index, "READY", "OPEN"):
-            at = max((self._after(each, self._starts[each], self._next_ms(each)) for each in plan.before[index]), default=now)
+            at = max(
+                (self._after(each, self._starts[each], self._next_ms(each)) for each in plan.before[index]),
+                default=now,
+            )
         if len(self._holders[index]) < self._left[index]:
             for door, _ in self._tickets[index].hold.binding:
                 if not door.precedence and not door.room(now):
@@ -112,7 +121,10 @@ class _Reckoning:
         return self._ms[index] - max(self._elapsed_ms(index), default=0)
 
     def _elapsed_ms(self, index: int) -> list[float]:
-        return [min(self._now - (each.admission.started_at or self._now), self._ms[index]) for each in self._holders[index]]
+        return [
+            min(self._now - (each.admission.started_at or self._now), self._ms[index])
+            for each in self._holders[index]
+        ]
 
     def _after(self, index: int, at: float, working_ms: float) -> float:
         ticket = self._tickets.get(index)
@@ -136,17 +148,25 @@ class _Reckoning:
         ceiling = max(draw.ceiling for draw in draws.values())
         if not ceiling or (limit.period and limit.kind != "RESOURCE" and limit.period not in SPANNED_PERIODS):
             return None
-        amounts = {index: (self._left[index] - len(self._holders[index])) * draw.amount for index, draw in draws.items()}
+        amounts = {
+            index: (self._left[index] - len(self._holders[index])) * draw.amount
+            for index, draw in draws.items()
+        }
         first = min(draws, key=self._starts.__getitem__)
         last = min(draws, key=self._tails.__getitem__)
         start, tail_ms = self._starts[first], self._tails[last]
         if isinstance(meter, Gauge):
             work = sum(amount * self._ms[index] for index, amount in amounts.items())
-            nominal = sum(self._left[index] * draw.amount * self._nominal_ms[index] for index, draw in draws.items())
+            nominal = sum(
+                self._left[index] * draw.amount * self._nominal_ms[index] for index, draw in draws.items()
+            )
             rivals = self._rivals(meter, work)
             busy_ms = (work + rivals) / ceiling
             if work and ceiling == meter.ceiling and not self._plan.reservation:
-                busy_ms = max(busy_ms, passed_through_in_ms(meter, work + rivals, draws[first].amount, now) - (start - now))
+                busy_ms = max(
+                    busy_ms,
+                    passed_through_in_ms(meter, work + rivals, draws[first].amount, now) - (start - now),
+                )
             heaviest = max(draws, key=lambda index: draws[index].amount * self._nominal_ms[index])
             ranked_ms = max(busy_ms, (nominal + rivals) / ceiling)
             return _Bound(self._after(first, start, busy_ms) + tail_ms, ranked_ms, heaviest, limit.name)
@@ -173,9 +193,15 @@ class _Reckoning:
         loads: dict[str, float] = defaultdict(float, planned)
         for stake in meter.contest.waiting if meter.contest else ():
             head = stake.places[-1][4]
-            each = stake.amount / len(stake.places) * ((head.duration.typical_ms() or 0) if meter.is_timed else 1)
+            each = (
+                stake.amount
+                / len(stake.places)
+                * ((head.duration.typical_ms() or 0) if meter.is_timed else 1)
+            )
             if stake.tenant == plan.tenant:
-                waiting = sum(plan.count(index, "OPEN") - len(held) for index, held in enumerate(self._holders))
+                waiting = sum(
+                    plan.count(index, "OPEN") - len(held) for index, held in enumerate(self._holders)
+                )
                 served += max(0, len(stake.places) - waiting) * each
             else:
                 flow = 0 if head.admission.step else min(stake.inflow, 1) * stake.served * _FLOW_TRUSTED_TIMES
@@ -185,10 +211,10 @@ class _Reckoning:
 
     def _named(self, bound: _Bound) -> tuple[str, str, str] | None:
         kind, name = bound.limit.split("/")[:2]
-        ticket = self._tickets.get(bound.index)
+        ticket = self._tickets.get(bound.step)
         lines = ticket.hold.lines if ticket else ()
         resource = name if kind == "RESOURCE" else lines[0].resource if lines else None
-        return (resource, self._plan.steps[bound.index].id, bound.limit) if resource else None
+        return (resource, self._plan.steps[bound.step].id, bound.limit) if resource else None
 
 
 def _last_period(counter: PeriodCounter, amount: int, now: int, ticket: Ticket) -> float:

@@ -52,7 +52,9 @@ def absorb(book: Book, plan: Plan, admission: Admission, record: Record) -> None
         store(book, plan, item)
 
 
-def end_work(book: Book, plan: Plan, item: Item, index: int, state: WorkState, reason: str | None = None) -> None:
+def end_work(
+    book: Book, plan: Plan, item: Item, index: int, state: WorkState, reason: str | None = None
+) -> None:
     plan.set_state(item, index, state)
     works = item.works
     works[index].reason = reason
@@ -62,7 +64,9 @@ def end_work(book: Book, plan: Plan, item: Item, index: int, state: WorkState, r
         if state != "COMPLETED":
             if works[later].state not in ENDED:
                 end_work(book, plan, item, later, "CANCELLED" if state == "CANCELLED" else "SKIPPED")
-        elif works[later].state == "PENDING" and all(works[each].state == "COMPLETED" for each in plan.before[later]):
+        elif works[later].state == "PENDING" and all(
+            works[each].state == "COMPLETED" for each in plan.before[later]
+        ):
             plan.set_state(item, later, "READY")
 
 
@@ -81,7 +85,9 @@ def store(book: Book, plan: Plan, item: Item) -> None:
     book.plans.save_item(plan, item)
 
 
-def _note_ending(book: Book, plan: Plan, item: Item, index: int, admission: Admission, record: Record) -> None:
+def _note_ending(
+    book: Book, plan: Plan, item: Item, index: int, admission: Admission, record: Record
+) -> None:
     work, state = item.works[index], record.state
     report = admission.reconciliation or admission.report
     reason = report.reason if report else None
@@ -129,10 +135,14 @@ def _return_to_its_place(book: Book, plan: Plan, item: Item, index: int, admissi
 def _may_retry(book: Book, plan: Plan, index: int, work: Work, failed: Admission) -> bool:
     """Every budget that is set must hold. With no number of attempts set, an outage does not use them up."""
     capability = book.catalog.capabilities.get(failed.request.capability or "")
-    budgets = [each for each in (plan.steps[index].retry_budget, capability and capability.retry_budget) if each]
+    budgets = [
+        each for each in (plan.steps[index].retry_budget, capability and capability.retry_budget) if each
+    ]
     attempts = [budget.max_attempts for budget in budgets if budget.max_attempts]
     next_money = sum(line.money for line in failed.lines)
-    return work.attempts < min(attempts, default=DEFAULT_ATTEMPTS + min(work.excused, _MOST_EXCUSED)) and not any(
+    return work.attempts < min(
+        attempts, default=DEFAULT_ATTEMPTS + min(work.excused, _MOST_EXCUSED)
+    ) and not any(
         (budget.max_duration_ms and book.now > work.first_at + budget.max_duration_ms)
         or (budget.max_cost and work.money + next_money > to_nanos(budget.max_cost))
         for budget in budgets

@@ -71,7 +71,11 @@ def _step_outlook(book: Book, plan: Plan, index: int) -> StepOutlook:
     ticket = way.ticket
     duration_ms = ticket.duration.expected_ms()
     pooled = {
-        pick: [gate for gate in candidates(book, choice, plan.tenant) if not is_out_of_reach(book, gate, plan.tenant)]
+        pick: [
+            gate
+            for gate in candidates(book, choice, plan.tenant)
+            if not is_out_of_reach(book, gate, plan.tenant)
+        ]
         for choice, pick in zip(ticket.demand.choices, ticket.demand.picks, strict=True)
     }
     draws = []
@@ -79,14 +83,18 @@ def _step_outlook(book: Book, plan: Plan, index: int) -> StepOutlook:
         if meter.precedence and amount:
             limit = meter.limit
             members = pooled.get(limit.id, ()) if limit.kind == "RESOURCE" else ()
-            ceiling = sum(gate.rules.limit(limit.field) or NEVER for gate in members) if len(members) > 1 else 0
+            ceiling = (
+                sum(gate.rules.limit(limit.field) or NEVER for gate in members) if len(members) > 1 else 0
+            )
             if ceiling < NEVER:
                 draws.append(Draw(meter, amount, ceiling or meter.ceiling))
     costs: dict[str, int] = {}
     for line in _with_optional(book, way).lines:
         if line.money:
             costs[line.currency] = costs.get(line.currency, 0) + line.money
-    return StepOutlook(way, draws, costs, duration_ms, max(1, min(declared, _served_at_once(draws, duration_ms))))
+    return StepOutlook(
+        way, draws, costs, duration_ms, max(1, min(declared, _served_at_once(draws, duration_ms)))
+    )
 
 
 def _with_optional(book: Book, way: Way) -> Hold:
@@ -102,7 +110,9 @@ def _served_at_once(draws: list[Draw], duration_ms: float | None) -> int:
     """A rate allows its burst, or for longer work as many as start in one run's time."""
     most = NEVER
     for meter, amount, ceiling in draws:
-        if meter.is_timed or (meter.limit.period and meter.limit.kind == "RESOURCE" and not _has_slots(draws)):
+        if meter.is_timed or (
+            meter.limit.period and meter.limit.kind == "RESOURCE" and not _has_slots(draws)
+        ):
             most = min(most, ceiling // amount)
         elif meter.limit.window_ms and not _has_slots(draws):
             most = min(most, ceiling // amount * ceil(max(1, (duration_ms or 0) / meter.limit.window_ms)))

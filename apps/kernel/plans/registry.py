@@ -60,7 +60,8 @@ class Plans:
         """Whether the configuration has changed since the plans were last looked at."""
         self.commitments: Commitments | None = None
         self.shelves: dict[Shelf, dict[Ticket, None]] = {}
-        self.has_new_offers = False
+        self.has_new_offers = self.has_ended = False
+        """News for waiting claims. Whoever holds those clears it."""
         self.claims: dict[str, str] = {}
         """By a claim's key, the first admission that it took, while that is open."""
         self._open: dict[tuple[str, str], dict[Ticket, Shelf | None]] = {}
@@ -143,20 +144,16 @@ class Plans:
         _, plan_id, name = key.split(SEPARATOR)
         self._loaded.setdefault(plan_id, {})[name] = value
 
-    def take_loaded(self) -> list[Plan]:
-        """Gives the plans that another process has changed or ended."""
-        changed = []
+    def take_loaded(self) -> None:
         while self._loaded:
             plan_id, parts = self._loaded.popitem()
             plan = self.running.get(plan_id)
             if parts.get("progress", plan) is not None:
-                changed.append(self._take(plan_id, plan, parts))
+                self._take(plan_id, plan, parts)
             elif plan:
                 self._leave(plan)
-                changed.append(plan)
-        return changed
 
-    def _take(self, plan_id: str, plan: Plan | None, parts: dict[str, Any]) -> Plan:
+    def _take(self, plan_id: str, plan: Plan | None, parts: dict[str, Any]) -> None:
         terms, progress = parts.pop("terms", None), parts.pop("progress", None)
         if plan is None:
             plan = Plan(plan_id, msgspec.convert(terms, Terms), msgspec.convert(progress, Progress))
@@ -173,7 +170,7 @@ class Plans:
             if value:
                 plan.add(msgspec.convert(value, Item))
         self._enter(plan)
-        return plan
+        self.has_ended = self.has_ended or not plan.is_under_way
 
     def _enter(self, plan: Plan) -> None:
         self.running[plan.id] = self.by_tenant.setdefault(plan.tenant, {})[plan.id] = plan
@@ -188,7 +185,7 @@ class Plans:
         self.reviews.clear(plan)
         self.unattended.pop(plan, None)
         self.to_feed.pop(plan, None)
-        self.commitments = None
+        self.commitments, self.has_ended = None, True
 
     def _write(self, plan: Plan, name: str | int, value: Any) -> None:
         part = Part(plan.id, name, value)

@@ -50,17 +50,25 @@ def scene_for(book: Book, plan: Plan) -> Scene | None:
     outlook = outlook_of(book, plan)
     own = [step.way.ticket for step in outlook.steps if step.way]
     gates = [book.meters.gate(each) for each in outlook.resources]
-    if len(gates) + sum(len(gate.holders) + (gate.contest.size if gate.contest else 0) for gate in gates) > _MOST_COPIED:
+    if (
+        len(gates) + sum(len(gate.holders) + (gate.contest.size if gate.contest else 0) for gate in gates)
+        > _MOST_COPIED
+    ):
         return None
     others: dict[Ticket, None] = {}
     for gate in gates:
         others.update(dict.fromkeys([*gate.holders, *(gate.contest.tickets() if gate.contest else ())]))
     steps = filter(None, (ticket.admission.step for ticket in others))
     plans = {each for step in steps if (each := book.plans.running.get(step.plan_id))}
-    others.update({ticket: None for each in plans for index in each.order for ticket in book.plans.open_of(each, index)})
+    others.update(
+        {ticket: None for each in plans for index in each.order for ticket in book.plans.open_of(each, index)}
+    )
     if len(others) + sum(len(each.items) for each in plans) > _MOST_COPIED:
         return None
-    meters: set[Meter] = {*gates, *(book.meters.meter(limit) for gate in gates for limit in gate.rules.limits)}
+    meters: set[Meter] = {
+        *gates,
+        *(book.meters.meter(limit) for gate in gates for limit in gate.rules.limits),
+    }
     meters.update(meter for ticket in (*own, *others) for meter, _ in ticket.hold.needs)
     paces = {pace for ticket in (*own, *others) for pace in (ticket.duration.own, ticket.duration.everyone)}
     parts = [part for each in plans for part in book.plans.parts_of(each)]
@@ -80,7 +88,11 @@ def rehearse(scene: Scene, most_steps: int) -> int | None:
     if played.size < whole.size:
         ends = [forecast(book, each).ends_at for each in (whole, played)]
         steps = outlook_of(book, whole).steps
-        if ends[0] is None or ends[1] is None or any(each.way and each.way.ticket.demand.terms.calendar for each in steps):
+        if (
+            ends[0] is None
+            or ends[1] is None
+            or any(each.way and each.way.ticket.demand.terms.calendar for each in steps)
+        ):
             return None
         rest_ms = ends[0] - ends[1]
     _Crew(world)
@@ -89,7 +101,11 @@ def rehearse(scene: Scene, most_steps: int) -> int | None:
 
     def is_over() -> bool:
         turns_left[0] -= 1
-        return not played.is_under_way or turns_left[0] < 0 or book.journal.number > scene.number + 6 * most_steps
+        return (
+            not played.is_under_way
+            or turns_left[0] < 0
+            or book.journal.number > scene.number + 6 * most_steps
+        )
 
     world.run_until(LAST_TIME, is_over)
     return played.progress.ended_at - scene.now + rest_ms if played.progress.state == "COMPLETED" else None
@@ -117,7 +133,11 @@ class _Crew:
         # Work of unknown length is taken to need as long again as it has had.
         duration_ms = round(ticket.duration.expected_ms() or 2 * (world.now - admission.started_at))
         calendar = next((gate.rules.calendar for gate in ticket.hold.gates if gate.rules.calendar), None)
-        ends_at = calendar.after(admission.started_at, duration_ms) if calendar else admission.started_at + duration_ms
+        ends_at = (
+            calendar.after(admission.started_at, duration_ms)
+            if calendar
+            else admission.started_at + duration_ms
+        )
         admission.expires_at, admission.is_overdue = NEVER, True
         world.book.expiries.clear(ticket)
         world.at(ends_at, lambda: world.complete(admission, _SUCCESS))
@@ -138,4 +158,6 @@ def _restored(scene: Scene, state: _State) -> World:
 
 def _trial(terms: Terms, size: int) -> Plan:
     request = replace(terms.request, items=size, deadline=None, max_cost=None, reserve=None)
-    return Plan("trial", replace(terms, request=request), Progress([Tally({"PENDING": size}) for _ in terms.routes]))
+    return Plan(
+        "trial", replace(terms, request=request), Progress([Tally({"PENDING": size}) for _ in terms.routes])
+    )

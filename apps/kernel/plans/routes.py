@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from apps.kernel.book import Book
-from apps.kernel.demand import Choice, Demand
+from apps.kernel.demand import Demand
 from apps.kernel.intake import receive
 from apps.kernel.plans.shapes import PlanRequest, Route, Step
 from apps.kernel.plans.state import Plan, Work
@@ -54,7 +54,9 @@ def choose(book: Book, plan: Plan, index: int, work: Work | None = None) -> Way 
 
 def can_be_served(book: Book, ticket: Ticket) -> bool:
     tenant, hold = ticket.admission.tenant, ticket.hold
-    return not (any(is_out_of_reach(book, gate, tenant) for gate in hold.gates) or refusal_of(hold.binding, book.now))
+    return not (
+        any(is_out_of_reach(book, gate, tenant) for gate in hold.gates) or refusal_of(hold.binding, book.now)
+    )
 
 
 def down_at(book: Book, ticket: Ticket) -> str | None:
@@ -118,9 +120,9 @@ def resources_of(book: Book, plan: Plan) -> set[str]:
 
 
 def _options(demand: Demand) -> Iterator[tuple[str, ...]]:
-    fixed = demand.required[: len(demand.required) - len(demand.picks)]
-    for each in (*fixed, *demand.choices):
-        yield each.resources if isinstance(each, Choice) else (each.resource_id or "",)
+    for each in demand.required[: len(demand.required) - len(demand.picks)]:
+        yield (each.resource_id or "",)
+    yield from (choice.resources for choice in demand.choices)
 
 
 def _request_for(plan: Plan, index: int, route: int) -> AdmissionRequest:

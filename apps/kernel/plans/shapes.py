@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from apps.kernel.problems import invalid
+from apps.kernel.references import check_references
 from apps.kernel.schema import Requirements, RetryBudget, Shape
 from apps.kernel.values import HOUR_MS, Id, LeaseMs, Money, PositiveCount, Priority, Text, WaitMs
 
@@ -110,7 +111,11 @@ def check(request: PlanRequest, path: str = "") -> None:
     refuse_repeated(ids, f"{path}steps", "step")
     if not isinstance(request.items, int):
         refuse_repeated(request.items, f"{path}items", "item")
+    check_references(request.references or {}, f"{path}references")
     for index, step in enumerate(request.steps):
+        check_references(
+            {**(request.references or {}), **(step.references or {})}, f"{path}steps[{index}].references"
+        )
         for name in step.after:
             if name not in ids:
                 raise invalid(f"{path}steps[{index}].after", f"There is no step {name!r} in this plan.")

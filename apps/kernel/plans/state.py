@@ -120,6 +120,12 @@ class Progress(Struct, array_like=True):
     is_at_risk: bool = False
 
 
+class StoredPlan(Struct, array_like=True):
+    id: str
+    terms: Terms
+    progress: Progress
+
+
 class Plan:
     def __init__(self, plan_id: str, terms: Terms, progress: Progress) -> None:
         self.id = plan_id
@@ -142,7 +148,9 @@ class Plan:
         self.index = {step.id: index for index, step in enumerate(steps)}
         self.order = in_order(steps)
         self.before = predecessors(steps)
-        self.after = [[each for each in self.order if index in self.before[each]] for index in range(len(steps))]
+        self.after = [
+            [each for each in self.order if index in self.before[each]] for index in range(len(steps))
+        ]
         self.ready: list[list[tuple[int, int]]] = [[] for _ in steps]
         """For each step, the attempts and number of each READY item: a retry goes to the back."""
 

@@ -167,7 +167,9 @@ def view_of(book: Book, plan: Plan, ends_at: int | None = None) -> PlanView:
         items=plan.size,
         counts=Counts(unopened, running=len(plan.items), **_lower(progress.results)),
         steps=steps,
-        concurrency={step.id: tally.concurrency for step, tally in zip(plan.steps, progress.tallies, strict=True)},
+        concurrency={
+            step.id: tally.concurrency for step, tally in zip(plan.steps, progress.tallies, strict=True)
+        },
         bottleneck=Bottleneck.of(bottleneck),
         created_at=to_datetime(terms.created_at),
         deadline=_time(plan.deadline),
@@ -188,9 +190,9 @@ def total_of(costs: dict[str, int]) -> str | None:
     return to_decimal(sum(costs.values())) if len(costs) < 2 else None
 
 
-def item_view(plan: Plan, item: Item, running: frozenset[str] = frozenset()) -> ItemView:
+def item_view(step_ids: list[str], item: Item, running: frozenset[str] = frozenset()) -> ItemView:
     """`running` are the ids of the plan's admissions that hold a lease."""
-    steps = {step.id: _step_result(work, running) for step, work in zip(plan.steps, item.works, strict=True)}
+    steps = {name: _step_result(work, running) for name, work in zip(step_ids, item.works, strict=True)}
     states = {each.state for each in steps.values()}
     in_order: tuple[ItemState, ...] = ("UNKNOWN", "RUNNING", "QUEUED", "PENDING")
     state = next((each for each in in_order if each in states), None) or _ended(result_of(item))
@@ -200,16 +202,20 @@ def item_view(plan: Plan, item: Item, running: frozenset[str] = frozenset()) -> 
 def open_items(book: Book, plan: Plan) -> dict[int, ItemView]:
     tickets = (ticket for index in plan.order for ticket in book.plans.open_of(plan, index))
     running = frozenset(each.admission.id for each in tickets if each.admission.started_at)
-    return {number: item_view(plan, item, running) for number, item in plan.items.items()}
+    return {number: item_view(list(plan.index), item, running) for number, item in plan.items.items()}
 
 
 def review_lines(book: Book, tenants: frozenset[str] | None, reviewer: str) -> list[ReviewLine]:
     """What this reviewer could be given, with the earliest deadline first."""
     lines = []
-    for plan in sorted(book.plans.running.values(), key=lambda each: (each.deadline is None, each.deadline, each.id)):
+    for plan in sorted(
+        book.plans.running.values(), key=lambda each: (each.deadline is None, each.deadline, each.id)
+    ):
         if (tenants is None or plan.tenant in tenants) and plan.terms.submitter != reviewer:
             for index, tally in enumerate(plan.progress.tallies):
-                if tally.is_review or any(each and each.is_review for each in book.plans.open_of(plan, index).values()):
+                if tally.is_review or any(
+                    each and each.is_review for each in book.plans.open_of(plan, index).values()
+                ):
                     step = _step_view(book, plan, index)
                     lines += [ReviewLine(plan.id, step.id, step.queued, step.claimable)] * bool(step.queued)
     return lines

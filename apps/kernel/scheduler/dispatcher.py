@@ -7,7 +7,6 @@ can be granted at once without passing anyone who could have used the room.
 from collections.abc import Iterator
 from itertools import islice
 
-from apps.kernel.plans.engine import Engine
 from apps.kernel.admission import Admission, Verdict
 from apps.kernel.book import Book
 from apps.kernel.health.monitor import review
@@ -15,6 +14,7 @@ from apps.kernel.journal import SYSTEM, Detail
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.meters.counter import Counter
 from apps.kernel.meters.meter import Meter
+from apps.kernel.plans.engine import Engine
 from apps.kernel.routing.router import reroute, rescue
 from apps.kernel.scheduler.fences import Fence
 from apps.kernel.scheduler.fit import blocker_of, refusal_of

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
 
-from apps.kernel.catalog import Catalog
 from apps.kernel.admission import OPEN, Admission
 from apps.kernel.answers import Answer
+from apps.kernel.catalog import Catalog
 from apps.kernel.journal import Event
 from apps.kernel.kernel import Kernel
 from apps.kernel.reconfiguration import reconfigure

@@ -17,7 +17,36 @@ def waiting_for_many(c):
     return Attempt(PLANNERS, body={"admissionIds": [admission]}, names=admission)
 
 
+def plan_of(c, wrapped=lambda plan: plan):
+    resource = made(c, KINDS["resource"])
+    body = wrapped({"steps": [{"id": "only", "requirements": [{"resourceId": resource}]}]})
+    return Attempt(PLANNERS, body=body, names=resource, headers={"Capacity-Tenant": c.tenant})
+
+
+def planned(c):
+    return c.planner.post("/api/v1/plans", plan_of(c).body)["planId"]
+
+
+def claiming(c):
+    plan = planned(c)
+    return Attempt(f"{PLANNERS} owner", body={"planId": plan}, names=plan)
+
+
+def replanning(c):
+    body = {"failedStep": "only", "alternatives": [{"requirements": [{"resourceId": c.own}]}]}
+    return Attempt(PLANNERS, planned(c), body)
+
+
 RULES = {
+    "POST /plans/evaluate": lambda c: plan_of(c, lambda plan: {"candidates": [plan]}),
+    "POST /plans": plan_of,
+    "POST /claims": claiming,
+    "GET /plans/{id}": lambda c: Attempt(EVERYONE, planned(c)),
+    "GET /plans/{id}/items": lambda c: Attempt(EVERYONE, planned(c)),
+    "POST /plans/{id}/replan": replanning,
+    "POST /plans/{id}/pause": lambda c: Attempt(f"{PLANNERS} owner", planned(c)),
+    "POST /plans/{id}/resume": lambda c: Attempt(f"{PLANNERS} owner", planned(c)),
+    "POST /plans/{id}/cancel": lambda c: Attempt(f"{PLANNERS} owner", planned(c)),
     "POST /admissions": asking,
     "POST /batch": lambda c: asking(c, lambda ask: {"operations": [{"op": "admit", **ask}]}),
     "POST /waits": waiting_for_many,

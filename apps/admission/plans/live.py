@@ -1,0 +1,78 @@
+"""Plans, for pages and DRF views. The `Caller` says whose plans may be reached."""
+
+from collections.abc import Callable, Iterable
+from typing import cast
+
+from apps.admission import live, process
+from apps.admission.jobs import Job
+from apps.admission.plans import items, jobs
+from apps.kernel.answers import Answer
+from apps.kernel.book import Book
+from apps.kernel.plans.commands import PlanCommands
+from apps.kernel.plans.shapes import Claim
+from apps.kernel.plans.views import ItemState, ItemView, PlanView, ReviewLine, review_lines, view_of
+from apps.kernel.requests import Caller, Report
+
+
+def read(caller: Caller, plan_id: str) -> PlanView:
+    return cast(PlanView, process.run(jobs.on_plan(PlanCommands.read, caller, plan_id)))
+
+
+def views(plan_ids: Iterable[str]) -> dict[str, PlanView]:
+    """For a list, whose rows the caller may see."""
+    wanted = list(plan_ids)
+
+    def view(book: Book) -> dict[str, PlanView]:
+        return {plan.id: view_of(book, plan) for plan in filter(None, map(book.plans.find, wanted))}
+
+    return cast(
+        dict[str, PlanView], process.run(Job(lambda each: view(each.book), plans=wanted, only_reads=True))
+    )
+
+
+def steer(
+    command: Callable[[PlanCommands, Caller, str, str | None], PlanView],
+    caller: Caller,
+    plan_id: str,
+    reason: str | None,
+) -> PlanView:
+    """`command` is `PlanCommands.pause`, `resume` or `cancel`."""
+    return cast(PlanView, process.run(jobs.on_plan(command, caller, plan_id, reason)))
+
+
+def page_of_items(
+    caller: Caller, plan_id: str, first: int, most: int, state: ItemState | None = None
+) -> tuple[list[ItemView], int | None]:
+    return items.page(process.run(items.standing(caller, plan_id)), first, most, state)
+
+
+def reviews_waiting(caller: Caller) -> list[ReviewLine]:
+    return live.look(lambda book: review_lines(book, caller.tenants, caller.actor))
+
+
+def reviews_held(caller: Caller) -> list[Answer]:
+    """The steps that the caller has claimed and not yet answered."""
+
+    def view(book: Book) -> list[str]:
+        plans = (plan for plan in book.plans.running.values() if caller.spans(plan.tenant))
+        tickets = (each for plan in plans for index in plan.order for each in book.plans.open_of(plan, index))
+        return [each.admission.id for each in tickets if each.admission.holder == caller.actor]
+
+    job = Job(lambda each: [each.kernel.read(caller, held) for held in view(each.book)], only_reads=True)
+    return cast(list[Answer], process.run(job))
+
+
+def claim(caller: Caller, asked: Claim) -> list[Answer]:
+    """It never waits."""
+    return process.run(jobs.claim(caller, asked)) or []
+
+
+def complete(caller: Caller, admission_id: str, report: Report) -> Answer:
+    job = Job(lambda replica: replica.kernel.complete(caller, admission_id, report), ids=[admission_id])
+    return cast(Answer, process.run(job))
+
+
+def hand_back(caller: Caller, admission_id: str) -> Answer:
+    """The step returns to its place."""
+    job = Job(lambda replica: replica.kernel.cancel(caller, admission_id), ids=[admission_id])
+    return cast(Answer, process.run(job))

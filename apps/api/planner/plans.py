@@ -1,0 +1,134 @@
+"""Evaluating, running and claiming plans."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+from starlette.datastructures import URL
+
+from apps.admission.jobs import Job
+from apps.admission.plans import items, jobs
+from apps.admission.watches import Watch
+from apps.api.planner import bodies, commands, readings
+from apps.api.planner.admissions import Admissions
+from apps.api.planner.http import Call
+from apps.api.planner.waiting import long_poll
+from apps.kernel.plans import evaluation, rehearsal, shapes
+from apps.kernel.plans.commands import PlanCommands
+from apps.kernel.plans.evaluation import Evaluation
+from apps.kernel.plans.views import ItemState, ItemView, PlanView
+from apps.kernel.schema import Shape
+
+_MOST_REHEARSALS_WAITING = 4
+"""Past that, plans are answered from the forecast alone."""
+_stage = ThreadPoolExecutor(1, "capacity-rehearsal")
+_rehearsing: set["asyncio.Future[Any]"] = set()
+
+
+class ItemsQuery(Shape, frozen=True):
+    state: ItemState | None = None
+    limit: Annotated[int, Meta(ge=1, le=items.MOST_A_PAGE)] = items.MOST_A_PAGE
+    cursor: Annotated[int, Meta(ge=0, le=shapes.MOST_ITEMS)] = 0
+
+
+class Items(Struct):
+    results: list[ItemView]
+    next: str | None
+
+
+async def evaluate(call: Call) -> Evaluation:
+    call.require_role(*commands.PLANNING)
+    asked, caller, tenant = bodies.read(call.body, shapes.Candidates), call.key.caller, call.tenant()
+    requests = evaluation.checked(asked)
+    took_ms = await _rehearse(call, tenant, requests)
+    job = Job(
+        lambda each: evaluation.evaluate(each.book, caller, tenant, asked, took_ms), call.key, only_reads=True
+    )
+    found: Evaluation = await call.runner.submit(job)
+    return found
+
+
+async def submit(call: Call) -> PlanView:
+    call.require_role(*commands.PLANNING)
+    request, tenant = bodies.read(call.body, shapes.PlanRequest), call.tenant()
+    request = commands.with_header_key(request, call.header(b"Idempotency-Key"))
+    shapes.check(request)
+    (took_ms,) = await _rehearse(call, tenant, {"": request})
+    return await _view(call, jobs.submit(call.key.caller, tenant, request, took_ms, call.key))
+
+
+async def read(call: Call) -> PlanView:
+    return await _view(call, jobs.on_plan(PlanCommands.read, commands.narrowed(call), call.id, key=call.key))
+
+
+async def list_items(call: Call) -> Items:
+    query = readings.query_of(call, ItemsQuery)
+    plan = await call.runner.submit(items.standing(commands.narrowed(call), call.id, call.key))
+    found, following = await readings.from_database(
+        lambda: items.page(plan, query.cursor, query.limit, query.state)
+    )
+    return Items(
+        found,
+        None if following is None else str(URL(scope=call.scope).include_query_params(cursor=following)),
+    )
+
+
+async def replan(call: Call) -> PlanView:
+    call.require_role(*commands.PLANNING)
+    body = bodies.read(call.body, shapes.Replan)
+    return await _view(
+        call, jobs.on_plan(PlanCommands.replan, commands.narrowed(call), call.id, body, key=call.key)
+    )
+
+
+async def pause(call: Call) -> PlanView:
+    return await _steer(call, PlanCommands.pause)
+
+
+async def resume(call: Call) -> PlanView:
+    return await _steer(call, PlanCommands.resume)
+
+
+async def cancel(call: Call) -> PlanView:
+    return await _steer(call, PlanCommands.cancel)
+
+
+async def claim(call: Call) -> Admissions:
+    call.require_role(*commands.WORKING)
+    asked = commands.with_header_key(bodies.read(call.body, shapes.Claim), call.header(b"Idempotency-Key"))
+    caller = commands.narrowed(call)
+
+    def attempt(watch: Watch | None) -> Job:
+        return jobs.claim(caller, asked, call.key, (call.runner.watches, watch) if watch else None)
+
+    return Admissions(await long_poll(call, asked.wait_ms, attempt))
+
+
+async def _steer(call: Call, command: Callable[..., PlanView]) -> PlanView:
+    call.require_role(*commands.PLANNING, "owner")
+    reason = bodies.read(call.body, bodies.Cancel).reason
+    return await _view(call, jobs.on_plan(command, commands.narrowed(call), call.id, reason, key=call.key))
+
+
+async def _view(call: Call, job: Job) -> PlanView:
+    view: PlanView = await call.runner.submit(job)
+    return view
+
+
+async def _rehearse(call: Call, tenant: str, requests: dict[str, shapes.PlanRequest]) -> list[int | None]:
+    """On a thread, so that turns go on meanwhile."""
+    caller, most_steps = call.key.caller, rehearsal.STEPS_PLAYED // len(requests)
+    job = Job(
+        lambda replica: evaluation.scenes(replica.book, caller, tenant, requests), call.key, only_reads=True
+    )
+    scenes = await call.runner.submit(job)
+    if len(_rehearsing) >= _MOST_REHEARSALS_WAITING:
+        return [None] * len(scenes)
+    played = call.runner.loop.run_in_executor(
+        _stage, lambda: [rehearsal.rehearse(scene, most_steps) if scene else None for scene in scenes]
+    )
+    _rehearsing.add(played)
+    played.add_done_callback(_rehearsing.discard)
+    return await played
