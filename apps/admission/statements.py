@@ -126,7 +126,7 @@ WITH admissions AS (
     )
 ), cells AS (
     INSERT INTO admission_cell (key, turn, era, expires_at, value)
-    SELECT key, $2, $2 / {TURNS_AN_ERA}, expires_at, value::text
+    SELECT key, $2, $2 / {TURNS_AN_ERA}, expires_at, coalesce(value::text, 'null')
     FROM json_to_recordset($9) AS c(key text, expires_at bigint, value json)
     ON CONFLICT (key) DO UPDATE
     SET turn = excluded.turn, era = excluded.era, expires_at = excluded.expires_at, value = excluded.value

@@ -51,7 +51,8 @@ def test_a_plan_on_a_resource_that_is_down_is_infeasible_but_can_be_queued(offic
 def test_work_moves_to_an_alternative_when_the_circuit_opens_and_back_when_it_closes(office):
     view = office.submit([step("compliance", or_on=["internal"])], 20)
     office.finish(office.claim(), "FAILURE")
-    assert served_by(moved := office.claim()) == ["internal"] * 3
+    moved = office.claim()
+    assert served_by(moved) == ["internal"] * 3
     assert (office.read(view).state, office.events("PLAN_REPLANNED")[0].data["resourceIds"]) == (
         "DEGRADED",
         ["internal"],
