@@ -89,7 +89,7 @@ GUARDS = {
     "counting": skipped(Counter, "consume"),
     "grace": skipped(Clockwork, "forgive_outage"),
     "tenant-walls": mock.patch.object(Caller, "spans", return_value=True),
-    "fair-share": mock.patch.object(Contest, "effective_time", return_value=0.0),
+    "fair-share": skipped(Contest, "charge"),
 }
 guarded = asgi.application
 

@@ -2,13 +2,15 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.promises.scenario import LONG_LEASE_MS, resource
 from tests.support.clock import StoppedClock
 
 SLOTS, ROUNDS = 4, 40
 
 
-def test_slots_follow_the_weights_though_the_lighter_tenant_came_first_with_more_and_louder(stack):
+def let_the_lighter_tenant_come_first_with_more_and_louder(stack):
     clock = StoppedClock(stack)
     tenants = [{"id": "loud", "weight": 1}, {"id": "heavy", "weight": 3}]
     stack.apply({"tenants": tenants, "resources": [resource(maxConcurrency=SLOTS, estimatedLatencyMs=1000)]})
@@ -33,4 +35,13 @@ def test_slots_follow_the_weights_though_the_lighter_tenant_came_first_with_more
         served.update(each["tenantId"] for each in running)
         clock.advance(seconds=1)
         batch(finishing, [{"op": "complete", "admissionId": each["admissionId"]} for each in running])
-    assert abs(served["heavy"] / served.total() - 0.75) <= 0.05, served
+    assert abs(served["heavy"] / served.total() - 0.75) <= 0.05, f"unfair: {served}"
+
+
+def test_slots_follow_the_weights(stack):
+    let_the_lighter_tenant_come_first_with_more_and_louder(stack)
+
+
+def test_control_the_first_to_come_takes_all(without):
+    with pytest.raises(AssertionError, match="unfair"):
+        let_the_lighter_tenant_come_first_with_more_and_louder(without("fair-share"))
