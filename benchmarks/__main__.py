@@ -5,6 +5,7 @@ import importlib
 import os
 import pkgutil
 import platform
+import resource
 import sys
 import time
 import traceback
@@ -15,7 +16,6 @@ from benchmarks import cases
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench
 from benchmarks.noise import Noise
-from capacity_platform.processes import allow_many_connections
 from capacity_platform.supervisor import exit_on_signals
 
 _FAILED = "the case failed"
@@ -37,7 +37,7 @@ def main() -> int:
         parser.error("--runs must be at least 1, and --seconds above 0 and at most 3600.")
 
     exit_on_signals()
-    allow_many_connections()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     print(
         f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}; median of {runs}"
     )

@@ -109,7 +109,8 @@ LIMITS = {
     ],
 }
 
-# A copy's times are spread over the month so far. Its id starts with its time, as a real one does.
+# Copies come in executions of ten, spread over the month so far.
+# A copy's id starts with its time, as a real one does.
 _COPY_ADMISSIONS = """
 CREATE TEMPORARY TABLE original AS
 SELECT a.*, row_number() OVER (ORDER BY md5(a.id::text)) AS place, times.*
@@ -121,19 +122,20 @@ FROM admission_admission a, LATERAL (
 
 CREATE TEMPORARY TABLE copy AS
 SELECT id AS original, ms, to_timestamp(ms / 1000.0) AS at, md5(serial::text) AS key, serial,
+    'run-' || (serial - 1) / 10 AS run,
     (lpad(to_hex(ms), 12, '0') || '7000' || '8' || lpad(to_hex(serial), 15, '0'))::uuid AS id
 FROM (SELECT count(*) AS originals, min(first_ms) - 1000 AS end_ms FROM original) sizes,
     LATERAL (SELECT (extract(epoch FROM date_trunc('month', now(), 'UTC')) * 1000)::bigint AS start_ms) month,
     generate_series(0, {copies} - 1) round, original,
-    LATERAL (SELECT round * originals + place AS serial) numbered,
+    LATERAL (SELECT (round / 10 * originals + place - 1) * 10 + round % 10 + 1 AS serial) numbered,
     LATERAL (SELECT start_ms + (end_ms - start_ms) * serial / (originals * {copies}) AS ms) timed
 ORDER BY serial;
 ANALYZE original, copy;
 
 INSERT INTO admission_admission (id, created_at, turn, tenant, state, idempotency_key, execution_id, body)
-SELECT copy.id, at, 0, tenant, state, key, 'run-' || serial / 10,
+SELECT copy.id, at, 0, tenant, state, key, run,
     replace(replace(replace(replace(replace(body,
-        original.id::text, copy.id::text), idempotency_key, key), execution_id, 'run-' || serial / 10),
+        original.id::text, copy.id::text), idempotency_key, key), execution_id, run),
         first_ms::text, ms::text), last_ms::text, (ms + 400)::text)
 FROM copy JOIN original ON original.id = copy.original;
 
@@ -181,7 +183,7 @@ def fill(large: Large, admissions: int) -> None:
     with large.stack.connect() as connection:
         [(kept,)] = connection.execute(_KEPT_COLUMNS).fetchall()
         connection.execute("SET work_mem = '256MB'")
-        connection.execute(_COPY_ADMISSIONS.format(copies=admissions // len(started) - 1, kept=kept).encode())
+        connection.execute(_COPY_ADMISSIONS.format(copies=admissions // len(started), kept=kept).encode())
         connection.execute(_COPY_AUDIT_RECORDS, [AUDIT_RECORDS])
         connection.execute("VACUUM ANALYZE")
         file = site.folder.file("limits.json")

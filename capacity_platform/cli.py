@@ -2,23 +2,28 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
 
 from capacity_platform import django_commands, roles
+from capacity_platform.backups.commands import backup, restore
 from capacity_platform.errors import SetupError
-from capacity_platform.processes import allow_many_connections
 from capacity_platform.supervisor import exit_on_signals
 
+_OWN_COMMANDS = ("up", "web", "worker", "beat", "backup", "restore", "-h", "--help", "--version")
 _OTHER_COMMANDS = """\
 also:
     apply     validate a configuration file, show the difference and make it active
     export    print the configuration
     key       create an API key
     verify    recompute every balance from the records
+    simulate  run a workload against a configuration, on a virtual clock
+    what_if   replay recorded traffic under a changed configuration
 
 Django's own commands work too; `capacity help` lists them all.
 Data is kept in CAPACITY_DATA_DIR, unless DATABASE_URL and REDIS_URL name other servers."""
@@ -27,9 +32,12 @@ Data is kept in CAPACITY_DATA_DIR, unless DATABASE_URL and REDIS_URL name other 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
-    allow_many_connections()
     try:
         _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `capacity export | head`; Python would flush once more on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except (SetupError, ImproperlyConfigured) as error:
         sys.exit(f"capacity: {error}")
 
@@ -40,7 +48,7 @@ def _dispatch(arguments: list[str]) -> None:
 
         sys.exit(demo.main(arguments[1:]))
     exit_on_signals()
-    if arguments and arguments[0] not in ("up", "web", "worker", "beat", "-h", "--help", "--version"):
+    if arguments and arguments[0] not in _OWN_COMMANDS:
         django_commands.run(arguments)
         return
     options = vars(_parser().parse_args(arguments or ["--help"]))
@@ -71,6 +79,10 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--web-workers", type=_between(1, 16), default=1, help="default: %(default)s")
     add(roles.worker, "run only the Celery workers")
     add(roles.beat, "run only Celery's timetable")
+    add(backup, "save everything in a new file, even under load").add_argument("file", type=Path)
+    restoring = add(restore, "load a backup, all or nothing")
+    restoring.add_argument("file", type=Path)
+    restoring.add_argument("--replace", action="store_true", help="overwrite the data that is there")
     return parser
 
 

@@ -7,7 +7,6 @@ or anything that it forked, is alive, and a stale or reused id is never mistaken
 import ctypes
 import fcntl
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -22,7 +21,6 @@ from capacity_platform.errors import SetupError
 from capacity_platform.locks import locked
 
 _PR_SET_PDEATHSIG = 1
-_MOST_DESCRIPTORS = 65_536
 
 
 def wait_until(condition: Callable[[], object], seconds: float, every: float = 0.02) -> bool:
@@ -32,13 +30,6 @@ def wait_until(condition: Callable[[], object], seconds: float, every: float = 0
             return False
         time.sleep(every)
     return True
-
-
-def allow_many_connections() -> None:
-    """Each waiting caller takes a descriptor, and the usual soft limit is 1,024. Children inherit this."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):  # macOS has a ceiling of its own
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_DESCRIPTORS)), hard))
 
 
 def on_parent_death(signum: int) -> Callable[[], object] | None:
