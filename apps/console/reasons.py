@@ -22,7 +22,7 @@ _DECISIONS = {
 }
 _REASONS = {
     "RESOURCE_SATURATED": _("The limit is full for now"),
-    "RESOURCE_UNAVAILABLE": _("The resource is closed, paused or down"),
+    "RESOURCE_UNAVAILABLE": _("The resource is closed, paused, down or off duty"),
     "PAUSED": _("Its tenant or agent is paused"),
     "ALREADY_COMPLETED": _("The attempt that it repeats was completed"),
     "RESOURCE_RETIRED": _("The resource was retired"),
