@@ -18,6 +18,9 @@ from capacity_client.errors import (
 from capacity_client.gate import AsyncGate, Gate, current_lease
 from capacity_client.lease import Lease, Outcome
 from capacity_client.llm.governor import call_fields
+from capacity_client.plan_answers import Candidate, Evaluation, Item, Plan
+from capacity_client.step import Step
+from capacity_client.worker import AsyncWorker, Worker
 
 __all__ = [
     "Admission",
@@ -25,25 +28,32 @@ __all__ = [
     "ApiError",
     "AsyncClient",
     "AsyncGate",
+    "AsyncWorker",
     "Balance",
+    "Candidate",
     "CapacityError",
     "Client",
     "ClientClosed",
     "Deferred",
+    "Evaluation",
     "Gate",
     "Grant",
+    "Item",
     "Lease",
     "LeaseLost",
     "Limit",
     "NotAdmitted",
     "Outcome",
+    "Plan",
     "Rejected",
     "ResourceStatus",
     "Snapshot",
+    "Step",
     "UnmappedModel",
     "Unmetered",
     "Unreachable",
     "WaitTimeout",
+    "Worker",
     "call_fields",
     "current_lease",
 ]

@@ -24,6 +24,7 @@ from capacity_client.lease import Outcome
 from capacity_client.link import Settings
 from capacity_client.llm.governor import Governor
 from capacity_client.llm.http import AsyncGovernedClient, GovernedClient
+from capacity_client.planning import AsyncPlanning, Planning
 from capacity_client.request import Options
 
 G = TypeVar("G", Gate, AsyncGate)
@@ -101,7 +102,7 @@ class _Client(Generic[G]):
         return self._started.close() if self._started else None
 
 
-class Client(_Client[Gate]):
+class Client(_Client[Gate], Planning):
     """For threads and plain code. Share one across the process."""
 
     _gate = Gate
@@ -180,7 +181,7 @@ class Client(_Client[Gate]):
         return self._engine().call(call).result()
 
 
-class AsyncClient(_Client[AsyncGate]):
+class AsyncClient(_Client[AsyncGate], AsyncPlanning):
     """For asyncio, with the calls of `Client`. It is tied to no event loop."""
 
     _gate = AsyncGate

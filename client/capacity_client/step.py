@@ -1,0 +1,100 @@
+"""One claimed step: what its handler is given, and the hold that keeps its lease and reports it."""
+
+import re
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+
+from capacity_client.answers import Admission
+from capacity_client.engine import Engine
+from capacity_client.errors import ApiError, LeaseLost
+from capacity_client.hold import Hold, logger
+from capacity_client.lease import Lease
+from capacity_client.renewal import Renewal
+from capacity_client.request import Request
+from capacity_client.wire import Json
+
+_LONGEST_REASON = 255
+_NOT_ONE_LINE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+
+
+class Step(Lease):
+    """One step of one item, and its lease."""
+
+    def __init__(self, keeper: Renewal) -> None:
+        super().__init__(keeper)
+        claimed = keeper.admission
+        self.plan_id: str = claimed.plan_id
+        self.item_id: str = claimed.item_id
+        self.step_id: str = claimed.step_id
+        self.attempt: int = claimed.attempt
+        self.references: Json = claimed.references or {}
+        self._reason = ""
+        self._has_begun = False
+
+    def decline(self, reason: str) -> None:
+        """Says no to this item: its later steps are skipped. The reason is kept as one short line."""
+        self.set_outcome("DECLINED")
+        line = _NOT_ONE_LINE.sub(" ", str(reason)).strip()
+        self._reason = line if len(line) <= _LONGEST_REASON else f"{line[: _LONGEST_REASON - 1]}…"
+
+    def __str__(self) -> str:
+        return f"step {self.step_id!r} of item {self.item_id!r} in plan {self.plan_id}"
+
+    def _end(self, error: BaseException | None) -> tuple[str, Json]:
+        """Of an error, only its class is reported: its message may hold anything."""
+        self._cancelled |= not self._has_begun
+        op, fields = super()._end(error)
+        reason = self._reason or (type(error).__name__ if error else "")
+        return op, (fields | {"reason": reason} if reason and op == "complete" else fields)
+
+
+class Claimed(Hold):
+    """Made on the client's thread as the claim is answered, so its lease is kept from then on."""
+
+    def __init__(self, engine: Engine, request: Request, admission: Admission) -> None:
+        super().__init__(engine, request, lambda callback, news: None)
+        self.asking.latest = admission
+        self._renewal = Renewal(request, admission, engine.batcher, engine.spawn, self._note_loss)
+        if admission.replayed:
+            self._renewal.renew_now()  # The lease may have begun long before this reply.
+        self.step = Step(self._renewal)
+        self._untaken = threading.Lock()
+        self.granted.set_result(self.step)
+        self.settled.add_done_callback(self._note_refusal)
+        engine.holds.add(self)
+
+    def begin(self) -> bool:
+        """From any thread. False if the step has been handed back."""
+        self.step._has_begun = self._untaken.acquire(blocking=False)
+        return self.step._has_begun
+
+    def finish(self, error: BaseException | None) -> None:
+        """From any thread, once the handler has ended."""
+        if isinstance(error, Exception):
+            logger.error("The handler of %s failed.", self.step, exc_info=error)
+        report = self.step._end(error)
+        self.engine.tell(lambda: self.end(report))
+
+    def hand_back(self) -> None:
+        """Returns the step to its place, unless a handler has begun it."""
+        if self._untaken.acquire(blocking=False):
+            self.end(self.step._end(None))
+
+    async def _report(self, renewal: Renewal, op: str, fields: Json) -> None:
+        if fields.get("outcome") == "DECLINED" and "usage" in fields:
+            # Bad usage would end it as UNKNOWN, and a retry might then say yes.
+            with suppress(ApiError, TypeError, ValueError):
+                body = self.request.follow_up(op, renewal.admission, fields)
+                renewal.admission = await self.engine.batcher.follow_up(body)
+                return
+            logger.error("The usage of %s was refused, so it is charged its estimate.", self.step)
+            fields = {key: value for key, value in fields.items() if key != "usage"}
+        await super()._report(renewal, op, fields)
+
+    def _note_loss(self, loss: LeaseLost) -> None:
+        logger.warning("The lease of %s was lost: %s", self.step, loss.reason)
+
+    def _note_refusal(self, settled: Future[None]) -> None:
+        if error := settled.exception():
+            logger.error("The report on %s was refused: %s", self.step, error)
