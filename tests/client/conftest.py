@@ -34,6 +34,9 @@ class Site:
             }
         )
 
+    def api_as(self, role):
+        return self.stack.caller(self.stack.key(self.tenant, role=role))
+
     def load(self):
         """Slots in use, and waiters."""
         resource = self.api.resource(self.resource)
@@ -61,6 +64,12 @@ class Site:
 def service(stacks):
     with stacks() as stack:
         yield stack
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    return tmp_path
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ class Relay(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.fault = lambda path, body: None
         self.calls = []
+        self.headers = []
         self.connections = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -59,6 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         body = json.loads(content or "{}")
         self.server.calls.append((self.path, body))
+        self.server.headers.append(dict(self.headers))
         fault = self.server.fault(self.path, body)
         status, answer = (fault, b"") if isinstance(fault, int) else self._forward(content)
         if fault == "lose reply":

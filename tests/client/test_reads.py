@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from capacity_client import ApiError, AsyncClient
+from capacity_client import ApiError, AsyncClient, Client
 
 
 def test_reads_show_what_a_block_holds(site, capacity):
@@ -48,3 +48,23 @@ def test_the_async_client_has_the_same_calls(site, capacity):
             assert site.resource in str((await client.explanation(lease.admission_id)).raw)
 
     asyncio.run(scenario())
+
+
+def test_admissions_are_listed_across_pages(site, capacity):
+    for number in range(5):
+        with capacity.admit(resource=site.resource, execution_id=f"run-{number}"):
+            pass
+
+    async def listed():
+        async with AsyncClient(site.url, site.key) as client:
+            return [each.execution_id async for each in client.admissions(limit=2, state=["COMPLETED"])]
+
+    expected = [f"run-{number}" for number in reversed(range(5))]
+    assert [each.execution_id for each in capacity.admissions(limit=2)] == asyncio.run(listed()) == expected
+
+
+def test_a_forecast_is_of_one_thing(site):
+    with Client(site.url, site.stack.key(site.tenant, role="viewer")) as client:
+        assert "results" in client.forecast(budget=site.budget).raw
+        with pytest.raises(TypeError, match="one of"):
+            client.forecast(budget=site.budget, quota=site.quota)

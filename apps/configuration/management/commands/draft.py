@@ -1,0 +1,31 @@
+from argparse import ArgumentParser
+from importlib.metadata import version
+from typing import Any
+
+from django.utils import timezone
+
+from apps.configuration import drafting, files, published, shapes
+from apps.tenancy.commands import OperatorCommand
+
+
+class Command(OperatorCommand):
+    help = "Print priced LLM resources for `capacity apply`. One that exists keeps all but its price."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("models", nargs="+", metavar="MODEL", help="such as gpt-5, or gpt-5@priority")
+        parser.add_argument("--provider", help="who sells it, if not its maker: azure, groq, openrouter, ...")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        existing = {each.id: each for each in published.current().configuration.resources}
+        now = timezone.now()
+        drafts = [
+            drafting.draft(name, options["provider"], existing, now)
+            for name in dict.fromkeys(options["models"])
+        ]
+        self.stdout.write(
+            f"# List prices from genai-prices {version('genai-prices')}. Check them against yours."
+        )
+        for each in drafts:
+            left_out = f"; not priced here: {', '.join(each.left_out)}" if each.left_out else ""
+            self.stdout.write(f"# {each.resource.id}: {each.source}{left_out}")
+        self.stdout.write(files.as_yaml({"resources": [shapes.as_data(each.resource) for each in drafts]}))
