@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from apps.admission import live
 from apps.admission.ids import is_id
-from apps.attention import working
+from apps.attention import reviews, working
 from apps.attention.causes import unknown_outcomes
 from apps.attention.findings import Draft
 from apps.attention.models import Item
@@ -127,8 +127,10 @@ def order(actor: Actor, item: Item, remedy: Remedy, given: Order) -> None:
 
 def reconcile(actor: Actor, item: Item, admission_id: str, report: Report, *, reason: str = "") -> None:
     listed = unknown_outcomes.admissions_of(item)
-    if not (is_id(admission_id) and listed.filter(pk=admission_id).exists()):
+    row = listed.filter(pk=admission_id).first() if is_id(admission_id) else None
+    if row is None:
         raise not_found("admission with an unknown outcome", admission_id[:100], "admissionId")
+    reviews.check_not_own(actor, row.decoded())
     if report.outcome in ("UNKNOWN", "TIMEOUT"):
         raise invalid("outcome", _("Say how it really ended."))
     live.reconcile(Caller(actor.id, frozenset({item.tenant})), admission_id, report)

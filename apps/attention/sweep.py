@@ -11,7 +11,15 @@ from django.db import connection, transaction
 from apps.admission import live
 from apps.admission.models import TURNS_AN_ERA, Cell
 from apps.attention import feed, items
-from apps.attention.causes import announced, counters, governance, refusals, resources, unknown_outcomes
+from apps.attention.causes import (
+    announced,
+    counters,
+    governance,
+    plans,
+    refusals,
+    resources,
+    unknown_outcomes,
+)
 from apps.attention.delivery import routing
 from apps.attention.findings import Finding
 from apps.attention.models import Entry, Item, Progress
@@ -75,6 +83,7 @@ class Sweeper:
         self._counters = counters.Counters()
         self._resources = resources.Resources()
         self._refusals = refusals.Refusals()
+        self._plans = plans.Plans()
         self._stated: dict[str, dict[str, Finding]] = {}
         self._restate_at = 0.0
 
@@ -100,6 +109,8 @@ class Sweeper:
         types, has_sent = _dispatch() if pulse.has_events else ([], False)
         if is_restating or is_edited or any(each.startswith(governance.EVENTS) for each in types):
             self._state(governance.PREFIX, governance.findings())
+        if is_restating or self._plans.is_stale or any(each.startswith(plans.EVENTS) for each in types):
+            self._state(plans.PREFIX, self._plans.findings())
         self._last = pulse
         return has_sent or pulse.has_deliveries
 

@@ -68,6 +68,8 @@ def when(moment: datetime | int | None) -> str | None:
 def to_object(kind: str, object_id: str) -> str:
     if kind == SETTINGS.name:
         return link(_("Settings"), url("settings"))
+    if kind == "plan":
+        return link(code(f"…{object_id[-8:]}"), url("plan", object_id))
     if kind in _ROUTES:
         return link(object_id, url(_ROUTES[kind], object_id))
     return link(object_id, url("object", KINDS[kind], object_id)) if kind in KINDS else object_id

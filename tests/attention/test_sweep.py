@@ -15,7 +15,7 @@ from apps.audit.models import Event
 from apps.configuration import changes, raises
 from apps.kernel.health.controls import Heartbeat, Order
 from apps.kernel.requests import Report
-from tests.attention.desk import happen, history
+from tests.attention.desk import history
 from tests.console.scene import admit
 from tests.support.governance import create, move, patch, person, serving, set_slots
 from tests.support.waiting import eventually
@@ -207,15 +207,6 @@ def test_approvals_and_requests_are_items_until_they_are_answered(desk):
     assert desk.sweep() == []
     assert serving("resource", "acme-vault").capacity.max_concurrency == 7
     assert serving("budget", "cap").overrides["acme"] == "900.00"
-
-
-def test_a_plan_at_risk_is_an_item_until_it_is_on_track(desk):
-    for _ in range(2):
-        happen("PLAN_DEADLINE_AT_RISK", deadline="2030-01-01T00:00:00Z")
-    [item] = desk.sweep()
-    assert "FORECAST" in item.alert
-    happen("PLAN_ON_TRACK")
-    assert desk.sweep() == []
 
 
 def test_a_new_process_keeps_the_items_whose_causes_last_and_closes_the_others(desk):

@@ -70,8 +70,7 @@ FILTERS = {
 
 @api("GET", "/admissions", "List admissions, newest first", role="planner", filters=FILTERS)
 def list_admissions(call: Call, query: Paging) -> Page[ListedAdmission]:
-    if not call.actor.holds_anywhere("viewer") and _is_limited(call.actor):
-        raise forbidden("A key that is limited to resources or capabilities cannot list admissions.")
+    check_may_list(call.actor)
     now = to_ms(timezone.now())
     return call.page(Admission, "-id", lambda row: _listed(row, now), role="planner")
 
@@ -92,10 +91,11 @@ def _as_owner(actor: Actor) -> Caller:
     return Caller(actor.id, actor.tenants("owner"), actor.max_priority)
 
 
-def _is_limited(actor: Actor) -> bool:
-    """It would learn the ids of work that it may not ask for."""
+def check_may_list(actor: Actor) -> None:
+    """A limited key would learn the ids of work that it may not ask for."""
     unlimited = keys.live().filter(resources=None, capabilities=None)
-    return not unlimited.filter(id=actor.id.removeprefix("key:")).exists()
+    if not (actor.holds_anywhere("viewer") or unlimited.filter(id=actor.id.removeprefix("key:")).exists()):
+        raise forbidden("A key that is limited to resources or capabilities cannot list admissions or plans.")
 
 
 def _listed(row: Admission, now: int) -> ListedAdmission:

@@ -38,6 +38,10 @@ _KINDS = {
     "raiserequest": gettext_lazy("Raise request"),
     "agent": gettext_lazy("Agent"),
     "admission": gettext_lazy("Admission"),
+    "plan": gettext_lazy("Plan"),
+    "attentionitem": gettext_lazy("Attention item"),
+    "webhook": gettext_lazy("Webhook"),
+    "channel": gettext_lazy("Channel"),
 }
 _ACTIONS = {
     "create": gettext_lazy("Created"),
@@ -67,6 +71,15 @@ _ACTIONS = {
     "override": gettext_lazy("Overrode the band"),
     "cancel": gettext_lazy("Cancelled"),
     "reprioritise": gettext_lazy("Changed priority"),
+    "replan": gettext_lazy("Replanned"),
+    "acknowledge": gettext_lazy("Acknowledged"),
+    "assign": gettext_lazy("Assigned"),
+    "snooze": gettext_lazy("Snoozed"),
+    "comment": gettext_lazy("Commented"),
+    "resolve": gettext_lazy("Resolved"),
+    "delete": gettext_lazy("Removed"),
+    "test": gettext_lazy("Sent a test"),
+    "replay": gettext_lazy("Sent again"),
 }
 
 

@@ -20,6 +20,7 @@ from apps.console.blocks import Action, Block, Figures, Live, Notice, Table, lin
 from apps.console.page import show
 from apps.console.pages import admissions, changes, first_steps, raise_requests
 from apps.console.pages.attention import burn_down, center, display, pressure
+from apps.console.pages.plans import listing as plans
 from apps.console.paging import few
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -57,6 +58,7 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
             _figures(actor),
             *(_needs(actor) or [Notice(center.nothing_to_do(), "good")]),
             Beside([pressure.resources(lines), pressure.queues(lines)]),
+            plans.under_way(actor),
             burn_down.budgets(actor),
             _holding_back(actor),
             changes.listing(_("Recent changes"), changed) if changed else None,

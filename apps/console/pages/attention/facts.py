@@ -49,7 +49,7 @@ def facts_of(actor: Actor, item: Item) -> list[tuple[str, object]]:
         ),
         (_("Request"), "requestId" in evidence and to_object("raiserequest", evidence["requestId"])),
         (_("Latest"), "admissionId" in evidence and to_admission(evidence["admissionId"])),
-        (_("Plan"), evidence.get("planId")),
+        (_("Plan"), "planId" in evidence and to_object("plan", evidence["planId"])),
         (_("Began"), with_note(when(item.since), _("%(time)s ago") % {"time": words.ago(item.since)})),
         (_("Ended"), when(item.resolved_at)),
         (_("Should recover"), None if item.is_resolved else _recovery(item)),
@@ -80,7 +80,8 @@ def _recovery(item: Item) -> str:
         return capfirst(words.from_now(item.recovers_at))
     if drain_ms := item.evidence.get("drainMs"):
         return _("In about %(time)s, if no more work comes") % {"time": words.rough_duration(drain_ms)}
-    return _("Not known") if item.kind == "resource" or item.closes_at else _("Not until someone acts")
+    may_pass = item.kind == "resource" or item.closes_at or "planId" in item.evidence
+    return _("Not known") if may_pass else _("Not until someone acts")
 
 
 def evidence_of(actor: Actor, item: Item) -> Block | None:

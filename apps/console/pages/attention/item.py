@@ -151,6 +151,8 @@ def _summary(actor: Actor, item: Item) -> Notice:
         row = access.visible(actor, KINDS[item.kind].model).filter(pk=item.object_id).first()
         which = {"field": item.evidence["field"], "value": item.evidence.get("value")}
         buttons += filter(None, [row and raises.remedy(actor, row, False, **which)])
+    if "planId" in item.evidence:
+        buttons.append(Action(_("Open the plan"), url("plan", item.evidence["planId"]), "primary"))
     text = display.say(item, item.summary or item.title)
     return Notice(text, display.TONES[item.severity], buttons)
 

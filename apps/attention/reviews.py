@@ -1,0 +1,103 @@
+"""A person taking a plan's HUMAN step, and saying yes or no.
+
+The kernel keeps a plan's submitter from reviewing it. A submitter is a key, so here that is extended to the
+people behind the key, as it is for the approval of a change.
+"""
+
+from collections.abc import Collection
+
+from django.utils.translation import gettext as _
+
+from apps.admission.models import Admission
+from apps.admission.plans import live as plans
+from apps.audit import trail
+from apps.configuration import shapes
+from apps.kernel import admission as kernel
+from apps.kernel.answers import Answer
+from apps.kernel.plans.shapes import Claim
+from apps.kernel.plans.views import PlanView, ReviewLine
+from apps.kernel.problems import conflict, forbidden, invalid, not_found
+from apps.kernel.requests import Caller, Report
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
+from apps.tenancy.models import ApiKey
+
+MOST_LINES = 100
+_ANSWERABLE = ("ADMITTED", "LEASE_EXPIRED")
+
+
+def waiting(actor: Actor) -> list[tuple[ReviewLine, PlanView]]:
+    """The steps that have work for a reviewer, the earliest deadline first."""
+    lines = plans.reviews_waiting(_caller(actor))[:MOST_LINES]
+    views = plans.views({line.plan_id for line in lines})
+    return [(line, views[line.plan_id]) for line in lines]
+
+
+def held(actor: Actor) -> list[Answer]:
+    return plans.reviews_held(_caller(actor))
+
+
+def own_among(actor: Actor, submitters: Collection[str]) -> set[str]:
+    """The submitters that are this actor, or that share a person with it."""
+    people = {actor.id, *actor.people}
+    keys = ApiKey.objects.filter(id__in=[each.removeprefix("key:") for each in submitters])
+    return people & set(submitters) | {key.actor_id for key in keys if people.intersection(key.people)}
+
+
+def take(actor: Actor, plan_id: str = "", step_id: str = "") -> Answer:
+    """The next that the actor may review: of that plan's step, or of any."""
+    found = waiting(actor)
+    own = own_among(actor, {view.submitted_by for _line, view in found})
+    for line, view in found:
+        is_wanted = plan_id in ("", line.plan_id) and step_id in ("", line.step_id)
+        # Only a claim makes an unattended step ask for capacity again.
+        may_come = line.claimable or any(each.is_unattended for each in view.steps)
+        if is_wanted and may_come and view.submitted_by not in own:
+            claim = Claim(plan_id=line.plan_id, step_ids=(line.step_id,))
+            if taken := plans.claim(_caller(actor), claim):
+                return taken[0]
+    raise conflict("NOTHING_TO_REVIEW", _("There is nothing for you to take just now."))
+
+
+def get(actor: Actor, admission_id: str) -> kernel.Admission:
+    admission = access.get(actor, Admission, admission_id, "reviewer").decoded()
+    if not (admission.step and admission.step.is_review):
+        raise not_found("review", admission_id)
+    return admission
+
+
+def may_answer(actor: Actor, review: kernel.Admission) -> bool:
+    return review.holder == actor.id and review.state in _ANSWERABLE
+
+
+def answer(actor: Actor, admission_id: str, *, is_approved: bool, reason: str) -> None:
+    """A no skips the item's later steps, for good."""
+    review = _answerable(actor, admission_id)
+    if not (is_approved or reason):
+        raise invalid("reason", _("Say why you decline it."))
+    report = {"outcome": "SUCCESS" if is_approved else "DECLINED", "reason": reason or None}
+    plans.complete(_caller(actor), review.id, shapes.read(report, Report))
+    assert review.step
+    about = {"planId": review.step.plan_id, "itemId": review.step.item_id, "stepId": review.step.step_id}
+    action = "approve" if is_approved else "reject"
+    trail.record(actor, action, "admission", review.id, reason=reason, tenant=review.tenant, after=about)
+
+
+def hand_back(actor: Actor, admission_id: str) -> None:
+    plans.hand_back(_caller(actor), _answerable(actor, admission_id).id)
+
+
+def check_not_own(actor: Actor, admission: kernel.Admission) -> None:
+    if admission.step and admission.step.is_review and own_among(actor, [admission.step.submitter]):
+        raise forbidden(_("You issued the key that submitted this plan, so someone else must review it."))
+
+
+def _answerable(actor: Actor, admission_id: str) -> kernel.Admission:
+    review = get(actor, admission_id)
+    if not may_answer(actor, review):
+        raise conflict("NOT_HELD", _("You do not hold this review, so you cannot answer it."))
+    return review
+
+
+def _caller(actor: Actor) -> Caller:
+    return Caller(actor.id, actor.tenants("reviewer"), name=actor.name, only_reviews=True)

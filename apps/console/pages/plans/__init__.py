@@ -1,0 +1,1 @@
+"""Plans, and the queue of their HUMAN steps."""

@@ -1,0 +1,107 @@
+"""How a plan reads, wherever it is shown."""
+
+import json
+import re
+from typing import Any
+
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, pgettext_lazy
+
+from apps.admission.models import Plan
+from apps.admission.plans import live
+from apps.console import cells, reasons, words
+from apps.console.blocks import Action, Table, Tone, badge, code, link, meter, together, url
+from apps.kernel.money import to_nanos
+from apps.kernel.plans.views import Counts, PlanView
+from apps.tenancy import access
+from apps.tenancy.actor import Actor, Role
+
+REFRESH_MS = 2000
+
+_STATES: dict[str, tuple[object, Tone]] = {
+    "RUNNING": (gettext_lazy("Running"), "good"),
+    "DEGRADED": (gettext_lazy("On an alternative"), "busy"),
+    "PAUSED": (pgettext_lazy("plan", "Paused"), "busy"),
+    "PENDING": (gettext_lazy("Not started"), "plain"),
+    "SKIPPED": (gettext_lazy("Skipped"), "plain"),
+}
+_REASONS = {
+    "ON_ALTERNATIVE": gettext_lazy("A step has moved to an alternative"),
+    "STEP_FAILED": gettext_lazy("A step failed for some of its items"),
+    "TOO_MANY_PLANS": gettext_lazy("Its tenant has too many plans under way"),
+    "RESERVATION_FAILED": gettext_lazy("What it asked to reserve was not free"),
+}
+_ADDRESS = re.compile(r"https?://[!-~]+")
+
+
+def get(actor: Actor, plan_id: str, role: Role = "viewer") -> PlanView:
+    id_ = str(access.get(actor, Plan.objects.only("id"), plan_id, role).id)
+    return live.views([id_])[id_]
+
+
+def name(plan: PlanView) -> str:
+    given = plan.execution_id if plan.execution_id != plan.plan_id else plan.candidate
+    return given or f"…{plan.plan_id[-8:]}"
+
+
+def to_plan(plan: PlanView) -> str:
+    return link(name(plan), url("plan", plan.plan_id))
+
+
+def trail_to(plan: PlanView | None = None) -> list[Action]:
+    listed = Action(_("Plans"), url("plans"))
+    return [listed, Action(name(plan), url("plan", plan.plan_id))] if plan else [listed]
+
+
+def state_name(value: str) -> str:
+    return str(_STATES[value][0]) if value in _STATES else cells.state_name(value)
+
+
+def state(value: str) -> str:
+    """Of a plan, an item or a step."""
+    return badge(*_STATES[value]) if value in _STATES else cells.state(value)
+
+
+def standing(plan: PlanView) -> str:
+    return together(state(plan.state), plan.is_at_risk and badge(_("At risk"), "bad"))
+
+
+def why(reason: str | None) -> str | None:
+    return str(_REASONS[reason]) if reason in _REASONS else reasons.why(reason)
+
+
+def ended(counts: Counts) -> int:
+    """Those that need nothing more. Cancelled ones were never done, so they are no progress."""
+    return counts.completed + counts.declined + counts.failed + counts.skipped
+
+
+def out_of(done: int, total: int) -> str:
+    return _("%(used)s of %(limit)s") % {"used": words.number(done), "limit": words.number(total)}
+
+
+def progress(counts: Counts, total: int) -> str:
+    return together(meter(ended(counts), total), out_of(ended(counts), total))
+
+
+def money(amount: str | None, currency: str | None) -> str | None:
+    return words.money(to_nanos(amount), currency) if amount and currency else None
+
+
+def spent(plan: PlanView) -> str | None:
+    in_each = (words.money(to_nanos(amount), currency) for currency, amount in plan.costs.items())
+    return " + ".join(in_each) or money("0", plan.currency)
+
+
+def references(given: dict[str, Any] | None) -> Table | None:
+    rows = [[key, _reference(value)] for key, value in (given or {}).items()]
+    return Table(_("References"), [], rows) if rows else None
+
+
+def _reference(value: object) -> str:
+    """A web address is a link that reads as where it leads. All else is text."""
+    if not isinstance(value, str):
+        return code(json.dumps(value, ensure_ascii=False))
+    if _ADDRESS.fullmatch(value):
+        return format_html('<a href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>', value)
+    return value

@@ -1,0 +1,88 @@
+"""One review: what it is about, and yes or no."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from apps.admission.plans import live
+from apps.attention import reviews
+from apps.console.blocks import Action, Facts, Form, Notice, Submit, Table, url
+from apps.console.cells import to_admission, when
+from apps.console.forms.plain import done, posted
+from apps.console.page import show
+from apps.console.pages.plans import display, items
+from apps.console.pages.queue import caller_for
+from apps.kernel.admission import Admission, StepRef
+from apps.kernel.problems import invalid
+from apps.tenancy.actor import Actor
+
+
+class AnswerForm(forms.Form):
+    reason = forms.CharField(
+        label=gettext_lazy("Reason"),
+        help_text=gettext_lazy("Needed to decline. The planner sees it, and the audit trail keeps it."),
+        max_length=255,
+        required=False,
+        widget=forms.TextInput({"class": "wide"}),
+    )
+
+
+def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
+    review, form = reviews.get(actor, admission_id), AnswerForm(posted(request))
+    assert review.step
+    step, pressed = review.step, request.POST.get("step")
+    if done(lambda: _answer(actor, review.id, pressed, form.cleaned_data["reason"]), form):
+        said = {"approve": _("Approved: %(item)s."), "decline": _("Declined: %(item)s.")}
+        messages.success(
+            request, said.get(pressed or "", _("Handed back: %(item)s.")) % {"item": step.item_id}
+        )
+        return redirect(url("reviews"))
+    is_mine = reviews.may_answer(actor, review)
+    facts = [
+        (_("Item"), step.item_id),
+        (_("Step"), step.step_id),
+        (_("Plan"), display.to_plan(display.get(actor, step.plan_id))),
+        (_("Tenant"), review.tenant),
+        (_("Deadline"), when(review.deadline)),
+        (_("Yours until"), is_mine and when(review.expires_at)),
+        (_("Admission"), to_admission(review.id)),
+    ]
+    submits = [
+        Submit(_("Approve"), "approve"),
+        Submit(_("Decline"), "decline", "danger"),
+        Submit(_("Hand back"), "back", ""),
+    ]
+    return show(
+        request,
+        f"{step.step_id}: {step.item_id}",
+        None if is_mine else Notice(_closed(review), "bad" if form.errors else "plain"),
+        Facts("", facts),
+        display.references(review.request.references),
+        _course(actor, step),
+        Form([form], submits) if is_mine else None,
+        trail=[Action(_("Reviews"), url("reviews"))],
+    )
+
+
+def _answer(actor: Actor, admission_id: str, pressed: str | None, reason: str) -> None:
+    if pressed == "back":
+        reviews.hand_back(actor, admission_id)
+    elif pressed in ("approve", "decline"):
+        reviews.answer(actor, admission_id, is_approved=pressed == "approve", reason=reason)
+    else:
+        raise invalid(None, _("Choose one of the buttons."))
+
+
+def _closed(review: Admission) -> str:
+    if review.state == "COMPLETED":
+        return _("This review has been answered.")
+    return _("You do not hold this review, so you cannot answer it.")
+
+
+def _course(actor: Actor, step: StepRef) -> Table:
+    found, _following = live.page_of_items(caller_for(actor, "viewer"), step.plan_id, step.item, 1)
+    rows = [[name, items.result(each)] for item in found for name, each in item.steps.items()]
+    return Table(_("This item's steps"), [_("Step"), _("Result")], rows)

@@ -1,0 +1,1 @@
+from tests.attention.conftest import desk, listen  # noqa: F401

@@ -1,0 +1,30 @@
+"""A planner and its workers, in this process."""
+
+from apps.admission import process
+from apps.admission.plans import jobs, live
+from apps.configuration import shapes
+from apps.kernel.plans.shapes import Claim, PlanRequest
+from apps.kernel.requests import Caller, Report
+
+WORKER = Caller("key:worker")
+
+
+def on(resource, id_, *after, **fields):
+    return {"id": id_, "requirements": [{"resourceId": resource}], "after": after, **fields}
+
+
+def submit(tenant, *steps, by="key:test", **fields):
+    request = shapes.read({"steps": steps, **fields}, PlanRequest)
+    return process.run(jobs.submit(Caller(by), tenant, request, None, None)).plan_id
+
+
+def work(plan_id, outcome="SUCCESS", most=100):
+    """Does the steps that can be claimed now, and gives them."""
+    taken = live.claim(WORKER, Claim(plan_id=plan_id, max=most))
+    for each in taken:
+        live.complete(WORKER, each.admission_id, Report(outcome=outcome))
+    return taken
+
+
+def view(plan_id):
+    return live.read(WORKER, plan_id)

@@ -1,0 +1,57 @@
+"""The review queue."""
+
+from apps.admission.plans import live
+from apps.attention import remedies, reviews
+from apps.audit.models import AuditRecord
+from apps.kernel.requests import Report
+from apps.tenancy import issuing
+from tests.console.pages.plans.planning import WORKER, on, submit, view, work
+from tests.console.scene import Visitor
+from tests.support.governance import create, person, refused
+
+
+def permits(world, **fields):
+    create(world.admin, "resource", id="people", type="HUMAN", capacity={"maxConcurrency": 1})
+    return submit("acme", on("people", "review"), on("acme-api", "issue", "review"), **fields)
+
+
+def test_only_approved_items_go_on_and_only_the_holder_answers(world):
+    references = {"form": "https://permits.invalid/?a=1&b=2", "script": "javascript:alert(1)", "floor": 0}
+    plan = permits(world, items=["hot", "cold"], references=references)
+    person("reviewer", "acme", "reviewer")
+    reviewer, owner = Visitor("reviewer").open("/admin/reviews/").press(), Visitor("owner")
+    assert "form https://permits.invalid/?a=1&b=2 script javascript:alert(1) floor 0" in reviewer.text
+    assert [link for link in reviewer.page.links if ":" in link] == [references["form"]]
+    assert "There is nothing for you to take" in owner.open("/admin/reviews/").press().text
+    assert "You do not hold this review" in owner.open(reviewer.address).press("approve").text
+
+    handed_back = reviewer.address
+    reviewer.press("back")
+    assert "You do not hold this review" in reviewer.open(handed_back).press("approve").text
+    assert work(plan) == []
+
+    reviewer.open("/admin/reviews/").press(plan_id=plan, step_id="review")
+    assert "Say why you decline it." in reviewer.press("decline").text
+    answered = reviewer.address
+    declined = reviewer.press("decline", reason="No gas test").text.partition("Declined: ")[2].split(".")[0]
+    assert "This review has been answered." in reviewer.open(answered).press("approve").text
+    assert "Nothing waits for a review." in owner.open("/admin/reviews/").press().press("approve").text
+    assert [each.item_id for each in work(plan)] == list({"hot", "cold"} - {declined})
+    assert view(plan).state == "COMPLETED"
+    record = AuditRecord.objects.get(kind="admission", action="reject")
+    assert (record.actor_name, record.reason, record.after["itemId"]) == ("reviewer", "No gas test", declined)
+
+
+def test_whoever_issued_the_submitting_key_can_neither_review_nor_reconcile_a_review(desk):
+    world = desk.world
+    key, _token = issuing.create(world.owner, issuing.KeyTerms(tenants=("acme",)))
+    permits(world, by=key.actor_id)
+    owner = Visitor("owner").open("/admin/reviews/")
+    assert "so someone else must review it" in owner.text
+    assert "There is nothing for you to take" in owner.press().text
+
+    taken = reviews.take(world.admin)
+    live.complete(WORKER, taken.admission_id, Report(outcome="UNKNOWN"))
+    [item] = desk.sweep()
+    with refused(403, saying="someone else must review it"):
+        remedies.reconcile(world.owner, item, taken.admission_id, Report())
