@@ -180,7 +180,7 @@ def _about_allowance(cause: str, spec: Quota | Budget, outlook: burn.Burn, end: 
             "%(consumed)s of %(limit)s is used. At the usual pace it runs out around %(exhaustedAt)s, and "
             "%(expectedAmount)s would be needed by %(untilAt)s."
         ),
-        policy=gettext_noop("Warn when the usual pace would use it up before it reopens"),
+        policy=gettext_noop("Warn when the usual pace would use it up early"),
         evidence={
             "id": spec.id,
             "selectors": selectors,

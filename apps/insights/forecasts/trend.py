@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import linear_regression
+from statistics import fmean, linear_regression
 from typing import NamedTuple
 
 WINDOW_MINUTES = 30
@@ -19,7 +19,7 @@ class Trend(NamedTuple):
 
 
 def rising(loads: Sequence[float]) -> Trend | None:
-    """None unless the rise is beyond doubt and holds in each third of the window: a step is no trend."""
+    """None unless the rise is beyond doubt, holds in each third, and fits better than a step would."""
     loads = loads[next((index for index, load in enumerate(loads) if load), len(loads)) :]
     count = len(loads)
     if count < _FEWEST_MINUTES:
@@ -32,6 +32,13 @@ def rising(loads: Sequence[float]) -> Trend | None:
         linear_regression(range(len(each)), each).slope < slope / 4 for each in thirds
     ):
         return None
+    if any(_scatter(loads[:at]) + _scatter(loads[at:]) < misses for at in range(1, count)):
+        return None
     current = intercept + slope * (count - 0.5)
     minutes_left = (NEARLY_FULL - current) / slope
     return Trend(current, minutes_left) if 0 < minutes_left <= _HORIZON_MINUTES else None
+
+
+def _scatter(loads: Sequence[float]) -> float:
+    mean = fmean(loads)
+    return sum((each - mean) ** 2 for each in loads)

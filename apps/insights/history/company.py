@@ -19,7 +19,7 @@ from apps.insights.models import SimulatedTenant
 from apps.insights.rollups import keeper
 from apps.kernel.limits import EACH
 from apps.kernel.money import NANOS
-from apps.kernel.periods import bounds, to_datetime
+from apps.kernel.periods import to_datetime
 from apps.kernel.problems import conflict
 from apps.kernel.requests import AdmissionRequest, Report, Usage
 from apps.kernel.schema import Configuration, Published
@@ -85,13 +85,16 @@ def _check_that_no_limit_counts_it(configuration: Configuration) -> None:
 
 
 def _small_budget(world: RecordingWorld, weeks: int) -> dict[str, str]:
-    """Enough for the month so far, and for two thirds of the rest."""
-    start, end = bounds("MONTH", world.book.catalog.published.configuration.time_zone, world.now)
-    own = [each for each in world.admissions.values() if each.tenant == _SHORT_OF_MONEY]
-    so_far = sum(each.money for each in own if each.granted_at >= start)
-    rest = sum(each.money for each in own) * (end - world.now) / (weeks * 7 * DAY_MS)
-    limit = math.ceil((so_far + rest * 2 / 3) / NANOS)
-    return {"id": f"{_SHORT_OF_MONEY}-spend", "tenant": _SHORT_OF_MONEY, "limit": str(limit)}
+    """Enough for all that was spent, and for two weeks more."""
+    spent = sum(each.money for each in world.admissions.values() if each.tenant == _SHORT_OF_MONEY)
+    limit = math.ceil(spent * (weeks + 2) / weeks / NANOS)
+    return {
+        "id": f"{_SHORT_OF_MONEY}-spend",
+        "tenant": _SHORT_OF_MONEY,
+        "limit": str(limit),
+        "capability": "simulated-answer",
+        "period": "TOTAL",
+    }
 
 
 def _own_part(whole: Configuration) -> Configuration:

@@ -23,7 +23,7 @@ LEAD_IN_MS = 5 * MINUTE_MS
 """Replayed before the period, and not counted, so that it does not begin with every queue empty."""
 
 _READ_AT_ONCE = 5000
-_SUCCESS, _LAPSED = Report(), Report(outcome="UNKNOWN")
+_SUCCESS = Report()
 
 # An admission's id begins with the time of its first ask.
 _PAGE = f"""
@@ -44,18 +44,19 @@ class Ask(NamedTuple):
     """As it was decided."""
 
 
-class Run(NamedTuple):
-    """With no `report`, it was cancelled."""
+class Ending(NamedTuple):
+    """A lease's end, or a later correction. A run is a list of them, timed from its grant."""
 
-    held_ms: int
-    report: Report | None
+    action: str
+    after_ms: int
+    report: Report | None = None
     number: int = 0
 
 
 class Request(Struct, gc=False):
     admission: Admission
     asks: list[Ask]
-    run: Run | None = None
+    run: list[Ending] = []
     is_guessed: bool = False
     cancelled: tuple[int, int] | None = None
     """The time and the number of its withdrawal from the queue."""
@@ -123,14 +124,13 @@ def _request(admission: Admission, steps: str, now: int) -> Request:
     for number, at, action, state, is_charge in _decode_steps(steps):
         if action in ("admit", "book"):
             request.asks.append(Ask(at, number, state))
-        elif is_charge and request.run is None:
-            report = admission.reconciliation or admission.report or _LAPSED
-            held_ms = max(0, admission.ended_at - admission.granted_at)
-            request.run = Run(held_ms, None if admission.state == "CANCELLED" else report, number)
+        elif is_charge:
+            report = admission.reconciliation if action == "reconcile" else admission.report
+            request.run.append(Ending(action, max(0, at - admission.granted_at), report, number))
         elif state == "CANCELLED":
             request.cancelled = (at, number)
     if admission.state == "ADMITTED":
-        request.run = Run(now - admission.granted_at, _SUCCESS)
+        request.run = [Ending("complete", now - admission.granted_at, _SUCCESS)]
     request.collects = not (admission.verdict and admission.verdict.reason == "OFFER_EXPIRED")
     return request
 
@@ -139,14 +139,14 @@ def _guess_runs(requests: list[Request]) -> None:
     """Work that never ran borrows the run of other work like it, or else lasts as long as it declared."""
     runs, random = defaultdict(list), Random(0)
     for each in requests:
-        if each.run and each.run.report:
-            runs[_likeness(each.admission)].append(each.run._replace(number=0))
+        if each.run and each.run[0].action != "cancel":
+            runs[_likeness(each.admission)].append(each.run)
     for each in requests:
-        if each.run is None and not each.admission.is_booking:
+        if not (each.run or each.admission.is_booking):
             declared = (
                 wanted.estimated_duration_ms or 0 for wanted in each.admission.request.requirements or ()
             )
-            fallback = Run(max(declared, default=0) or SECOND_MS, _SUCCESS)
+            fallback = [Ending("complete", max(declared, default=0) or SECOND_MS, _SUCCESS)]
             each.run, each.is_guessed = random.choice(runs[_likeness(each.admission)] or [fallback]), True
 
 

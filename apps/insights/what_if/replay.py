@@ -11,8 +11,8 @@ from random import Random
 import msgspec
 from msgspec.structs import replace
 
-from apps.insights.what_if.recording import Ask, Opening, Recording, Request
-from apps.kernel.admission import NEVER_RAN, OPEN, Admission
+from apps.insights.what_if.recording import Ask, Ending, Opening, Recording, Request
+from apps.kernel.admission import NEVER_RAN, Admission
 from apps.kernel.bookings import Booking
 from apps.kernel.problems import Problem
 from apps.kernel.requests import Report
@@ -20,7 +20,6 @@ from apps.kernel.schema import Published
 from apps.kernel.simulation.world import SIMULATOR, Client, World
 from apps.kernel.values import DAY_MS, MINUTE_MS
 
-_LONGEST_LEASE_MS = 30 * DAY_MS
 _DRAINS_WITHIN_MS = 62 * DAY_MS
 _MOST_SHIFT_MS = MINUTE_MS
 _STEPS_OF_PROGRESS = 50
@@ -91,12 +90,12 @@ class Replay:
 
 class Caller(Client):
     def __init__(self, replay: Replay, recorded: Request, copy: int, shift_ms: int) -> None:
-        was = recorded.admission
+        was, end = recorded.admission, recorded.run[0]
         deadline = was.request.deadline
         request = replace(
             was.request,
             priority=was.priority,
-            lease_ms=_LONGEST_LEASE_MS,
+            lease_ms=max(1, end.after_ms) if end.action == "expire" else max(was.lease_ms, end.after_ms + 1),
             deadline=deadline + timedelta(milliseconds=shift_ms)
             if deadline and deadline.year < 9000
             else None,
@@ -113,11 +112,11 @@ class Caller(Client):
             replay.at(recorded.cancelled[0] + shift_ms, recorded.cancelled[1], self._withdraw)
 
     def started(self, admission: Admission) -> None:
-        run = self.recorded.run
-        assert run
-        self._replay.at(
-            admission.started_at + run.held_ms, run.number, partial(self._end, admission, run.report)
-        )
+        for each in self.recorded.run:
+            if each.action != "expire":
+                self._replay.at(
+                    admission.started_at + each.after_ms, each.number, partial(self._end, admission, each)
+                )
 
     def _ask(self, ask: Ask) -> None:
         if self.admission and self.admission.state not in NEVER_RAN:
@@ -146,13 +145,14 @@ class Caller(Client):
         if self.admission and self.admission.state in ("QUEUED", "OFFERED"):
             self._replay.world.kernel.cancel(SIMULATOR, self.admission.id)
 
-    def _end(self, admission: Admission, report: Report | None) -> None:
-        if admission.state not in OPEN:
-            return
-        if report is None:
-            self._replay.world.kernel.cancel(SIMULATOR, admission.id)
-        else:
-            self._replay.world.complete(admission, self._moved(report, admission))
+    def _end(self, admission: Admission, ending: Ending) -> None:
+        world = self._replay.world
+        world.book.recalled[admission.id] = admission
+        if ending.report and ending.action in ("complete", "reconcile"):
+            tell = world.kernel.complete if ending.action == "complete" else world.kernel.reconcile
+            tell(SIMULATOR, admission.id, self._moved(ending.report, admission))
+        elif admission.state == "ADMITTED":
+            world.kernel.cancel(SIMULATOR, admission.id)
 
     def _moved(self, report: Report, admission: Admission) -> Report:
         """What was reported of one resource, said of the one that served in its place this time."""

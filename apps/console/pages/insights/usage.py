@@ -183,9 +183,8 @@ def _charts(report: Report, step: usage.Dimension, pattern: str, lines: list[Lin
 
 def _table(request: HttpRequest, report: Report, page: usage.Page, totals: list[Line]) -> Table:
     [by], whole = report.group_by, {each.currency: each.money for each in totals}
-    deeper = next((each for each in _DRILLING_ORDER if each != by and each not in report.filters), None)
-    if deeper == "tenant" and len(report.actor.tenants() or "all") == 1:
-        deeper = "user" if by == "resource" else "resource"
+    settled = {by, *report.filters, *(["tenant"] if len(report.actor.tenants() or ()) == 1 else [])}
+    deeper = next((each for each in _DRILLING_ORDER if each not in settled), None)
     rows = []
     for line in page.lines:
         [value] = line.values

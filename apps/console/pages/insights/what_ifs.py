@@ -228,13 +228,11 @@ def _found(actor: Actor, search: Search, smallest: int | None) -> Notice:
 
 def _cells(results: Results) -> list[str]:
     waits = (results.wait_p50_ms, results.wait_p95_ms)
-    cost = wording.sums_of_money(
-        {currency: round(to_nanos(each), -5) for currency, each in results.cost.items()}
-    )
+    cost = [wording.money_in(currency)(to_nanos(each)) for currency, each in results.cost.items()]
     return [
         *map(words.number, (results.requests, results.turned_away, results.missed_deadlines)),
         *("—" if each is None else words.rough_duration(each) for each in waits),
-        cost,
+        " + ".join(cost) or "—",
     ]
 
 

@@ -18,6 +18,9 @@ from apps.tenancy.commands import OperatorCommand
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
+_UNCUT = 1000
+"""Columns, so that no figure is ever shortened to fit."""
+
 
 class Command(OperatorCommand):
     help = "Replays recorded traffic under a configuration file's changes, or at a multiple. Changes nothing."
@@ -63,7 +66,7 @@ class Command(OperatorCommand):
         for name, before, after in [("All", answer.before, answer.after), *pairs]:
             table.add_row(name, "before", *_cells(before))
             table.add_row("", "after", *_cells(after), end_section=True)
-        Console(file=self.stdout._out, markup=False, highlight=False).print(table)
+        Console(file=self.stdout._out, markup=False, highlight=False, width=_UNCUT).print(table)
         if search:
             found = answer.smallest_limit
             self.stdout.write(

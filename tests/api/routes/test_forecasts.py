@@ -1,0 +1,52 @@
+from tests.api.company import problem
+
+
+def answered(c, caller, body):
+    from apps.insights.what_if import asking
+
+    reply = caller.post("/what-ifs", body)
+    assert (reply.status, reply["status"], reply["result"]) == (202, "PENDING", None)
+    with c.stack.orm():
+        asking.run(reply["id"])
+    return caller.get(reply.headers["Location"])
+
+
+def test_real_turns_are_replayed_under_a_change_or_one_that_waits_for_approval(company):
+    c = company
+    first = c.planner.admit(c.own)
+    assert c.planner.admit(c.own, maxWaitMs=0)["decision"] == "DEFER"
+    c.planner.act(first, "complete")
+    wider = {"capacity": {"maxConcurrency": 2}}
+    c.admin.patch(f"/resources/{c.own}", {"classification": c.regulated})
+    [pending] = c.owner.ids("/changes?status=PENDING")
+    c.owner.post(f"/changes/{pending}/approve")
+    change_id = c.owner.patch(f"/resources/{c.own}", wider)["changeId"]
+    for body in ({"changes": [{"kind": "resource", "id": c.own, "set": wider}]}, {"changeId": change_id}):
+        found = answered(c, c.owner, body)
+        [own] = found["result"]["tenants"]
+        assert (found["changed"], found["result"]["agreement"]) == ([f"resource/{c.own}"], 1)
+        assert (own["before"]["turnedAway"], own["before"]["cost"]) == (1, {"USD": "0.25"})
+        assert (own["after"]["turnedAway"], own["after"]["cost"]) == (0, {"USD": "0.50"})
+
+
+def test_a_bad_question_is_refused_by_its_field(shared_company):
+    c = shared_company
+    closed = {"kind": "resource", "id": c.shared, "set": {"capacity": {"maxConcurrency": 0}}}
+    for body, status, field in (
+        ({"traffic": 0}, 400, "traffic"),
+        ({"from": "2027-01-01T10:00:00Z", "to": "2026-01-01T00:00:00Z"}, 400, "to"),
+        ({"find": {"id": c.own, "field": "colour", "targetWaitMs": 1}}, 400, "find.field"),
+        ({"find": {"id": c.shared, "targetWaitMs": 1}}, 403, None),
+        ({"changes": [closed]}, 403, None),
+    ):
+        assert problem(c.owner.post("/what-ifs", body))[::2] == (status, field), body
+
+
+def test_with_too_little_history_a_forecast_says_so(company):
+    c = company
+    for planner in (c.planner, c.other_planner):
+        planner.act(planner.admit(c.shared), "complete")
+    assert c.owner.get(f"/resources/{c.own}/forecast")["pattern"] == "TOO_LITTLE_HISTORY"
+    [own] = c.owner.get(f"/budgets/{c.cap}/forecast")["results"]
+    assert (own["selectors"]["tenant"], own["consumed"]) == (c.tenant, "0.25")
+    assert (own["pattern"], own["exhaustedAt"]) == ("TOO_LITTLE_HISTORY", None)

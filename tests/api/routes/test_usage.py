@@ -1,0 +1,28 @@
+import csv
+
+from tests.api.company import problem
+
+
+def test_charges_and_bookings_are_reported_as_json_and_as_csv(company):
+    c = company
+    c.planner.act(c.planner.admit(c.own, userId="=ana"), "complete")
+    lost = c.planner.admit(c.own, userId="bo")
+    c.planner.act(lost, "complete", outcome="TIMEOUT")
+    invoice = {"cost": "2.10", "currency": "USD", "reason": "Invoice", "idempotencyKey": "invoice-1"}
+    assert [c.planner.post("/usage", invoice)["replayed"] for _ in range(2)] == [False, True]
+    credit = {"kind": "CREDIT", "cost": "0.10", "currency": "USD", "reason": "Refund"}
+    assert problem(c.planner.post("/usage", credit))[0] == 403
+    assert c.owner.post("/usage", credit)["cost"] == "-0.10"
+
+    report = c.teammate.get("/usage?groupBy=user")
+    assert (report["totals"], report["estimated"]) == ({"USD": "2.50"}, {"USD": "0.25"})
+    c.planner.act(lost, "reconcile", outcome="FAILURE")
+    statement = c.teammate.get(f"/tenants/{c.tenant}/statement")
+    assert (statement["totals"], statement["estimated"]) == ({"USD": "2.25"}, {"USD": "0.00"})
+
+    sheet = c.teammate.get("/usage?groupBy=user", {"Accept": "text/csv"}).content.decode()
+    costs = {row["user"]: row["cost"] for row in csv.DictReader(sheet.splitlines())}
+    assert costs == {"": "2.00", "'=ana": "0.25", "bo": "0.00"}
+    [line] = c.teammate.get("/usage/charges?user=%3Dana")["results"]
+    assert line["charges"][0]["cost"] == "0.25"
+    assert c.outsider.get("/usage")["totals"] == {}

@@ -1,0 +1,48 @@
+from django.contrib.auth.models import User
+from playwright.sync_api import expect
+
+from apps.insights.models import WhatIf
+from apps.insights.what_if import asking
+from tests.console.scene import Visitor
+from tests.support.governance import World, person, set_slots, slots
+
+
+def test_from_the_edit_form_a_worker_answers_and_the_page_shows_it_by_itself(new_stack, page):
+    stack = new_stack()
+    stack.start_celery(["slow"])
+    with stack.orm():
+        World()
+        user = User.objects.get(username="owner")
+        user.set_password("a password for tests")
+        user.save()
+    planner = stack.caller(stack.key("acme"))
+    asked = [planner.admit("acme-api", maxWaitMs=0, leaseMs=600_000)["decision"] for _ in range(5)]
+    assert asked.count("DEFER") == 2
+
+    page.goto(f"{stack.url}/admin/resources/acme-api/edit/")
+    page.fill("[name=username]", "owner")
+    page.fill("[name=password]", "a password for tests")
+    page.click("#login-form button")
+    page.get_by_label("Calls at once").fill("4")
+    page.get_by_role("button", name="Preview").click()
+    with page.context.expect_page() as opened:
+        page.get_by_role("button", name="What would it have done?").click()
+    opened.value.get_by_role("button", name="Run the replay").click()
+    expect(opened.value.locator("tr", has_text="2 → 1")).to_contain_text("acme", timeout=60_000)
+    expect(opened.value.get_by_text("What a replay cannot know")).to_be_visible()
+    with stack.orm():
+        assert slots("acme-api") == 3
+
+
+def test_an_approver_can_replay_a_waiting_change_and_nobody_else_can_use_that_offer(world):
+    person("colleague", "acme", "owner")
+    change = set_slots(world.owner, "acme-vault", 1)
+    approver = Visitor("colleague").open(f"/admin/changes/{change.pk}/")
+    offer = {"step": "offer", "change": approver.page.fields["change"]}
+    assert Visitor("teammate").client.post("/admin/what-ifs/_add/", offer).status_code == 400
+
+    approver.address = "/admin/what-ifs/_add/"
+    assert "Give a number" in approver.press("offer").press(traffic="many").text
+    assert "A change to acme-vault" in approver.press(traffic="2").text
+    asking.run(WhatIf.objects.get().id)
+    assert "No work that you can see" in approver.open(approver.address).text
