@@ -1,13 +1,17 @@
 """HTTP to the service: one attempt at a time, and one shared record of how long it has been away."""
 
 import asyncio
+import json
 import random
 import ssl
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 import httpx2
+from yarl import URL
 
 from capacity_client.errors import ApiError, Unreachable
 from capacity_client.wire import Json
@@ -16,6 +20,7 @@ MAX_CONNECTIONS = 10
 RETRIED_STATUSES = frozenset({408, 429, 502, 503, 504})
 
 _READ_CONNECTIONS = 2
+_NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _MIN_PAUSE_S, _MAX_PAUSE_S, _MAX_RETRY_AFTER_S = 0.02, 1.0, 30
 _MIN_ATTEMPT_S, _MAX_ATTEMPT_S = 2.0, 15.0
 _SAME_OUTAGE_WITHIN_S = 60
@@ -52,35 +57,38 @@ class Link:
         self.is_throttled = False
         """The service is there, and says that this key calls too fast."""
         self._failed_at = 0.0
-        self._url = settings.url
+        self._url = URL(settings.url).with_user(None)
+        self._api = str(self._url / "api/v1")
         self._on_outage = on_outage
         self._down_since: float | None = None
         self._last_cause = "no reply"
         self.attempt_s = min(max(settings.retry_for_s, _MIN_ATTEMPT_S), _MAX_ATTEMPT_S)
         self._reading = asyncio.Semaphore(_READ_CONNECTIONS)
-        self._http = httpx2.AsyncClient(
-            headers=settings.headers,
-            # No proxy of the environment can reach this machine's loopback, and it would see the key.
-            mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
-            verify=settings.verify or True,
-            timeout=httpx2.Timeout(None, connect=self.attempt_s / 2),
-            limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=4),
-        )
+        self._settings = settings
+        self._proxy = _proxy_for(self._url)
+        self._http: aiohttp.ClientSession | None = None
 
     async def attempt(self, path: str, body: bytes | None = None, wait_s: float = 0) -> Json:
         """POSTs `body`, or GETs without one. `wait_s` is how long the service may hold the reply."""
-        method = "GET" if body is None else "POST"
+        http = self._http = self._http or self._connect()
+        method, url = "GET" if body is None else "POST", URL(f"{self._api}/{path}", encoded=True)
         try:
-            async with asyncio.timeout(self.attempt_s + wait_s):
-                response = await self._http.request(method, f"{self._url}/api/v1/{path}", content=body)
-        except (httpx2.RequestError, OSError) as error:
-            delivered = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
-            raise NoAnswer(str(error) or type(error).__name__, delivered=delivered) from error
-        if response.status_code in RETRIED_STATUSES:
+            async with (
+                asyncio.timeout(self.attempt_s + wait_s),
+                http.request(method, url, data=body, proxy=self._proxy, allow_redirects=False) as response,
+            ):
+                status, content = response.status, await response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            # The text of a response's error has the proxy's address, with any password in it.
+            cause = f"HTTP {error.status}" if isinstance(error, aiohttp.ClientResponseError) else str(error)
+            raise NoAnswer(
+                cause or type(error).__name__, delivered=not isinstance(error, _NOT_SENT)
+            ) from None
+        if status in RETRIED_STATUSES:
             advice = response.headers.get("Retry-After", "")
             pause_s = min(int(advice), _MAX_RETRY_AFTER_S) if advice.isdecimal() else 0
-            raise NoAnswer(f"HTTP {response.status_code}", retry_after_s=pause_s, status=response.status_code)
-        return _read(response)
+            raise NoAnswer(f"HTTP {status}", retry_after_s=pause_s, status=status)
+        return _read(status, content)
 
     async def call(self, path: str, body: bytes | None = None) -> Json:
         """Repeats an attempt for `retry_for_s`."""
@@ -117,24 +125,49 @@ class Link:
         await asyncio.sleep(failure.retry_after_s + pause_s * jitter(0.5, 1))
 
     def unreachable(self, consequence: str = "") -> Unreachable:
-        where = httpx2.URL(self._url).copy_with(userinfo=b"")
-        return Unreachable(f"No answer from {where} ({self._last_cause}). {consequence}".strip())
+        return Unreachable(f"No answer from {self._url} ({self._last_cause}). {consequence}".strip())
 
     async def close(self) -> None:
-        await self._http.aclose()
+        if self._http:
+            await self._http.close()
+
+    def _connect(self) -> aiohttp.ClientSession:
+        """Not httpx2, which takes twice the time for a call, and every admission waits on two."""
+        is_secure = self._url.scheme == "https"
+        connector = aiohttp.TCPConnector(
+            limit=MAX_CONNECTIONS,
+            keepalive_timeout=4,
+            resolver=aiohttp.ThreadedResolver(),
+            ssl=self._settings.verify or not is_secure or httpx2.create_ssl_context(),
+        )
+        return aiohttp.ClientSession(
+            connector=connector,
+            headers=self._settings.headers,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=self.attempt_s / 2),
+        )
 
 
-def _read(response: httpx2.Response) -> Json:
+def _proxy_for(url: URL) -> str | None:
+    """No proxy of the environment can reach this machine's loopback, and it would see the key."""
+    if url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
+
+
+def _read(status: int, content: bytes) -> Json:
     try:
-        answer = response.json()
+        answer = json.loads(content)
     except ValueError:
         answer = None
     if isinstance(answer, dict):
-        if response.is_success:
+        if status < 300:
             return answer
         if "code" in answer:
-            raise ApiError(answer | {"status": response.status_code})
-    raise unexpected_reply(response.status_code)
+            raise ApiError(answer | {"status": status})
+    raise unexpected_reply(status)
 
 
 def unexpected_reply(status: int = 200) -> ApiError:

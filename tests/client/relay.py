@@ -74,8 +74,11 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST
 
     def _forward(self, content):
+        path = (
+            urlsplit(self.path)._replace(scheme="", netloc="").geturl()
+        )  # As a proxy, it is given a whole URL.
         with closing(http.client.HTTPConnection(self.server.service)) as connection:
-            connection.request(self.command, self.path, content or None, dict(self.headers))
+            connection.request(self.command, path, content or None, dict(self.headers))
             response = connection.getresponse()
             return response.status, response.read()
 
