@@ -56,12 +56,16 @@ class Process(ABC):
         """Ends what is left of an earlier run, and starts it."""
 
     def spawn(self, command: Sequence[str], *, tied: bool, pass_fds: Sequence[int] = (), **how: Any) -> None:
-        """Starts it in a session of its own. If `tied`, it does not outlive this process."""
+        """Starts it in a process group of its own. If `tied`, it does not outlive this process.
+
+        Those stay in this session, because Linux may weigh niceness only within one.
+        """
         with locked(self._pid_file) as lock:
             self._child = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
-                start_new_session=True,
+                start_new_session=not tied,
+                process_group=0 if tied else None,
                 pass_fds=(lock, *pass_fds),
                 preexec_fn=on_parent_death(self.orphan_signal) if tied else None,
                 **how,
