@@ -50,9 +50,17 @@ class Stack:
 
     def start_until_ready(self) -> None:
         self.installation.start()
-        url = f"{self.installation.url}/readyz"
-        if not wait_until(lambda: httpx2.get(url, trust_env=False, timeout=60).is_success, 60):
-            raise WrongAnswer("It did not become ready.")
+        self.await_ready()
+
+    def await_ready(self) -> None:
+        def is_ready() -> bool:
+            with suppress(httpx2.TransportError):
+                return http.get("/readyz").is_success
+            return False
+
+        with httpx2.Client(base_url=self.installation.url, trust_env=False, timeout=60) as http:
+            if not wait_until(is_ready, 120):
+                raise WrongAnswer("It did not become ready.")
 
     def stored_bytes(self) -> int:
         """Tables and indexes as they lie on disk, dead rows included."""

@@ -13,7 +13,7 @@ from benchmarks.harness import Bench, over_http, rates, ratios, seconds_of
 
 ON_REQUEST = LARGE = True
 WAITING = 100_000
-RESTARTS = 3
+MOST_RESTARTS = 3
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -34,10 +34,13 @@ def run(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"Memory of {name}", [resident_mb], "MB", at_most=500)
     yield Figure("Memory of all processes, with PostgreSQL", [full.memory_mb()], "MB")
 
+    def kill_web() -> float:
+        psutil.Process(installation.pid("web-1")).kill()
+        return seconds_of(full.await_ready)
+
     def restart() -> float:
         installation.stop()
         return seconds_of(full.start_until_ready)
 
-    yield Figure(
-        "From `up` until ready", [restart() for _ in range(min(RESTARTS, bench.runs))], "s", at_most=5
-    )
+    for name, measure in (("after `kill -9` of the web process", kill_web), ("from `up`", restart)):
+        yield Figure(f"Ready, {name}", [measure() for _ in range(bench.runs)[:MOST_RESTARTS]], "s", at_most=5)
