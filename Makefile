@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo up test lint format bench chaos soak lock programs
+.PHONY: help demo up test lint format bench chaos soak check-installation lock programs
 
 help:
 	@echo "make demo    run the Work Permit batch, and stay up for browsing"
@@ -14,6 +14,7 @@ help:
 	@echo "make bench   run the benchmarks"
 	@echo "make chaos   hold the promises against 500,000 operations and 200 faults"
 	@echo "make soak    watch memory under 30 minutes of steady load"
+	@echo "make check-installation  install the last commit in each supported way, and run it"
 	@echo "make format  fix what ruff can"
 	@echo "make lock    pin the dependencies again, after editing pyproject.toml"
 
@@ -44,6 +45,10 @@ chaos: $(VENV)/.tools programs
 
 soak: $(VENV)/.tools programs
 	$(BIN)/python -m chaos --soak 30 $(ARGS)
+
+check-installation: programs
+	@PATH=$$PATH:/usr/sbin; command -v nginx >/dev/null || sh scripts/install-package.sh nginx-light nginx
+	scripts/check-installation.sh $(ARGS)
 
 lock: $(VENV)/.tools
 	sh scripts/lock.sh $(BIN)/uv

@@ -20,6 +20,7 @@ _OTHER_COMMANDS = """\
 also:
     apply     validate a configuration file, show the difference and make it active
     export    print the configuration
+    draft     print LLM resources with their list prices, for apply
     key       create an API key
     verify    recompute every balance from the records
     simulate  run a workload against a configuration, on a virtual clock

@@ -38,6 +38,13 @@ WEBHOOK_NETWORKS = networks("CAPACITY_WEBHOOK_NETWORKS")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if PUBLIC_URL.startswith("https:") else 0
 
+# The admin's password never travels in the clear. Programs inside the network may go round the proxy.
+SECURE_SSL_REDIRECT = PUBLIC_URL.startswith("https:")
+SECURE_SSL_HOST = PUBLIC_URL.partition("://")[2]
+SECURE_REDIRECT_EXEMPT = ["^(?!admin)"]
+# HSTS for subdomains, and its preloading, bind other services: they are for the domain's owner to choose.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},

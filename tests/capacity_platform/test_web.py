@@ -3,8 +3,9 @@ import pytest
 from tests.support.waiting import all_at_once, eventually
 
 STYLES = "/static/admin/css/base.css"
+TLS = {"X-Forwarded-Proto": "https"}
 # Looking up this session makes the page use the database.
-VISITOR = {"Cookie": "sessionid=" + "a" * 32}
+VISITOR = TLS | {"Cookie": "sessionid=" + "a" * 32}
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +28,20 @@ def test_nothing_else_is_a_static_file(stack, path):
 
 
 def test_pages_answer_only_to_known_host_names(stack):
-    assert stack.caller().get("/admin/login/", {"Host": "capacity.example.com"}).status == 200
-    assert stack.caller().get("/admin/login/", {"Host": "other.example.com"}).status == 400
+    assert stack.caller().get("/admin/login/", TLS | {"Host": "capacity.example.com"}).status == 200
+    assert stack.caller().get("/admin/login/", TLS | {"Host": "other.example.com"}).status == 400
 
 
 def test_a_local_proxy_is_believed_about_tls(stack):
-    reply = stack.caller().get("/admin/login/", {"X-Forwarded-Proto": "https"})
+    reply = stack.caller().get("/admin/login/", TLS)
     assert "Strict-Transport-Security" in reply.headers
     assert "Secure" in reply.headers["Set-Cookie"]
+
+
+def test_the_admin_is_never_served_in_the_clear_but_programs_may_go_round_the_proxy(stack):
+    reply = stack.caller().get("/admin/login/?next=/admin/")
+    assert reply.headers["Location"] == "https://capacity.example.com/admin/login/?next=/admin/"
+    assert [stack.caller().get(path).status for path in ("/api/v1/tenants", "/metrics")] == [401, 401]
 
 
 def test_many_pages_at_once_share_a_few_connections(stack):
