@@ -1,14 +1,15 @@
-"""The cycle through the Python clients: an empty `admit` block, from entering it to leaving it."""
+"""The cycle through the Python clients: an empty `admit` block, and what governing adds to an SDK."""
 
 import asyncio
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks import workload
+from benchmarks import sdk_calls, workload
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench, over_http, rates, ratios
 from benchmarks.load import Load
+from benchmarks.provider import Provider
 from capacity_client import AsyncClient, Client
 
 MANY = workload.CONNECTIONS
@@ -35,6 +36,28 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield Figure(f"AsyncClient, {MANY} tasks", rates(tasks), "cycles/s")
     yield Figure(f"The same, against {MANY} connections", ratios(tasks, http), "x", at_least=0.8)
     yield Figure("AsyncClient, 1,000 tasks", rates(crowd), "cycles/s")
+    yield from _added_to_sdks(bench)
+
+
+def _added_to_sdks(bench: Bench) -> Iterator[Figure]:
+    """The same call to a provider that answers at once, governed and plain."""
+    sdk_calls.add_model(bench.stack, sdk_calls.MODEL, {"tokensPerMinute": 10**9})
+    url, key = bench.stack.installation.url, bench.stack.key
+    with Provider(keeps_accounts=False).in_a_process() as provider, Client(url, key) as client:
+        async_client = AsyncClient(url, key)
+        try:
+            runs = bench.alternate(
+                *(sdk_calls.openai_replies(provider.url, each) for each in (None, client)),
+                *(sdk_calls.anthropic_streams(provider.url, each) for each in (None, async_client)),
+                share=0.1,
+            )
+        finally:
+            asyncio.run(async_client.aclose())
+    for name, plain, governed in (("OpenAI reply", *runs[:2]), ("AsyncAnthropic stream", *runs[2:])):
+        added = [
+            ours.latency_ms(50) - bare.latency_ms(50) for bare, ours in zip(plain, governed, strict=True)
+        ]
+        yield Figure(f"{name}, added to the p50", added, "ms", at_most=6)
 
 
 def _threads(client: Client, count: int) -> Callable[[float], Load]:

@@ -1,0 +1,71 @@
+"""Three times what a provider's limits allow, through the SDKs, from one minute's window into the next."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from itertools import pairwise
+
+import anthropic
+import openai
+
+from benchmarks.figures import Figure
+from benchmarks.harness import Bench, Stack
+from benchmarks.provider import Account, Limits, Provider
+from benchmarks.sdk_calls import REQUEST, add_model
+from capacity_client import AsyncClient, WaitTimeout
+
+ON_REQUEST = True
+
+_LIMITS = {"few-requests": Limits(100, 10**6), "few-tokens": Limits(10_000, 55_000)}
+_CALLS, _SECONDS = 300, 70
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    stack = bench.stack
+    with Provider(latency_s=0.2).in_a_thread() as provider:
+        for name, limits in _LIMITS.items():
+            add_model(stack, name, {"requestsPerMinute": limits.requests, "tokensPerMinute": limits.tokens})
+            provider.accounts[name].limits = limits
+        charged = asyncio.run(_flood(stack, provider.url))
+    accounts = provider.accounts.values()
+    yield Figure("Answers of 429", [sum(each.refused for each in accounts)], "calls", at_most=0)
+    for name, account in provider.accounts.items():
+        yield Figure(f"Use of the binding limit, {name}", [_percent_used(account)], "%", at_least=95)
+    difference = abs(charged - sum(each.bill for each in accounts))
+    yield Figure("The ledger's distance from the bill", [float(difference)], "USD", at_most=0)
+
+
+async def _flood(stack: Stack, url: str) -> Decimal:
+    """Gives what was charged. The SDKs do not retry."""
+    async with (
+        AsyncClient(stack.installation.url, stack.key) as client,
+        openai.AsyncOpenAI(
+            base_url=f"{url}/v1",
+            api_key="none",
+            max_retries=0,
+            http_client=client.http_client(timeout=_SECONDS),
+        ) as gpt,
+        anthropic.AsyncAnthropic(
+            base_url=url, api_key="none", max_retries=0, http_client=client.http_client(timeout=_SECONDS)
+        ) as claude,
+    ):
+
+        async def ask(number: int) -> None:
+            with suppress(WaitTimeout, openai.RateLimitError, anthropic.RateLimitError):
+                if number % 2:
+                    await gpt.chat.completions.create(model="few-requests", **REQUEST)
+                else:
+                    await claude.messages.create(model="few-tokens", **REQUEST)
+
+        before = (await client.budget_balance("spend")).consumed
+        await asyncio.gather(*map(ask, range(2 * _CALLS)))
+        return Decimal((await client.budget_balance("spend")).consumed - before)
+
+
+def _percent_used(account: Account) -> float:
+    """The calls come in two bursts. A window's share of them is taken over the time from one to the next."""
+    limits, times = account.limits, [at for at, _ in account.served]
+    _, second_began = max(pairwise(times), key=lambda pair: pair[1] - pair[0])
+    share = max(len(times) / limits.requests, sum(tokens for _, tokens in account.served) / limits.tokens) / 2
+    return 100 * share * min(1, limits.window_s / (second_began - times[0]))

@@ -1,0 +1,105 @@
+"""Replies that the stand-in provider does not give."""
+
+import json
+import time
+from email.utils import formatdate
+
+import httpx2
+import pytest
+
+from capacity_client.lease import Lease
+from capacity_client.llm.estimates import Estimates
+from capacity_client.llm.exchange import Exchange
+from capacity_client.ungoverned import Ungoverned
+
+CHAT_USAGE = {"prompt_tokens": 100, "completion_tokens": 7}
+
+
+def begun(endpoint, status=200, headers=None, **body):
+    exchange = Exchange(
+        endpoint, httpx2.Request("POST", "http://provider.invalid", json={"model": "m", **body})
+    )
+    exchange.begins_stream(httpx2.Response(status, headers=headers))
+    return exchange
+
+
+def report_of(exchange):
+    lease = Lease(Ungoverned({"requirements": [{"resourceId": "m"}]}))
+    exchange.report(lease, "m", Estimates(), None)
+    return lease._end(None)[1]
+
+
+def report_on(endpoint, reply, **body):
+    exchange = begun(endpoint, **body)
+    exchange.read_reply(json.dumps(reply).encode())
+    return report_of(exchange)
+
+
+@pytest.mark.parametrize("end", ["\n\n", "\r\n\r\n", "\r\r"])
+def test_a_stream_loses_only_the_usage_that_we_asked_for_wherever_it_is_cut(end):
+    word = f'data: {{"choices": [{{"delta": {{"content": "é"}}}}], "usage": null}}{end}: ping{end}'.encode()
+    usage = f"data: {json.dumps({'choices': [], 'usage': CHAT_USAGE})}{end}".encode()
+    stream = word + usage + b"data: [DONE]"
+    for length in range(1, len(stream) + 1):
+        exchange = begun("completions", stream=True)
+        passed = [exchange.pass_on(stream[at : at + length]) for at in range(0, len(stream), length)]
+        assert b"".join(passed) + exchange.pass_on_rest() == word + b"data: [DONE]"
+        assert report_of(exchange)["usage"][0]["outputTokens"] == 7
+
+
+def test_compaction_is_billed_though_anthropics_totals_leave_it_out():
+    turns = [
+        {"type": "compaction", "input_tokens": 9000, "output_tokens": 500},
+        {"type": "message", "input_tokens": 100, "output_tokens": 7},
+    ]
+    report = report_on("messages", {"usage": {"input_tokens": 100, "output_tokens": 7, "iterations": turns}})
+    [used] = report["usage"]
+    assert (used["inputTokens"], used["outputTokens"], report.get("estimated")) == (9100, 507, None)
+
+
+def test_openais_long_cache_writes_are_told_from_its_short_ones():
+    details = {
+        "cached_tokens": 10,
+        "cache_write_tokens": 50,
+        "cache_write_tokens_details": {"ttl_12h_tokens": 30},
+    }
+    [used] = report_on("responses", {"usage": {"input_tokens": 100, "input_tokens_details": details}})[
+        "usage"
+    ]
+    parts = ("inputTokens", "cachedTokens", "cacheWriteTokens", "longCacheWriteTokens")
+    assert [used[each] for each in parts] == [100, 10, 20, 30]
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_marked"),
+    [
+        ({"usage": CHAT_USAGE, "service_tier": "default"}, False),
+        ({"usage": CHAT_USAGE, "service_tier": "priority"}, True),
+        ({"usage": CHAT_USAGE | {"prompt_tokens_details": {"audio_tokens": 60}}}, True),
+        ({"usage": {"prompt_tokens": "many"}}, True),
+        (["not", "an", "object"], True),
+    ],
+)
+def test_a_charge_that_may_differ_from_the_bill_is_marked(reply, is_marked):
+    report = report_on("completions", reply)
+    assert (report["outcome"], report.get("estimated", False)) == ("SUCCESS", is_marked)
+    assert report["usage"][0]["inputTokens"] > 0
+
+
+@pytest.mark.parametrize(
+    ("headers", "rest_ms"),
+    [
+        ({"retry-after-ms": "250", "Retry-After": "1"}, 250),
+        ({"Retry-After": "2.5"}, 2500),
+        ({"Retry-After": "inf"}, 3_600_000),
+        *(({"Retry-After": nonsense}, 1000) for nonsense in ("soon", "nan", "-3")),
+        ({}, 1000),
+    ],
+)
+def test_a_429_rests_the_resource_by_its_advice_or_for_a_second(headers, rest_ms):
+    assert report_of(begun("messages", 429, headers))["retryAfterMs"] == rest_ms
+
+
+def test_the_advice_may_be_a_date():
+    headers = {"Retry-After": formatdate(time.time() + 600, usegmt=True)}
+    assert 500_000 < report_of(begun("messages", 529, headers))["retryAfterMs"] <= 600_000
