@@ -1,5 +1,6 @@
 """This process's copy of the kernel's state, and how it keeps up with the turns that others take."""
 
+import gc
 import secrets
 from collections.abc import Iterable
 from functools import partial
@@ -46,7 +47,13 @@ class Replica:
         now = max(reading.clock, reading.head.written_at)
         replica = cls(Kernel(configuration, now, secrets.randbits(64)), reading.head, orm, keyring)
         reading.changed.sort(key=lambda admission: admission.arrival)
-        replica.catch_up(reading)
+        # The collector would walk the growing heap again and again, for a third of the time.
+        gc.collect()
+        gc.disable()
+        try:
+            replica.catch_up(reading)
+        finally:
+            gc.enable()
         await replica.sum_ahead()
         return replica
 

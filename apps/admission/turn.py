@@ -130,7 +130,9 @@ class Turns:
         store, running = await self._connected(), replica.book.plans.running
         if relatives := replica.unknown_relatives(ids):
             replica.recall((await store.read(ids=relatives)).named)
-        if named := {each for job in jobs for each in job.plans if each not in running}:
+        steps = (each.step for each in replica.book.recalled.values() if each.step and each.id in ids)
+        named = {*(each for job in jobs for each in job.plans), *(step.plan_id for step in steps)}
+        if named := {each for each in named if each not in running}:
             keys = [each for each in named if isinstance(each, tuple)]
             plan_ids = [each for each in named if isinstance(each, str) and is_id(each)]
             replica.recall_plans(await store.read_plans(keys, plan_ids))

@@ -131,4 +131,6 @@ def _time_needed_ms(ticket: Ticket, now: int) -> int:
         _STALE_PACE_MS, 5 * duration.own.mean_ms
     ):
         return duration.declared_with_margin_ms()
-    return int((duration.expected_ms() or 0) * 1.1)
+    # Short and long jobs on one resource have one mean, which says little of either.
+    doubt_ms = duration.own.deviation_ms if duration.stated_ms is None else 0
+    return int(max(0, (duration.expected_ms() or 0) - 2 * doubt_ms) * 1.1)

@@ -141,7 +141,9 @@ class Demands:
 
     def as_bound(self, admission: Admission) -> Demand:
         """With the picks that it was stored with, or where an edit has undone those, the first possible."""
-        choices = self.of(admission).choices
+        unbound = self.of(admission)
+        if not (choices := unbound.choices):
+            return unbound
         stored = [*admission.picks, *[""] * len(choices)]
         picks = (
             pick if pick in each.resources else each.resources[0]

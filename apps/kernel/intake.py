@@ -18,10 +18,12 @@ def receive(
     request: AdmissionRequest,
     admission_id: str,
     earlier: Admission | None,
+    *,
+    is_step: bool = False,
 ) -> Ticket:
     """Raises a problem for a request that cannot be decided. Changes nothing.
 
-    `earlier` is the same request as it was once deferred, shed or expired.
+    `earlier` is the same request as it was once deferred, shed or expired. A plan counts its own retries.
     """
     now, catalog = book.now, book.catalog
     created_at = earlier.created_at if earlier else now
@@ -45,7 +47,7 @@ def receive(
         _tighten_deadline(admission, created_at + request.max_latency_ms)
     if request.parent_id:
         _inherit(admission, named(book, tenant, request.parent_id, "parentId"))
-    if request.retry_of:
+    if request.retry_of and not is_step:
         previous = named(book, tenant, request.retry_of, "retryOf")
         admission.first_attempt = previous.first_attempt or previous.id
     if request.capability in catalog.capabilities:

@@ -8,7 +8,7 @@ from apps.kernel.schema import Capability, RetryBudget
 
 def retry_refusal(book: Book, retry: Admission, money: int) -> Verdict | None:
     previous = book.find(retry.request.retry_of or "")
-    if previous is None:
+    if previous is None or retry.first_attempt is None:
         return None
     if previous.state == "COMPLETED":
         return Verdict("REJECTED", "ALREADY_COMPLETED")

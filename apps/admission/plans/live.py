@@ -1,17 +1,22 @@
 """Plans, for pages and DRF views. The `Caller` says whose plans may be reached."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import cast
 
 from apps.admission import live, process
 from apps.admission.jobs import Job
 from apps.admission.plans import items, jobs
+from apps.admission.replica import Replica
 from apps.kernel.answers import Answer
 from apps.kernel.book import Book
 from apps.kernel.plans.commands import PlanCommands
 from apps.kernel.plans.shapes import Claim
 from apps.kernel.plans.views import ItemState, ItemView, PlanView, ReviewLine, review_lines, view_of
 from apps.kernel.requests import Caller, Report
+
+_VIEWS_A_JOB = 25
+"""Each makes a forecast, during which no turn is taken."""
 
 
 def read(caller: Caller, plan_id: str) -> PlanView:
@@ -20,14 +25,16 @@ def read(caller: Caller, plan_id: str) -> PlanView:
 
 def views(plan_ids: Iterable[str]) -> dict[str, PlanView]:
     """For a list, whose rows the caller may see."""
-    wanted = list(plan_ids)
+    wanted, found = list(plan_ids), {}
+    for first in range(0, len(wanted), _VIEWS_A_JOB):
+        few = wanted[first : first + _VIEWS_A_JOB]
+        found |= process.run(Job(partial(_views, few), plans=few, only_reads=True))
+    return found
 
-    def view(book: Book) -> dict[str, PlanView]:
-        return {plan.id: view_of(book, plan) for plan in filter(None, map(book.plans.find, wanted))}
 
-    return cast(
-        dict[str, PlanView], process.run(Job(lambda each: view(each.book), plans=wanted, only_reads=True))
-    )
+def _views(plan_ids: list[str], replica: Replica) -> dict[str, PlanView]:
+    book = replica.book
+    return {plan.id: view_of(book, plan) for plan in filter(None, map(book.plans.find, plan_ids))}
 
 
 def steer(

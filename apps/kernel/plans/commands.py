@@ -62,7 +62,7 @@ class PlanCommands:
         """Running steps go on; no other starts, and none holds capacity."""
         plan = self._under_way(caller, plan_id)
         if plan.progress.state != "PAUSED":
-            self._audit(caller, plan, "pause", reason)
+            self._audit(caller, plan, "pause", reason, "PAUSED")
             plan.progress.reserved_until = 0
             self._course.enter(plan, "PAUSED")
             self._course.withdraw(plan, lambda ticket: True, caller.actor)
@@ -71,14 +71,14 @@ class PlanCommands:
     def resume(self, caller: Caller, plan_id: str, reason: str | None) -> PlanView:
         plan = self._under_way(caller, plan_id)
         if plan.progress.state == "PAUSED":
-            self._audit(caller, plan, "resume", reason)
+            self._audit(caller, plan, "resume", reason, "RUNNING")
             self._course.enter(plan, "RUNNING")
         return self._reviewed(plan)
 
     def cancel(self, caller: Caller, plan_id: str, reason: str | None) -> PlanView:
         plan = self.visible(caller, plan_id)
         if plan.progress.state != "CANCELLED":
-            self._audit(caller, self._under_way(caller, plan_id), "cancel", reason)
+            self._audit(caller, self._under_way(caller, plan_id), "cancel", reason, "CANCELLED")
             self._course.stop(plan, "CANCELLED", None, caller.actor)
         return self._reviewed(plan)
 
@@ -93,7 +93,7 @@ class PlanCommands:
         new, _ = ranked(book, caller, plan.tenant, terms.request, step, fields, tally.is_review)
         routes = list(dict.fromkeys([*new, *terms.routes[index]]))[:_MOST_ROUTES]
         if routes != terms.routes[index]:
-            self._audit(caller, plan, "replan", replan.reason)
+            self._audit(caller, plan, "replan", replan.reason, terms.version + 1)
             terms.routes[index], terms.version = routes, terms.version + 1
             tally.route, tally.held_by = 0, None
             plan.follow(terms)
@@ -144,7 +144,7 @@ class PlanCommands:
         terms.estimated_at, terms.bottleneck, terms.estimated_costs = expected
         for tally, step in zip(progress.tallies, outlook_of(book, plan).steps, strict=True):
             assert step.way
-            tally.concurrency, tally.route = step.concurrency, step.way.route
+            tally.concurrency, tally.route = step.slots, step.way.route
             terms.estimated_step_ms.append(None if step.duration_ms is None else round(step.duration_ms))
         book.journal.plans[plan.id] = plan
         if verdict and verdict.state != "QUEUED":
@@ -181,7 +181,11 @@ class PlanCommands:
         self._dispatch()
         return view_of(self._book, plan)
 
-    def _audit(self, caller: Caller, plan: Plan, action: str, reason: str | None) -> None:
+    def _audit(self, caller: Caller, plan: Plan, action: str, reason: str | None, new: str | int) -> None:
+        """`new` is its state, or its version."""
+        field, old = (
+            ("state", plan.progress.state) if isinstance(new, str) else ("version", plan.terms.version)
+        )
         self._book.journal.audits.append(
             Audit(
                 at=self._book.now,
@@ -193,7 +197,7 @@ class PlanCommands:
                 tenant=plan.tenant,
                 owner="",
                 reason=reason or "",
-                before={"state": plan.progress.state},
-                after=None,
+                before={field: old},
+                after={field: new},
             )
         )

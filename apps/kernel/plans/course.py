@@ -33,7 +33,7 @@ class Course:
             self.stop(plan, "FAILED", "DEADLINE_EXCEEDED")
         if plan.is_under_way:
             for index, step in enumerate(outlook_of(book, plan).steps):
-                progress.tallies[index].concurrency = step.concurrency
+                progress.tallies[index].concurrency = step.slots
                 self._move_step(plan, index)
             if progress.state != "PAUSED":
                 self.enter(plan, *condition_of(book, plan))

@@ -84,8 +84,11 @@ class Engine:
         while steps := book.journal.steps:
             book.journal.steps = []
             for admission, record in steps:
-                if admission.step and (plan := self._plans.running.get(admission.step.plan_id)):
+                plan = self._plans.find(admission.step.plan_id) if admission.step else None
+                if plan and plan.id in self._plans.running:
                     items.absorb(book, plan, admission, record)
+                elif plan and items.add_costs(plan, record):  # A correction that comes after its end.
+                    book.journal.plans[plan.id] = plan
             for plan in [each for each in self._plans.to_feed if each.has_stale_admissions]:
                 self.course.withdraw_stale(plan)
 

@@ -122,7 +122,7 @@ def _judge(book: Book, plan: Plan, name: str, rehearsed_ms: int | None) -> _Judg
         reason=verdict.reason if verdict else None,
         limited_by=LimitRef.named(verdict.limit) if verdict else None,
         retry_after_ms=verdict.retry_at - now if verdict and verdict.retry_at else None,
-        concurrency={step.id: each.concurrency for step, each in zip(plan.steps, steps, strict=True)},
+        concurrency={step.id: each.slots for step, each in zip(plan.steps, steps, strict=True)},
         bottleneck=Bottleneck.of(bottleneck),
         estimated_completion_at=to_datetime(ends_at) if ends_at else None,
         estimated_duration_ms=ends_at - now if ends_at else None,

@@ -138,7 +138,7 @@ class _Reckoning:
         ticket = self._tickets.get(index)
         if ticket and (down := down_at(self._book, ticket)) and len(elapsed) < left:
             return _Bound(ends_at, NEVER, index, f"RESOURCE/{down}")
-        is_declared = at_once == self._plan.steps[index].concurrency
+        is_declared = at_once == (self._plan.steps[index].concurrency or 0) // self._steps[index].width
         # A step that only its limits bind is ranked by those, and by its length if it has none.
         ranked_ms = left / at_once * self._nominal_ms[index] * (1 if is_declared else 1e-6)
         return _Bound(ends_at, ranked_ms, index, f"STEP/{self._plan.steps[index].id}")

@@ -33,16 +33,13 @@ def absorb(book: Book, plan: Plan, admission: Admission, record: Record) -> None
     step, progress = admission.step, plan.progress
     assert step
     index = plan.index[step.step_id]
-    tally, money = progress.tallies[index], 0
+    tally = progress.tallies[index]
     if record.state in OPEN:
         if admission.started_at and not tally.started_at:
             tally.started_at = admission.started_at
             book.plans.save(plan)
         return
-    for charge in record.charges or ():
-        money += charge.money
-        if charge.money:
-            progress.costs[charge.currency] = progress.costs.get(charge.currency, 0) + charge.money
+    money = add_costs(plan, record)
     progress.moved_at = book.now
     book.plans.save(plan)
     book.plans.to_feed[plan] = None
@@ -50,6 +47,13 @@ def absorb(book: Book, plan: Plan, admission: Admission, record: Record) -> None
         item.works[index].money += money
         _note_ending(book, plan, item, index, admission, record)
         store(book, plan, item)
+
+
+def add_costs(plan: Plan, record: Record) -> int:
+    costs, charges = plan.progress.costs, [each for each in record.charges or () if each.money]
+    for charge in charges:
+        costs[charge.currency] = costs.get(charge.currency, 0) + charge.money
+    return sum([charge.money for charge in charges])
 
 
 def end_work(
@@ -75,7 +79,8 @@ def store(book: Book, plan: Plan, item: Item) -> None:
     if not plan.is_under_way:
         for index, work in enumerate(item.works):
             if work.state in ("PENDING", "READY", "UNKNOWN"):
-                end_work(book, plan, item, index, "CANCELLED")
+                reason = "OUTCOME_UNKNOWN" if work.state == "UNKNOWN" else None
+                end_work(book, plan, item, index, "CANCELLED", reason)
     if all(work.state in ENDED for work in item.works):
         results, result = plan.progress.results, result_of(item)
         results[result] = results.get(result, 0) + 1

@@ -14,7 +14,7 @@ from apps.kernel.catalog import Catalog
 from apps.kernel.demand import Choice
 from apps.kernel.holds import Hold
 from apps.kernel.meters.meter import Meter
-from apps.kernel.plans.routes import Way, choose, resources_of
+from apps.kernel.plans.routes import Way, choose, resources_of, width_of
 from apps.kernel.plans.state import Plan
 from apps.kernel.routing.binding import candidates, is_out_of_reach
 from apps.kernel.values import NEVER, SECOND_MS
@@ -41,6 +41,13 @@ class StepOutlook(NamedTuple):
     costs: dict[str, int]
     duration_ms: float | None
     concurrency: int
+    """Items at once."""
+    width: int = 1
+    """The slots that one item holds."""
+
+    @property
+    def slots(self) -> int:
+        return self.concurrency * self.width
 
 
 class Outlook(NamedTuple):
@@ -65,7 +72,7 @@ def outlook_of(book: Book, plan: Plan) -> Outlook:
 
 
 def _step_outlook(book: Book, plan: Plan, index: int) -> StepOutlook:
-    way, declared = choose(book, plan, index), plan.steps[index].concurrency or NEVER
+    way = choose(book, plan, index)
     if way is None:
         return StepOutlook(None, [], {}, None, 1)
     ticket = way.ticket
@@ -92,9 +99,9 @@ def _step_outlook(book: Book, plan: Plan, index: int) -> StepOutlook:
     for line in _with_optional(book, way).lines:
         if line.money:
             costs[line.currency] = costs.get(line.currency, 0) + line.money
-    return StepOutlook(
-        way, draws, costs, duration_ms, max(1, min(declared, _served_at_once(draws, duration_ms)))
-    )
+    width, declared = width_of(ticket.hold), plan.steps[index].concurrency
+    at_once = min(declared // width if declared else NEVER, _served_at_once(draws, duration_ms))
+    return StepOutlook(way, draws, costs, duration_ms, max(1, at_once), width)
 
 
 def _with_optional(book: Book, way: Way) -> Hold:

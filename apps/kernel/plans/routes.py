@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from apps.kernel.book import Book
 from apps.kernel.demand import Demand
+from apps.kernel.holds import Hold
 from apps.kernel.intake import receive
 from apps.kernel.plans.shapes import PlanRequest, Route, Step
 from apps.kernel.plans.state import Plan, Work
@@ -42,7 +43,7 @@ def choose(book: Book, plan: Plan, index: int, work: Work | None = None) -> Way 
         if work and work.failed_id:
             request = replace(request, retry_of=work.failed_id)
         try:
-            way = Way(route, receive(book, plan.caller, plan.tenant, request, "", None))
+            way = Way(route, receive(book, plan.caller, plan.tenant, request, "", None, is_step=True))
         except Problem:
             continue
         way.ticket.admission.expires_at = plan.deadline or book.now + _LONGEST_WAIT_MS
@@ -69,6 +70,10 @@ def down_at(book: Book, ticket: Ticket) -> str | None:
     return None
 
 
+def width_of(hold: Hold) -> int:
+    return max((line.slots for line in hold.lines if line.asked), default=1)
+
+
 def ranked(
     book: Book,
     caller: Caller,
@@ -91,6 +96,8 @@ def ranked(
         except Problem as problem:
             where = ".".join(filter(None, (field, problem.field)))
             raise Problem(problem.status, problem.code, problem.detail, where) from None
+        if step.concurrency and width_of(demand.hold) > step.concurrency:
+            raise invalid(field, f"One item takes more slots than the `concurrency` of step {step.id!r}.")
         if is_human and not _needs_a_person(book, demand):
             raise invalid(field, f"Step {step.id!r} is done by people, so every alternative must be too.")
         is_human = is_human or (route == step.routes[0] and _needs_a_person(book, demand))

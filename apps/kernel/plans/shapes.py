@@ -36,7 +36,7 @@ class Step(Route, frozen=True, kw_only=True):
     after: StepIds = ()
     alternatives: Alternatives = ()
     concurrency: PositiveCount | None = None
-    """The most items that it may work on at once, if that is fewer than its resources allow."""
+    """The most slots that it may hold, if that is fewer than its resources allow."""
     idempotent: bool = False
     retry_budget: RetryBudget | None = None
     references: dict[str, Any] | None = None

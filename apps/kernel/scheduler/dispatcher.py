@@ -42,7 +42,7 @@ class Dispatcher:
         """Bring the queue, and what is said of each resource, up to date with whatever has just changed."""
         book = self._book
         while True:
-            if book.plans.running:
+            if book.plans.running or book.journal.steps:
                 self._engine.before_serving()
             self._serve_woken()
             if book.freed or book.to_reroute:
@@ -73,8 +73,11 @@ class Dispatcher:
                 self._place(lane, now)
             if self._serve_fences(now):
                 continue
-            meter = min(lanes.woken, key=_serving_order)
-            if not self._serve(meter, now):
+            # Meters with no line go in one pass: a rebuild or a new month wakes thousands of them.
+            unlined = [each for each in lanes.woken if not (each.contest and each.contest.standings)]
+            for meter in unlined or [min(lanes.woken, key=_serving_order)]:
+                if self._serve(meter, now):
+                    break
                 del lanes.woken[meter]
         lanes.end_empty_contests(now)
 
@@ -218,6 +221,5 @@ def _heads(meter: Meter) -> Iterator[Ticket]:
 def _serving_order(meter: Meter) -> tuple[int, float]:
     """Gates and quotas first, so that the work they let go meets the others at the resource's own line."""
     contest = meter.contest
-    if contest is None or not contest.standings:
-        return (-1, 0)
+    assert contest
     return (meter.precedence, contest.standings[0][1][0] != 0)

@@ -122,3 +122,12 @@ def test_a_bad_plan_gets_a_400_that_names_the_cause(shared_site, fields, field, 
     reply = shared_site.planner.post("/api/v1/plans", {"steps": [on(shared_site.api)], **fields})
     assert (reply.status, reply.json["field"]) == (400, field)
     assert words in reply.json["detail"]
+
+
+def test_a_correction_after_its_end_reaches_a_plans_cost(site):
+    path = f"/api/v1/plans/{submit(site, on(site.api))['planId']}"
+    (taken,) = claim(site.planner)
+    site.planner.act(taken, "complete", outcome="UNKNOWN")
+    assert site.planner.post(f"{path}/cancel")["cost"] == "0.25"
+    site.second.act(taken, "reconcile", usage=[{"cost": "0.10"}])
+    assert site.planner.get(path)["cost"] == "0.10"

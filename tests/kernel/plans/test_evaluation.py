@@ -248,3 +248,10 @@ def test_a_bad_plan_is_refused_with_its_cause(steps, fields, status, field, word
 def test_a_step_wider_than_its_resource_is_infeasible():
     judged = office_of(api("a", 2)).judge([step("a", requirements=[need("a", concurrency=3)])])
     assert (judged.feasible, judged.reason) == (False, "EXCEEDS_CAPACITY")
+
+
+@pytest.mark.parametrize(("most", "slots"), [(None, 10), (5, 4)])
+def test_a_steps_concurrency_counts_slots(most, slots):
+    office = office_of(api("a", 10))
+    view = office.submit([step("a", requirements=[need("a", concurrency=2)], concurrency=most)], 20)
+    assert view.concurrency["a"] == office.desk.state("a").in_use == slots

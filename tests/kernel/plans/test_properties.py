@@ -32,7 +32,9 @@ class Run:
             )
             for name, slots in self.slots.items()
         ]
-        self.desk = Desk(resources=resources, budgets=[{"id": "cap", "limit": "100000"}], processes=random.randint(1, 3))
+        self.desk = Desk(
+            resources=resources, budgets=[{"id": "cap", "limit": "100000"}], processes=random.randint(1, 3)
+        )
         self.office = Office(self.desk)
         self.plans, self.live, self.lost = {}, {}, []
         self.done, self.declined = set(), set()
@@ -42,9 +44,16 @@ class Run:
         for number in range(random.randint(1, 4)):
             after = [each["id"] for each in steps if random.random() < 0.6]
             others = random.sample(NAMES, random.randint(0, 2))
-            steps.append(step(f"s{number}", random.choice(NAMES), after, others, idempotent=random.random() < 0.5))
+            steps.append(
+                step(f"s{number}", random.choice(NAMES), after, others, idempotent=random.random() < 0.5)
+            )
         fields = random.choice(
-            [{}, {}, {"deadline": self.desk.now + MINUTE}, {"priority": "CRITICAL", "reserve": {"forMs": 5000}}]
+            [
+                {},
+                {},
+                {"deadline": self.desk.now + MINUTE},
+                {"priority": "CRITICAL", "reserve": {"forMs": 5000}},
+            ]
         )
         view = self.office.submit(steps, random.randint(1, 6), random.choice(["acme", "globex"]), **fields)
         if view.decision in ("ADMIT", "QUEUE"):
@@ -58,7 +67,9 @@ class Run:
             assert work not in self.live, "It was handed out twice under a live lease."
             for earlier in before[each.step_id]:
                 assert (*work[:2], earlier) in self.done, "It was handed out too soon."
-            assert not {(*work[:2], one) for one in _ancestors(before, each.step_id)} & self.declined, "It was released."
+            assert not {(*work[:2], one) for one in _ancestors(before, each.step_id)} & self.declined, (
+                "It was released."
+            )
             self.live[work] = (each, desk.now + 3 * SECOND)
         in_use = Counter(each.grants[0].resource_id for each, _ in self.live.values())
         assert all(in_use[name] <= self.slots[name] for name in NAMES)
@@ -66,7 +77,9 @@ class Run:
     def finish(self, outcome=None):
         if self.live:
             work = self.random.choice(list(self.live))
-            self.report(self.desk.complete, work, self.live.pop(work)[0], outcome or self.random.choice(OUTCOMES))
+            self.report(
+                self.desk.complete, work, self.live.pop(work)[0], outcome or self.random.choice(OUTCOMES)
+            )
 
     def hand_back(self):
         if self.live:
@@ -75,7 +88,12 @@ class Run:
     def reconcile(self, outcome=None):
         if self.lost:
             work, claimed = self.lost.pop(self.random.randrange(len(self.lost)))
-            self.report(self.desk.reconcile, work, claimed, outcome or self.random.choice(["SUCCESS", "DECLINED", "FAILURE"]))
+            self.report(
+                self.desk.reconcile,
+                work,
+                claimed,
+                outcome or self.random.choice(["SUCCESS", "DECLINED", "FAILURE"]),
+            )
 
     def report(self, command, work, claimed, outcome):
         command(claimed, outcome, WORKER)
@@ -107,7 +125,15 @@ class Run:
         self.desk.ask(self.random.choice(NAMES), tenant="globex", lease_ms=SECOND, priority="CRITICAL")
 
     def play(self):
-        moves = [self.submit, self.hand_back, self.reconcile, self.steer, self.edit, self.compete, self.desk.restart]
+        moves = [
+            self.submit,
+            self.hand_back,
+            self.reconcile,
+            self.steer,
+            self.edit,
+            self.compete,
+            self.desk.restart,
+        ]
         moves += [self.claim, self.finish] * 5 + [self.wait] * 2
         for _ in range(150):
             self.random.choice(moves)()
@@ -128,20 +154,27 @@ class Run:
 
     def check_the_end(self):
         assert self.desk.balance("cap").reserved == 0
-        assert [self.desk.state(name).available for name in NAMES if self.desk.state(name).status == "AVAILABLE"] == [
-            self.slots[name] for name in NAMES if self.desk.state(name).status == "AVAILABLE"
-        ]
+        assert [
+            self.desk.state(name).available for name in NAMES if self.desk.state(name).status == "AVAILABLE"
+        ] == [self.slots[name] for name in NAMES if self.desk.state(name).status == "AVAILABLE"]
         cells = [value for key, (*_, value) in self.desk.store.cells.items() if key.startswith("plan")]
         assert set(cells) <= {b"null"}
         for plan_id, view in self.plans.items():
             ended = self.office.read(view)
             for counts in (ended.counts, *ended.steps):
-                assert counts.completed + counts.declined + counts.failed + counts.skipped + counts.cancelled == view.items
+                assert (
+                    counts.completed + counts.declined + counts.failed + counts.skipped + counts.cancelled
+                    == view.items
+                )
             for item in self.office.items(view).values():
                 for step_id, result in item.steps.items():
                     assert result.state != "COMPLETED" or (plan_id, item.item_id, step_id) in self.done
             stored = [row.decoded() for row in self.desk.store.admissions.values()]
-            charged = sum(each.money for each in stored if each.step and each.step.plan_id == plan_id and each.started_at)
+            charged = sum(
+                each.money
+                for each in stored
+                if each.step and each.step.plan_id == plan_id and each.started_at
+            )
             assert to_nanos(ended.cost) == charged, (ended.state, charged / NANOS)
 
 
@@ -152,7 +185,7 @@ def _ancestors(before, step_id):
     return {each for earlier in before[step_id] for each in (earlier, *_ancestors(before, earlier))}
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("N", 12))))
+@pytest.mark.parametrize("seed", range(12))
 def test_every_plan_ends_with_no_step_lost_doubled_or_released_after_a_no(seed):
     Run(seed).play()
 
@@ -160,7 +193,9 @@ def test_every_plan_ends_with_no_step_lost_doubled_or_released_after_a_no(seed):
 def test_the_rules_notice_a_no_that_is_taken_for_a_yes(monkeypatch):
     end_work = items.end_work
     monkeypatch.setattr(
-        items, "end_work", lambda *first: end_work(*(each if each != "DECLINED" else "COMPLETED" for each in first))
+        items,
+        "end_work",
+        lambda *first: end_work(*(each if each != "DECLINED" else "COMPLETED" for each in first)),
     )
     with pytest.raises(AssertionError, match=r"too soon|released"):
         [Run(seed).play() for seed in range(12)]

@@ -154,3 +154,10 @@ def test_a_backlog_of_reviews_neither_delays_nor_sheds_work_on_a_resource_that_t
     assert promise(desk, waiter) == (1, 10, 20)
     desk.pass_time(3 * SECOND)
     assert desk.state("api").band == "NORMAL"
+
+
+@pytest.mark.parametrize(("first_ms", "decision"), [(200, "ADMIT"), (20 * SECOND, "REJECT")])
+def test_a_free_slot_is_refused_for_a_deadline_only_if_such_work_is_always_too_long(desk, first_ms, decision):
+    for taking in (first_ms, first_ms, 20 * SECOND, 20 * SECOND):
+        desk.run("db", taking=taking)
+    assert desk.ask("db", max_latency_ms=3 * SECOND).decision == decision
