@@ -16,7 +16,7 @@ from apps.admission import live
 from apps.configuration import disclosure
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Resource
-from apps.insights.models import Flow, Load, RollUp
+from apps.insights.models import Flow, Load, PlanCount, RollUp
 from apps.insights.reports import queries
 from apps.insights.rollups import keeper
 from apps.insights.rollups.flow import WAIT_BOUNDS_MS
@@ -36,6 +36,17 @@ _FAILED_RESERVATIONS = ("RESERVATION_FAILED", "OFFER_EXPIRED")
 _BANDS = get_args(BandName)
 _READ_AT_ONCE = 250
 """Live state is read on the loop that also answers planners, so in short steps."""
+_PLAN_COUNTERS = {
+    "plans": (
+        "plans",
+        ["tenant", "outcome", "reason"],
+        "Plans that started or were refused, and how they ended.",
+    ),
+    "selections": ("plan_selections", ["tenant"], "Plans started as a named candidate of an evaluation."),
+    "replans": ("plan_replans", ["tenant", "cause"], "Steps moved to another route."),
+    "resource_failures": ("plan_resource_failures", ["tenant"], "Plans that failed for want of a resource."),
+    "waiting_ms": ("plan_waiting_seconds", ["tenant", "resource"], "Time that plans waited for a resource."),
+}
 
 Samples = Iterable[tuple[Sequence[str], float]]
 
@@ -51,6 +62,7 @@ class Scrape(Collector):
         yield GaugeMetricFamily("capacity_up", "Always 1: it tells a quiet platform from a failed scrape.", 1)
         with keeper.reading():
             counted = [*_admissions(self._actor), _waits(self._actor), *_results(self._actor)]
+            counted += _plans(self._actor)
         yield from counted
 
 
@@ -166,6 +178,19 @@ def _results(actor: Actor) -> Iterator[Metric]:
     for place, ((name, _column), meaning) in enumerate(meanings.items(), 1):
         samples = ((row[:1], row[place]) for row in rows)
         yield _family(CounterMetricFamily, f"resource_{name}", meaning, ["resource"], samples)
+
+
+def _plans(actor: Actor) -> Iterator[Metric]:
+    rows = defaultdict(list)
+    for row in access.visible(actor, PlanCount):
+        rows[row.name].append(row)
+    for stored, (name, labels, meaning) in _PLAN_COUNTERS.items():
+        unit = SECOND_MS if stored.endswith("_ms") else 1
+        samples = (
+            ([each.tenant, each.kind, each.reason][: len(labels)], each.amount / unit)
+            for each in rows[stored]
+        )
+        yield _family(CounterMetricFamily, name, meaning, labels, samples)
 
 
 def _ever(actor: Actor, model: type[RollUp], keys: list[str], sums: list[str]) -> list[tuple[Any, ...]]:

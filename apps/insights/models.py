@@ -178,6 +178,17 @@ class BandChange(models.Model):
         indexes = [models.Index(name="band_by_resource", fields=["resource", "at"])]
 
 
+class PlanCount(models.Model):
+    """One of a tenant's running totals about its plans. `kind` is an outcome, a cause or a resource."""
+
+    pk = models.CompositePrimaryKey("tenant", "name", "kind", "reason")
+    tenant = _name()
+    name = _name()
+    kind = _name()
+    reason = _name()
+    amount = models.BigIntegerField()
+
+
 class SimulatedTenant(models.Model):
     """Its history is made up, and the pages that show it say so."""
 

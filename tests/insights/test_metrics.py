@@ -5,11 +5,14 @@ import os
 import re
 import shutil
 import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.waiting import eventually
 
 MONITORING = Path(__file__).parents[2] / "monitoring"
 CONFIGURATION = """
@@ -74,6 +77,46 @@ def test_every_process_gives_the_same_exact_figures_with_celery_stopped(stack):
     }
     assert {key: first.get(key) for key in wanted} == wanted == {key: second.get(key) for key in wanted}
     assert not [key for key in first if "ana" in key]
+
+
+def test_plans_are_counted_with_their_replans_and_the_time_that_a_resource_cost_them(stack):
+    stack.apply(
+        {
+            "tenants": [{"id": "initech"}],
+            "resources": [{"id": each, "type": "API"} for each in ("shut", "spare")],
+        }
+    )
+    planner, admin = stack.caller(stack.key("initech")), stack.caller(stack.key(role="admin"))
+
+    def submit(**fields):
+        steps = [{"id": "only", "requirements": [{"resourceId": "shut"}]}]
+        return f"/api/v1/plans/{planner.post('/api/v1/plans', {'steps': steps, **fields})['planId']}"
+
+    submit(deadline="2020-01-01T00:00:00Z")
+    assert admin.post("/api/v1/resources/shut/pause", {"reason": "Repairs"}).status == 200
+    doomed = submit(deadline=(datetime.now(UTC) + timedelta(seconds=1.5)).isoformat())
+    saved = submit(id="usual")
+    eventually(lambda: planner.post("/api/v1/claims") and planner.get(doomed)["state"] == "FAILED")
+    planner.post(
+        f"{saved}/replan",
+        {"failedStep": "only", "alternatives": [{"requirements": [{"resourceId": "spare"}]}]},
+    )
+    [step] = planner.post("/api/v1/claims", {"waitMs": 5000})["admissions"]
+    planner.act(step, "complete")
+
+    found = scrape(stack.caller(stack.key("initech", role="viewer")))
+    found = {key: value for key, value in found.items() if key[0].startswith("plan")}
+    assert found.pop(("plan_waiting_seconds_total", "shut", "initech")) > 1
+    assert found == {
+        ("plans_total", "started", "", "initech"): 2,
+        ("plans_total", "refused", "DEADLINE_EXCEEDED", "initech"): 1,
+        ("plans_total", "failed", "DEADLINE_EXCEEDED", "initech"): 1,
+        ("plans_total", "completed", "", "initech"): 1,
+        ("plan_selections_total", "initech"): 1,
+        ("plan_replans_total", "planner", "initech"): 1,
+        ("plan_resource_failures_total", "initech"): 1,
+    }
+    assert not [key for key in scrape(stack.caller(stack.key("acme", role="viewer"))) if "initech" in key]
 
 
 def test_it_needs_a_viewers_key_and_shows_a_tenant_only_its_own(stack):

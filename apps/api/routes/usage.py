@@ -65,9 +65,9 @@ class Narrowing(Shape, frozen=True, kw_only=True):
 class UsageQuery(Narrowing, frozen=True, kw_only=True):
     group_by: Annotated[tuple[usage.Dimension, ...], Meta(max_length=9)] = ("tenant",)
     cursor: Annotated[Text | None, Meta(description="Follow `next` instead of setting this")] = None
-    limit: Annotated[int, Meta(ge=1, le=10_000, description="The most lines, or executions, on a page")] = (
-        1000
-    )
+    limit: (
+        Annotated[int, Meta(ge=1, le=10_000, description="Default: 1,000 lines, or 100 executions")] | None
+    ) = None
 
 
 class ChargesQuery(Narrowing, frozen=True, kw_only=True):
@@ -144,7 +144,8 @@ class Booked(View):
 def read_usage(call: Call, query: UsageQuery) -> UsageReport | StreamingHttpResponse:
     span, zone = query.period()
     report = usage.prepare(call.actor, span, zone, query.group_by, **query.filters())
-    return _answer(call, report, "usage", query.cursor, query.limit)
+    most = query.limit or (100 if "execution" in query.group_by else 1000)
+    return _answer(call, report, "usage", query.cursor, most)
 
 
 @api("GET", "/tenants/{id}/statement", "Its month; CSV by Accept", answers={200: (UsageReport, CSV)})

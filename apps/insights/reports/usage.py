@@ -125,7 +125,7 @@ class Report:
     def _from_ledger(
         self, span: Span, sign: int, executions: list[str] | None, more: Mapping[str, object] = {}
     ) -> str:
-        where = f"r.number <= {_ROLLED_THROUGH} AND {ledger_lines.narrowing(span, self.filters)}"
+        where = f"r.number + 0 <= {_ROLLED_THROUGH} AND {ledger_lines.narrowing(span, self.filters)}"
         if executions is not None:
             where += f" AND a.execution_id = ANY({queries.literal(executions)}::text[])"
         execution = "''" if executions is None else "a.execution_id"
@@ -175,7 +175,8 @@ class Report:
         if "execution" in self.group_by:
             cursor = None
             while True:
-                lines, cursor = self.page(cursor, _EXPORTED_AT_ONCE)
+                with keeper.snapshot():
+                    lines, cursor = self.page(cursor, _EXPORTED_AT_ONCE)
                 yield from lines
                 if cursor is None:
                     return

@@ -36,6 +36,8 @@ class Outline(Struct, gc=False):
     omitted: tuple[str, ...] = ()
     picks: tuple[str, ...] = ()
     report: Raw = Raw(b"null")
+    step: list[object] | None = None
+    """Set on a plan's step."""
 
 
 def _stored_outline() -> type[Struct]:

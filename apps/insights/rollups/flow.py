@@ -1,6 +1,7 @@
 """Following each request from its receipt to its one outcome, and each lease to its end.
 
 A request that was deferred and is decided afresh is received again, but it is demand only the first time.
+A plan asks for a step anew until it starts, so a step is demand when it does.
 """
 
 import logging
@@ -122,6 +123,8 @@ class Tally:
             sums = self.flow[receipt.key(_NO_REFUSAL, WAIT_BOUNDS_MS[bisect_left(WAIT_BOUNDS_MS, wait_ms)])]
             sums["reduced" if admission.omitted else "admitted"] += 1
             sums["wait_ms"] += wait_ms
+            if admission.step:
+                self._asked[receipt.key()[0], step.tenant, self._uses.granted(admission)] += 1
         else:
             refusal = (step.reason or "", point, _limit_in(step))
             self.flow[receipt.key(refusal)][_REFUSALS.get(step.state, "refused")] += 1
@@ -145,7 +148,7 @@ class Tally:
     def _receive(self, step: Step, admission: Outline) -> Receipt:
         is_whole = step.state == "ADMITTED" and not admission.omitted
         uses = self._uses.granted(admission) if is_whole else self._uses.asked(admission)
-        if step.at == admission.created_at:
+        if step.at == admission.created_at and not admission.step:
             self._asked[step.at - step.at % MINUTE_MS, step.tenant, uses] += 1
         return _receipt(step, admission, uses)
 

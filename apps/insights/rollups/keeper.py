@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from apps.admission import ledger
 from apps.admission.models import Head
 from apps.insights.models import Flow, Load, Progress
-from apps.insights.rollups import bands, flow, spend
+from apps.insights.rollups import events, flow, spend
 from apps.insights.rollups.grains import MINUTE
 from apps.kernel.periods import to_datetime
 from apps.kernel.problems import Problem
@@ -23,11 +23,9 @@ BATCH_RECORDS = 10_000
 MINUTES_KEPT_MS = 3 * DAY_MS
 LONGEST_READ_SECONDS = 20
 
-# While the tables are young, the planner would rather read all of one than look rows up.
-_BY_INDEX = (
-    "SET LOCAL jit = off; SET LOCAL enable_seqscan = off;"
-    " SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"
-)
+# The planner would often rather read all of a table than look a few thousand rows up.
+_JOINS_BY_INDEX = "SET LOCAL jit = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"
+_BY_INDEX = f"{_JOINS_BY_INDEX}; SET LOCAL enable_seqscan = off"
 
 
 def catch_up(most_seconds: float) -> bool:
@@ -56,7 +54,7 @@ def require_complete() -> None:
 @contextmanager
 def snapshot() -> Iterator[None]:
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off")
+        cursor.execute(f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; {_JOINS_BY_INDEX}")
         yield
 
 
@@ -77,7 +75,7 @@ def _add_batch(last: int) -> int:
         spend.add(progress.record_number, through)
         flow.add(progress.record_number, through)
         progress.record_number = through
-    progress.event_id = bands.add(progress.event_id)
+    progress.event_id = events.add(progress.event_id)
     if (progress.record_number, progress.event_id) != before:
         progress.save()
     return progress.record_number

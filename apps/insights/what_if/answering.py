@@ -1,8 +1,9 @@
 """Replaying before and after, searching for the smallest limit, and telling only of the asker's tenants."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from django.utils.translation import gettext_noop
 from msgspec.structs import replace
@@ -12,10 +13,11 @@ from apps.configuration import limits, published
 from apps.configuration.kinds import KINDS, snake_case
 from apps.insights.reports.spans import Span
 from apps.insights.what_if import recording
-from apps.insights.what_if.replay import Caller, Replay
+from apps.insights.what_if.callers import Worker
+from apps.insights.what_if.replay import Played, Replay
+from apps.insights.what_if.results import by_tenant, percentile, results_of
 from apps.insights.what_if.shapes import Altered, Answer, Comparison, Question, Results, Search, Unanswerable
 from apps.kernel.limits import Selectors
-from apps.kernel.money import to_decimal
 from apps.kernel.schema import Entity, Published, Resource
 from apps.kernel.values import MAX_COUNT, NEVER
 
@@ -30,33 +32,31 @@ def answer(
     runs = Runs(question, tenants, on_progress)
     current = published.current()
     proposed, smallest = _altered(current, question.altered), None
-    before = runs.replay(current, 1)
-    seen = [each for each in before if tenants is None or each.tenant in tenants]
-    asks = sum(len(each.recorded.asks) for each in seen)
-    agreement = round(sum(each.same_decisions for each in seen) / asks, 4) if asks else None
-    total_before, by_tenant_before = _tally(seen)
-    del before, seen
+    before = _tally(runs.replay(current, 1), tenants)
     if question.search:
         smallest = _smallest(runs, proposed, question.search)
         proposed = _with_limit(proposed, question.search, smallest or MAX_COUNT)
-    after = [
-        each for each in runs.replay(proposed, question.traffic) if tenants is None or each.tenant in tenants
-    ]
-    total_after, by_tenant_after = _tally(after)
+    after = _tally(runs.replay(proposed, question.traffic), tenants)
+    nothing = results_of(Played([], []))
     compared = [
-        Comparison(
-            each, by_tenant_before.get(each) or _results([]), by_tenant_after.get(each) or _results([])
-        )
-        for each in sorted({*by_tenant_before, *by_tenant_after})
+        Comparison(each, before.tenants.get(each, nothing), after.tenants.get(each, nothing))
+        for each in sorted({*before.tenants, *after.tenants})
     ]
     return Answer(
-        before=total_before,
-        after=total_after,
+        before=before.total,
+        after=after.total,
         tenants=sorted(compared, key=_least_affected),
-        agreement=agreement,
-        guessed_durations=sum(each.recorded.is_guessed and _has_started(each) for each in after),
+        agreement=before.agreement,
+        guessed_durations=after.guessed,
         smallest_limit=smallest,
     )
+
+
+class Tally(NamedTuple):
+    total: Results
+    tenants: dict[str, Results]
+    agreement: float | None
+    guessed: int
 
 
 class Runs:
@@ -71,20 +71,20 @@ class Runs:
         self._on_progress = on_progress
         self._done, self._expected = 0, 2 + _USUAL_REPLAYS_IN_A_SEARCH * bool(question.search)
 
-    def replay(self, configuration: Published, traffic: float) -> list[Caller]:
+    def replay(self, configuration: Published, traffic: float) -> Played:
         replay = Replay(self._recording, self._opening, configuration, traffic, self._tenants)
-        callers = replay.run(lambda part: self._on_progress(min(0.99, (self._done + part) / self._expected)))
+        played = replay.run(lambda part: self._on_progress(min(0.99, (self._done + part) / self._expected)))
         self._done += 1
-        return callers
+        return played
 
 
 def _smallest(runs: Runs, configuration: Published, search: Search) -> int | None:
     """To within 1%, taking it that a higher limit never lengthens the wait."""
 
     def meets(limit: int) -> bool:
-        callers = runs.replay(_with_limit(configuration, search, limit), runs.traffic)
-        waits = sorted(wait for each in callers if (wait := _wait_at(each, search, entity)) is not None)
-        if (wait_ms := _percentile(waits, 0.95)) is None:
+        workers = runs.replay(_with_limit(configuration, search, limit), runs.traffic).workers
+        waits = [wait for each in workers if (wait := _wait_at(each, search, entity)) is not None]
+        if (wait_ms := percentile(waits, 0.95)) is None:
             raise Unanswerable(_NO_WORK)
         return wait_ms <= search.target_wait_ms
 
@@ -104,13 +104,11 @@ def _smallest(runs: Runs, configuration: Published, search: Search) -> int | Non
     return enough
 
 
-def _wait_at(caller: Caller, search: Search, entity: Entity) -> int | None:
-    """None for work that the limit has no say in. What it turns away waits for ever."""
-    admission = caller.admission
-    if admission is None:
-        return None
-    if not admission.started_at:
-        blamed = (admission.verdict and admission.verdict.limit) or ""
+def _wait_at(worker: Worker, search: Search, entity: Entity) -> int | None:
+    """None for work that the limit has no say in. What it turns away waits for ever, as do unrun steps."""
+    admission = worker.admission or worker.recorded.admission
+    if worker.wait_ms is None and not admission.step:
+        blamed = (worker.admission and admission.verdict and admission.verdict.limit) or ""
         return NEVER if blamed.split("/")[:2] == [search.kind.upper(), search.id] else None
     whose = Selectors(
         admission.tenant, admission.user, admission.request.agent_id, admission.request.capability
@@ -120,7 +118,7 @@ def _wait_at(caller: Caller, search: Search, entity: Entity) -> int | None:
         all(getattr(wanted, name) in (None, "*", value) for name, value in each._asdict().items())
         for each in (whose._replace(resource=line.resource) for line in admission.lines)
     )
-    return admission.granted_at - admission.created_at if is_its_work else None
+    return (NEVER if worker.wait_ms is None else worker.wait_ms) if is_its_work else None
 
 
 def _entity(configuration: Published, search: Search) -> Entity:
@@ -154,43 +152,16 @@ def _altered(current: Published, altered: list[Altered]) -> Published:
     return Published(current.revision, published.overlaid(current.configuration, changed), tuple(raises))
 
 
-def _tally(callers: list[Caller]) -> tuple[Results, dict[str, Results]]:
-    by_tenant = defaultdict(list)
-    for each in callers:
-        by_tenant[each.tenant].append(each)
-    return _results(callers), {tenant: _results(its) for tenant, its in by_tenant.items()}
-
-
-def _results(callers: list[Caller]) -> Results:
-    waits, missed, withdrawn = [], 0, 0
-    cost: Counter[str] = Counter()
-    for admission in filter(None, (each.admission for each in callers)):
-        if admission.started_at:
-            waits.append(admission.granted_at - admission.created_at)
-            missed += admission.ended_at > (admission.deadline or NEVER)
-            for line in admission.used:
-                cost[line.currency] += line.money
-        else:
-            missed += bool(admission.verdict and admission.verdict.reason == "DEADLINE_EXCEEDED")
-            withdrawn += admission.state == "CANCELLED"
-    waits.sort()
-    return Results(
-        requests=len(callers),
-        started=len(waits),
-        turned_away=len(callers) - len(waits) - withdrawn,
-        missed_deadlines=missed,
-        wait_p50_ms=_percentile(waits, 0.5),
-        wait_p95_ms=_percentile(waits, 0.95),
-        cost={currency: to_decimal(nanos) for currency, nanos in sorted(cost.items()) if nanos},
+def _tally(played: Played, tenants: frozenset[str] | None) -> Tally:
+    seen = {name: its for name, its in by_tenant(played).items() if tenants is None or name in tenants}
+    workers = [worker for each in seen.values() for worker in each.workers]
+    decisions = sum(each.decisions for each in workers)
+    return Tally(
+        results_of(Played(workers, [plan for each in seen.values() for plan in each.plans])),
+        {name: results_of(its) for name, its in seen.items()},
+        round(sum(each.same_decisions for each in workers) / decisions, 4) if decisions else None,
+        sum(each.is_guessed and each.wait_ms is not None for each in workers),
     )
-
-
-def _has_started(caller: Caller) -> bool:
-    return bool(caller.admission and caller.admission.started_at)
-
-
-def _percentile(ordered: list[int], share: float) -> int | None:
-    return ordered[math.ceil(len(ordered) * share) - 1] if ordered else None
 
 
 def _least_affected(each: Comparison) -> tuple[int, int]:

@@ -39,7 +39,8 @@ CANNOT_KNOW = (
         "Callers are taken to ask at the same moments, however much sooner or later they are served."
     ),
     gettext_noop("Work is taken to last as long, and to end as it did, however many run at once."),
-    gettext_noop("Pauses, plans, and work that began over five minutes before the period, are left out."),
+    gettext_noop("A plan is played for the items that it began, and has a worker for every step granted."),
+    gettext_noop("Pauses, refused plans, and work begun over five minutes before the period are left out."),
 )
 
 _UNFINISHED = (WhatIf.Status.PENDING, WhatIf.Status.RUNNING)

@@ -14,6 +14,7 @@ from apps.insights.reports.spans import Span
 from apps.kernel.admission import Admission
 from apps.kernel.catalog import Catalog
 from apps.kernel.meters.window import BUCKETS
+from apps.kernel.plans.state import Terms
 from apps.kernel.requests import Report
 from apps.kernel.usage import Totals, UsageIndex, span_of
 from apps.kernel.values import MINUTE_MS, NEVER, SECOND_MS
@@ -63,9 +64,26 @@ class Request(Struct, gc=False):
     collects: bool = True
 
 
+class RecordedPlan(NamedTuple):
+    id: str
+    terms: Terms
+    steps: list[Request]
+    """Those that started. The others were asked for again."""
+
+    @property
+    def number(self) -> int:
+        return min(each.asks[0].number for each in self.steps)
+
+
 class Recording(NamedTuple):
+    """The steps of a plan that was submitted earlier are among `requests`."""
+
     span: Span
     requests: list[Request]
+    plans: list[RecordedPlan]
+
+    def everything(self) -> list[Request]:
+        return [*self.requests, *(step for plan in self.plans for step in plan.steps)]
 
     @property
     def begins_at(self) -> int:
@@ -93,9 +111,28 @@ def read(span: Span, now: int, on_page: Callable[[], None]) -> Recording:
         requests += [_request(_decode_admission(body), steps, now) for _id, body, steps in rows if steps]
         on_page()
         if len(rows) < _READ_AT_ONCE:
-            _guess_runs(requests)
-            return Recording(span, requests)
+            break
         after = rows[-1][0]
+    requests = [each for each in requests if each.run or not each.admission.step]
+    _guess_runs(requests)
+    return _with_plans(span, requests)
+
+
+def unrecorded_step(admission: Admission) -> Request:
+    return Request(admission, [], _as_declared(admission), is_guessed=True)
+
+
+def _with_plans(span: Span, requests: list[Request]) -> Recording:
+    rows = models.Plan.objects.filter(id__gt=_id_at(span.start - LEAD_IN_MS), id__lt=_id_at(span.end))
+    plans = {
+        str(row.id): RecordedPlan(str(row.id), row.decoded().terms, [])
+        for row in rows.exclude(state__in=("DEFERRED", "REJECTED")).only("body").order_by("id")
+    }
+    others: list[Request] = []
+    for each in requests:
+        plan = plans.get(each.admission.step.plan_id) if each.admission.step else None
+        (plan.steps if plan else others).append(each)
+    return Recording(span, others, [each for each in plans.values() if each.steps])
 
 
 class Opening:
@@ -143,11 +180,13 @@ def _guess_runs(requests: list[Request]) -> None:
             runs[_likeness(each.admission)].append(each.run)
     for each in requests:
         if not (each.run or each.admission.is_booking):
-            declared = (
-                wanted.estimated_duration_ms or 0 for wanted in each.admission.request.requirements or ()
-            )
-            fallback = [Ending("complete", max(declared, default=0) or SECOND_MS, _SUCCESS)]
-            each.run, each.is_guessed = random.choice(runs[_likeness(each.admission)] or [fallback]), True
+            each.run = random.choice(runs[_likeness(each.admission)] or [_as_declared(each.admission)])
+            each.is_guessed = True
+
+
+def _as_declared(admission: Admission) -> list[Ending]:
+    declared = (wanted.estimated_duration_ms or 0 for wanted in admission.request.requirements or ())
+    return [Ending("complete", max(declared, default=0) or SECOND_MS, _SUCCESS)]
 
 
 def _likeness(admission: Admission) -> object:

@@ -55,15 +55,23 @@ class Question(Struct, kw_only=True):
 
 
 class Results(Struct, rename="camel", kw_only=True):
-    """Each request counts once, by how it ended up. Waits are from its first ask to its grant."""
+    """Each request counts once, by how it ended up. Waits are from its first ask to its grant.
+
+    A plan's step is a request, which waits from when the steps before it ended.
+    """
 
     requests: int
     started: int
     turned_away: int
+    turned_away_by: dict[str, int]
+    """By the name of the limit, or else by the reason. It leaves out the steps of plans."""
     missed_deadlines: int
-    """Turned away for its deadline, or finished after it."""
+    """Requests and plans that were turned away for their deadline, or passed it."""
     wait_p50_ms: int | None = field(name="waitP50Ms")
     wait_p95_ms: int | None = field(name="waitP95Ms")
+    plans: int
+    plans_finished: int
+    longest_plan_ms: int | None
     cost: dict[str, str]
 
 

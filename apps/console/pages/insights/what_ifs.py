@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from heapq import nlargest
 from typing import ClassVar
 
 import msgspec
@@ -18,7 +19,7 @@ from apps.admission import ledger
 from apps.configuration import limits, shapes
 from apps.configuration.kinds import KINDS
 from apps.configuration.previews import Preview
-from apps.console import differences, words
+from apps.console import differences, reasons, words
 from apps.console.blocks import (
     Action,
     Block,
@@ -54,6 +55,7 @@ from apps.tenancy.actor import Actor
 
 MOST_OBJECTS = 200
 TENANTS_SHOWN = 50
+CAUSES_SHOWN = 10
 
 _LOW_AGREEMENT = 0.9
 _OFFER_LASTS_SECONDS = 24 * 3600
@@ -202,6 +204,7 @@ def _answer(actor: Actor, question: Question, answer: Answer) -> Iterator[Block]
     yield Table(
         _("Before and after"), columns, rows, note=note % {"share": wording.percent(answer.agreement)}
     )
+    yield from filter(None, (_plans(pairs), _causes(answer)))
     if answer.agreement < _LOW_AGREEMENT:
         text = _(
             "“Before” differs much from what happened. The configuration has changed since, a resource was "
@@ -213,6 +216,34 @@ def _answer(actor: Actor, question: Question, answer: Answer) -> Iterator[Block]
         guessed = _("Requests that never ran, and were given the duration of a similar one: %(count)s.")
         doubts.append(guessed % {"count": words.number(answer.guessed_durations)})
     yield Table(_("What a replay cannot know"), [], [[each] for each in doubts])
+
+
+def _plans(pairs: list[tuple[str, Results, Results]]) -> Table | None:
+    def cells(results: Results) -> list[str]:
+        longest = "—" if results.longest_plan_ms is None else words.rough_duration(results.longest_plan_ms)
+        return [words.number(results.plans), words.number(results.plans_finished), longest]
+
+    rows = [
+        [name, *map(_change, cells(before), cells(after))]
+        for name, before, after in pairs
+        if before.plans or after.plans
+    ]
+    columns = [_("Tenant"), _("Plans"), _("Finished"), _("The longest takes")]
+    return Table(_("Plans"), columns, rows) if rows else None
+
+
+def _causes(answer: Answer) -> Table | None:
+    before, after = answer.before.turned_away_by, answer.after.turned_away_by
+    rows = [
+        [
+            reasons.limit_named(*name.split("/")[:3]) if "/" in name else reasons.why(name),
+            _change(words.number(before.get(name, 0)), words.number(after.get(name, 0))),
+        ]
+        for name in nlargest(
+            CAUSES_SHOWN, after | before, key=lambda each: before.get(each, 0) + after.get(each, 0)
+        )
+    ]
+    return Table(_("What turned work away"), [_("Limit"), _("Requests")], rows) if rows else None
 
 
 def _found(actor: Actor, search: Search, smallest: int | None) -> Notice:

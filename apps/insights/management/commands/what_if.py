@@ -67,6 +67,16 @@ class Command(OperatorCommand):
             table.add_row(name, "before", *_cells(before))
             table.add_row("", "after", *_cells(after), end_section=True)
         Console(file=self.stdout._out, markup=False, highlight=False, width=_UNCUT).print(table)
+        for name, results in (("Before", answer.before), ("After", answer.after)):
+            for limit, count in results.turned_away_by.items():
+                self.stdout.write(f"{name}: {count:,} turned away by {limit}")
+            if results.plans:
+                longest = (
+                    f"; the longest took {results.longest_plan_ms:,} ms" if results.plans_finished else ""
+                )
+                self.stdout.write(
+                    f"{name}: {results.plans_finished} of {results.plans} plan(s) finish{longest}"
+                )
         if search:
             found = answer.smallest_limit
             self.stdout.write(

@@ -16,7 +16,9 @@ def test_from_the_edit_form_a_worker_answers_and_the_page_shows_it_by_itself(new
         user.set_password("a password for tests")
         user.save()
     planner = stack.caller(stack.key("acme"))
-    asked = [planner.admit("acme-api", maxWaitMs=0, leaseMs=600_000)["decision"] for _ in range(5)]
+    asked = [
+        planner.admit("acme-api", maxWaitMs=0, leaseMs=600_000, userId=each)["decision"] for each in "abcde"
+    ]
     assert asked.count("DEFER") == 2
 
     page.goto(f"{stack.url}/admin/resources/acme-api/edit/")

@@ -1,0 +1,101 @@
+"""Recorded plans, submitted again. The kernel paces their steps afresh, and each is claimed at once."""
+
+from collections import defaultdict, deque
+from functools import partial
+from random import Random
+
+from msgspec.structs import replace
+
+from apps.insights.what_if.callers import Stage, Worker, shifted
+from apps.insights.what_if.recording import RecordedPlan, Request, unrecorded_step
+from apps.kernel.admission import Admission, StepRef
+from apps.kernel.plans.state import Plan
+from apps.kernel.problems import Problem
+from apps.kernel.requests import Caller
+from apps.kernel.simulation.world import SIMULATOR
+
+_SUBMITTER = Caller("submitter")
+"""Not the one who works its steps, since nobody may review their own plan."""
+
+
+class PlanRun:
+    """Of the items that the recorded plan began. A step's attempts end as the recorded ones did, in order."""
+
+    def __init__(self, stage: Stage, recorded: RecordedPlan, copy: int, shift_ms: int) -> None:
+        self.terms = recorded.terms
+        self.plan: Plan | None = None
+        """None if it was refused."""
+        self.workers = [Worker(stage, each) for each in recorded.steps]
+        self._refusal: str | None = None
+        self._stage = stage
+        self._shift_ms = shift_ms
+        self._random = Random(0)
+        self._attempts: dict[tuple[int, str], deque[Worker]] = defaultdict(deque)
+        self._examples: dict[str, list[Request]] = defaultdict(list)
+        self._latest: dict[tuple[int, str], Admission] = {}
+        for worker in self.workers:
+            was, worker.decisions = worker.recorded.admission, 1
+            assert was.step
+            stage.cast[was.id, copy] = worker
+            self._attempts[was.step.item, was.step.step_id].append(worker)
+            if was.state == "COMPLETED":
+                self._examples[was.step.step_id].append(worker.recorded)
+
+    @property
+    def took_ms(self) -> int | None:
+        """None unless every item got to its end."""
+        plan = self.plan
+        if plan and not plan.is_under_way and not plan.progress.results.get("CANCELLED"):
+            return plan.progress.ended_at - plan.terms.created_at
+        return None
+
+    @property
+    def is_late(self) -> bool:
+        verdict = self.plan.progress.verdict if self.plan else None
+        return (verdict.reason if verdict else self._refusal) == "DEADLINE_EXCEEDED"
+
+    def submit(self, runs: dict[str, "PlanRun"]) -> None:
+        request, world = self.terms.request, self._stage.world
+        size = 1 + max(item for item, _step in self._attempts)
+        request = replace(request, items=size, deadline=shifted(request.deadline, self._shift_ms))
+        try:
+            view = world.kernel.plans.submit(_SUBMITTER, self.terms.tenant, request, "")
+        except Problem:
+            return  # it names something that this configuration does not have
+        self.plan, self._refusal = world.book.plans.running.get(view.plan_id), view.reason
+        runs[view.plan_id] = self
+
+    def offered(self, admission: Admission) -> None:
+        self._stage.at(self._stage.world.now, 0, partial(self._claim, admission))
+
+    def stop(self) -> None:
+        if self.plan and self.plan.is_under_way:
+            self._stage.world.kernel.plans.cancel(_SUBMITTER, self.plan.id, None)
+
+    def _claim(self, admission: Admission) -> None:
+        if admission.state != "OFFERED" or admission.step is None:
+            return
+        key = (admission.step.item, admission.step.step_id)
+        worker = self._attempts[key].popleft() if self._attempts[key] else self._stand_in(admission, key[1])
+        worker.admission, worker.same_decisions = admission, worker.decisions
+        worker.ready_at = self._ready_at(admission.step)
+        admission.lease_ms, self._latest[key] = worker.lease_ms, admission
+        self._stage.world.kernel.collect(SIMULATOR, admission.id)
+        worker.started(admission)
+
+    def _stand_in(self, admission: Admission, step_id: str) -> Worker:
+        like = self._random.choice(self._examples[step_id] or [unrecorded_step(admission)])
+        worker = Worker(self._stage, like)
+        worker.is_guessed = True
+        self.workers.append(worker)
+        return worker
+
+    def _ready_at(self, step: StepRef) -> int:
+        """A plan holds back what its limits cannot serve yet, and that is waiting too."""
+        plan = self.plan
+        assert plan
+        index = plan.index[step.step_id]
+        earlier = (
+            self._latest.get((step.item, plan.steps[each].id)) for each in (index, *plan.before[index])
+        )
+        return max([plan.terms.created_at, *(each.ended_at for each in earlier if each)])
