@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from redis import Redis
 from standardwebhooks import Webhook
 
+from tests.console.pages.plans.planning import on
 from tests.console.test_in_a_browser import PASSWORD, press, sign_in  # noqa: F401
 from tests.support.governance import World, create
 from tests.support.http import read_reply
@@ -123,3 +124,25 @@ def test_every_event_arrives_after_a_flush_a_killed_worker_and_an_outage(stack, 
     assert "HTTP 503" in [
         attempt["outcome"] for each in admin.get(log)["results"] for attempt in each["attempts"]
     ]
+
+
+def test_a_reviewer_declines_one_item_and_the_plans_page_follows_the_other(stack, sign_in):  # noqa: F811
+    stack.apply({"resources": [{"id": "people", "type": "HUMAN"}]})
+    planner = stack.caller(stack.key("globex"))
+    steps = [on("people", "review", references={"site": MARKUP}), on("globex-api", "issue", "review")]
+    plan = planner.post("/api/v1/plans", {"items": ["hot", "cold"], "steps": steps})["planId"]
+    page = sign_in(stack, "outsider", locale="pt-BR")
+
+    page.get_by_role("link", name="Revisões").click()
+    press(page, "Assumir uma")
+    expect(page.locator("section", has_text="Referências")).to_contain_text(MARKUP)
+    page.get_by_label("Motivo").fill("Sem teste de gás")
+    page.get_by_label("Motivo").press("Enter")  # decides nothing
+    press(page, "Recusar", "Assumir a próxima", "Aprovar")
+
+    page.goto(f"/admin/plans/{plan}/")
+    expect(page.locator(".graph a")).to_contain_text(["2 de 2", "1 de 2"])
+    [taken] = planner.post("/api/v1/claims", {"planId": plan, "max": 2})["admissions"]
+    planner.act(taken, "complete")
+    expect(page.locator(".figures")).to_contain_text("Concluída")  # with no reload
+    assert taken["itemId"] == "cold"

@@ -34,6 +34,9 @@ from apps.kernel.plans.views import PlanView
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
+_ENDED_REFRESH_MS = 60_000
+"""Steps that were running when it ended are still to be charged."""
+
 
 def read(request: HttpRequest, actor: Actor, plan_id: str) -> HttpResponse:
     plan = display.get(actor, plan_id)
@@ -51,7 +54,7 @@ def read(request: HttpRequest, actor: Actor, plan_id: str) -> HttpResponse:
     return show(
         request,
         display.name(plan),
-        *([Live(blocks, display.REFRESH_MS)] if plan.state in UNDER_WAY else blocks),
+        Live(blocks, display.REFRESH_MS if plan.state in UNDER_WAY else _ENDED_REFRESH_MS),
         trail=display.trail_to(),
         actions=[Action(_("Items"), url("plan_items", plan.plan_id)), *steering.buttons(actor, plan)],
     )

@@ -8,10 +8,10 @@ from tests.support.governance import create
 MARKUP = '"><blink onload=x>'
 
 
-def plan_for(tenant):
+def plan_for(tenant, user="planner"):
     steps = on("people", "review"), on("people", "sign", "review")
     named = {"executionId": f"{tenant} {MARKUP}", "references": {MARKUP: MARKUP, "more": [MARKUP]}}
-    return submit(tenant, *steps, items=[f"{tenant} {MARKUP}", "second"], **named)
+    return submit(tenant, *steps, items=[f"{tenant} {MARKUP}", "second"], userId=user, **named)
 
 
 def prepare(scene):
@@ -22,7 +22,7 @@ def prepare(scene):
 
 
 def grow(scene, name):
-    plan_for("acme")
+    plan_for("acme", f"planner-of-{name}")
     reviews.take(scene.world.owner)
 
 
