@@ -19,7 +19,7 @@ _REFUSALS = {"REJECTED": Rejected, "DEFERRED": Deferred}
 
 
 def evaluate(candidates: Iterable[Fields], weights: Fields | None) -> Call[Evaluation]:
-    body = {"candidates": [_plan(each) for each in candidates]} | to_wire({"weights": weights})
+    body = {"candidates": [_plan(each) for each in candidates], "weights": dict(weights or {})}
     return _post(Evaluation, "plans/evaluate", body)
 
 

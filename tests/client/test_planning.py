@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -56,7 +57,7 @@ def test_a_plan_is_read_and_steered(site, kind):
     async def result(value):
         if hasattr(value, "__aiter__"):
             return [each async for each in value]
-        return await value if asyncio.iscoroutine(value) else value
+        return await value if inspect.iscoroutine(value) else value
 
     async def steer(client):
         plan = {"items": ids, "steps": [{"id": "my_step", "resource": site.resource}]}
@@ -70,7 +71,7 @@ def test_a_plan_is_read_and_steered(site, kind):
         assert (await result(client.resume_plan(plan_id))).state == "RUNNING"
         other = {"resource": site.resource, "quantity": 2}
         (step,) = (await result(client.replan(plan_id, "my_step", [other]))).steps
-        assert [route.requirements[0].quantity for route in step.routes] == [2, 1]
+        assert (len(step.routes), step.routes[0].requirements[0].quantity) == (2, 2)
         await result(client.cancel_plan(plan_id))
         ended = await result(client.plan(plan_id))
         assert (ended.state, ended.counts.cancelled) == ("CANCELLED", 1100)

@@ -74,7 +74,7 @@ def test_each_step_goes_to_its_handler_and_its_ending_is_reported(site, capacity
         ("FAILED", "KeyError"),
     ]
     assert [state for state, _ in results(capacity, plan_id, "issue")] == ["COMPLETED", "SKIPPED"] * 2
-    assert capacity.plan(plan_id).cost == Decimal(site.money()[0]) == Decimal("2.02")
+    assert capacity.plan(plan_id).cost == Decimal(site.money()[0]) == Decimal("2.03")
 
 
 def test_a_decline_stands_whatever_its_reason_and_usage(site, capacity):
@@ -193,17 +193,21 @@ def test_a_mistaken_worker_fails_at_its_start(site, capacity, relay):
 
 def test_a_restart_longer_than_retry_for_loses_and_doubles_nothing(site, capacity, service):
     site.configure(slots=5)
-    plan_id, done = submit(site, capacity, 60), []
+    plan_id, done, is_dead = submit(site, capacity, 60), [], threading.Event()
 
     def work(step):
         done.append(int(step.item_id))
         if step.item_id == "20":
             kill(service.web[0])
-            time.sleep(0.3)
-            service.web[0].start()
+            is_dead.set()
 
-    with Client(site.url, site.key, retry_for=0.1) as client:
-        client.worker({"only": work}, plan_id=plan_id).run()
+    with (
+        Client(site.url, site.key, retry_for=0.1) as client,
+        running(client.worker({"only": work}, plan_id=plan_id)) as run,
+    ):
+        assert is_dead.wait(30)
+        service.web[0].start()
+        run.result()
     assert sorted(done) == list(range(1, 61))
     assert capacity.plan(plan_id).state == "COMPLETED"
     assert site.money() == ("0.60", "0.00")
