@@ -6,8 +6,8 @@ from tests.console.scene import admit, complete
 
 
 def prepare(scene):
-    for tenant in ("acme", "globex"):
-        complete(admit(tenant, f"{tenant}-api", userId=f"{tenant}-user", executionId=f"{tenant}-run"))
+    for tenant, resource in (("acme", "acme-vault"), ("globex", "globex-api")):
+        complete(admit(tenant, resource, userId=f"{tenant}-user", executionId=f"{tenant}-run"))
     keeper.require_complete()
     owner = scene.world.owner
     scene.what_if = asking.ask(owner, asking.question(owner, None, None, 2))
