@@ -99,19 +99,22 @@ SELECT plan_id, number, state, body::text
 FROM json_to_recordset($2) AS i(plan_id uuid, number integer, state text, body json);
 
 -- $1 to $6: the new head. Then the admissions, records, cells, events and audit entries.
+-- No row is left created after its turn, even if the clock went back: read_turn would take it for one that
+-- the reader never knew, and not tell of its end.
 PREPARE write_turn(uuid, bigint, bigint, bigint, bigint, bigint, json, json, json, json, json) AS
 WITH admissions AS (
     INSERT INTO admission_admission (
         id, created_at, turn, tenant, state, idempotency_key, execution_id, claim_key, body
     )
-    SELECT id, {_time("created_at")}, $2, tenant, state, key, execution, claim, body::text
+    SELECT id, {_time("least(created_at, $5)")}, $2, tenant, state, key, execution, claim, body::text
     FROM json_to_recordset($7)
         AS a(
             id uuid, created_at bigint, tenant text, state text, key text, execution text, claim text,
             body json
         )
     ON CONFLICT (id) DO UPDATE
-    SET turn = excluded.turn, state = excluded.state, claim_key = excluded.claim_key, body = excluded.body
+    SET turn = excluded.turn, state = excluded.state, claim_key = excluded.claim_key, body = excluded.body,
+        created_at = least(admission_admission.created_at, excluded.created_at)
 ), records AS (
     INSERT INTO admission_record (
         number, turn, at, charged_at, requests, admission_id, tenant, action, state, actor, reason,

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.promises.scenario import budget, costing, money, resource, set_up, steps
+from tests.support.clock import StoppedClock
 from tests.support.waiting import all_at_once
 
 
@@ -68,3 +69,22 @@ def test_of_two_different_completions_one_stands_and_the_other_is_refused(stack)
     statuses = [reply.status for reply in replies]
     assert sorted(statuses) == [200, 409]
     assert money(callers[0]) == (statuses.index(200) + 2, 0)
+
+
+@pytest.mark.parametrize("was_deferred", [False, True])
+def test_every_process_hears_of_the_end_of_work_from_before_the_clock_went_back(stack, was_deferred):
+    clock = StoppedClock(stack)
+    api, other = set_up(stack, resource(maxConcurrency=1), budgets=[budget(100)])
+    request = {"idempotencyKey": "early", "maxWaitMs": 0, "leaseMs": 10_000}
+    blocker = api.admit("api") if was_deferred else None
+    api.admit("api", **request)
+    clock.advance(seconds=-40)
+    if blocker:
+        api.act(blocker, "cancel")
+    running = api.admit("api", **request)
+    assert other.resource("api")["inUse"] == 1
+
+    api.act(running, "complete")
+    assert other.resource("api")["inUse"] == 0
+    clock.advance(seconds=11)
+    assert money(other) == (1, 0)
