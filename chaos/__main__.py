@@ -68,6 +68,7 @@ def _options() -> argparse.Namespace:
 
 def _describe(load: Load, history: History) -> None:
     print(f"{load.calls.operations:,} operations, {len(history.records):,} records")
+    print(f"Plans: {len(history.plans):,}")
     counts = {
         "Faults": Counter(fault.kind for fault in history.faults),
         "Calls repeated after": load.calls.network.mishaps,

@@ -4,14 +4,16 @@ from asyncio import sleep
 from collections.abc import Awaitable, Callable
 from functools import partial
 from random import Random
+from time import monotonic
 
 from chaos import limits
 from chaos.calls import Calls, Operation, admit, report
-from chaos.history import Work
+from chaos.history import Plan, Work
 
 BATCH_SIZE = 50
 _WAIT_MS = 1500
 _WORKS_A_USER = 2000
+_LONGEST_PLAN_SECONDS = 240
 
 Caller = Callable[[Calls, Random], Awaitable[None]]
 
@@ -80,10 +82,27 @@ async def editor(calls: Calls, random: Random) -> None:
     await sleep(random.uniform(0.5, 4))
 
 
+async def planner(calls: Calls, random: Random) -> None:
+    """Submits a plan and is its worker, who now and then drops a step."""
+    tenant, plan = random.choice(limits.TENANTS), Plan(f"plan-{len(calls.plans)}", random.randint(1, 6))
+    calls.plans.append(plan)
+    give_up_at = monotonic() + _LONGEST_PLAN_SECONDS
+    await calls.submit(tenant, plan)
+    while plan.state not in ("COMPLETED", "FAILED", "CANCELLED", "REJECTED") and monotonic() < give_up_at:
+        works = await calls.claim(tenant, plan, f"claim-{random.getrandbits(64)}", 2000)
+        await sleep(random.uniform(0, 0.2))
+        for work in works:
+            if random.random() < 0.9:
+                await calls.send(report(work, "complete", random.randint(0, 2 * work.cents)))
+        if not works:
+            await calls.submit(tenant, plan)
+
+
 SINGLE_CALLERS: list[Caller] = [
     *[erratic] * 12,
     *[partial(competing, limits.GREEDY)] * 20,
     *[partial(competing, limits.MODEST)] * 4,
+    *[planner] * 3,
     editor,
 ]
 

@@ -6,7 +6,8 @@ from datetime import datetime
 from time import monotonic
 from typing import Any, NamedTuple
 
-from chaos.history import Exchange, Work
+from chaos import limits
+from chaos.history import Exchange, Plan, Work
 from chaos.network import Network
 
 
@@ -37,6 +38,7 @@ class Calls:
         self.network = network
         self.keys = keys
         self.works: list[Work] = []
+        self.plans: list[Plan] = []
         self.operations = 0
         self._numbers = Counter[str]()
 
@@ -67,6 +69,31 @@ class Calls:
         results = reply["results"] if status == 200 else [reply] * len(operations)
         for operation, result in zip(operations, results, strict=True):
             operation.work.exchanges.append(self._noted(operation, sent, result))
+
+    async def submit(self, tenant: str, plan: Plan) -> None:
+        step = {
+            "requirements": [{"resourceId": "planned", "cost": _dollars(limits.STEP_CENTS)}],
+            "idempotent": True,
+            "retryBudget": {"maxAttempts": 1000},
+        }
+        steps = [step | {"id": "first"}, step | {"id": "second", "after": ["first"]}]
+        body = {"idempotencyKey": plan.key, "items": plan.items, "steps": steps}
+        _, reply = await self.network.call(self.keys[tenant], "POST", "/plans", body)
+        self.operations += 1
+        plan.ids.add(reply["planId"])
+        plan.state = reply["state"]
+
+    async def claim(self, tenant: str, plan: Plan, key: str, lease_ms: int) -> list[Work]:
+        body = {"planId": min(plan.ids), "max": 2, "waitMs": 500, "leaseMs": lease_ms, "idempotencyKey": key}
+        sent, works = monotonic(), []
+        _, reply = await self.network.call(self.keys[tenant], "POST", "/claims", body)
+        for each in reply["admissions"]:
+            work = Work(tenant, each["admissionId"], {"planned": 1}, limits.STEP_CENTS, lease_ms)
+            work.exchanges.append(self._noted(Operation(work, "claim", body), sent, each))
+            plan.claimed.append((each["itemId"], each["stepId"], work))
+            works.append(work)
+        self.works += works
+        return works
 
     async def govern(self, method: str, path: str, body: object = None) -> Any:
         return (await self.network.call(self.keys["admin"], method, path, body))[1]

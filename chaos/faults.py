@@ -3,6 +3,8 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
+from operator import neg
 from random import Random
 from time import monotonic, sleep
 from typing import TypeVar
@@ -20,6 +22,8 @@ SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
 WHERE datname = current_database() AND pid <> pg_backend_pid()
 """
 _STEP_SECONDS = (0.5, 3, 8, 40)
+_FIRST_STEP_SECONDS = -8
+"""Far enough back to move the timers, so that a short run has the hardest kind."""
 
 _Card = TypeVar("_Card")
 
@@ -35,7 +39,7 @@ class Faults:
         self._longest_seconds = longest_seconds
         self._to_kill = _dealt(cluster.processes, random)
         self._to_freeze = _dealt(cluster.processes, random)
-        self._steps = _dealt([*_STEP_SECONDS, *(-each for each in _STEP_SECONDS)], random)
+        self._steps = chain([_FIRST_STEP_SECONDS], _dealt([*_STEP_SECONDS, *map(neg, _STEP_SECONDS)], random))
         kinds: list[Callable[[], str]] = [
             self.kill,
             self.freeze,

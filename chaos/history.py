@@ -28,7 +28,7 @@ class Exchange(Struct, gc=False):
 
 
 class Work(Struct):
-    """One idempotency key, and all that its caller did with it."""
+    """One idempotency key, and all that its caller did with it. A plan's step has its id for a key."""
 
     tenant: str
     key: str
@@ -46,10 +46,22 @@ class Work(Struct):
 
     @property
     def admission_id(self) -> str | None:
-        return self.exchanges[0].admission_id
+        return self.exchanges[0].admission_id if self.exchanges else self.key
 
     def __str__(self) -> str:
         return f"{self.tenant}/{self.key} ({self.admission_id})"
+
+
+class Plan(Struct):
+    """Its every item has the step `first`, and then `second`."""
+
+    key: str
+    items: int
+    ids: set[str] = set()
+    """As each answer to its key gave it."""
+    state: str = ""
+    claimed: list[tuple[str, str, Work]] = []
+    """Each is an item and a step."""
 
 
 class Record(Struct, gc=False):
@@ -80,6 +92,7 @@ class History:
     """A tenant with its consumed and reserved cents, as each web process gave them at the end."""
     differences: list[str] = field(default_factory=list)
     """What `capacity verify` found."""
+    plans: list[Plan] = field(default_factory=list)
 
     @cached_property
     def work_of(self) -> dict[str | None, Work]:
@@ -95,6 +108,9 @@ class History:
 
     def trail(self, work: Work) -> list[Record]:
         return self.trails.get(work.admission_id, [])
+
+    def has_run_out(self, work: Work) -> bool:
+        return any(each.state == "LEASE_EXPIRED" for each in self.trail(work))
 
     def is_near_a_clock_step(self, start: float, end: float) -> bool:
         return any(step.began <= end and start <= step.ended for step in self._clock_steps)

@@ -4,10 +4,11 @@ from typing import Any
 
 TENANTS = GREEDY, MODEST, BYSTANDER = "greedy", "modest", "bystander"
 
-SLOTS = {"wide": 120, "narrow": 5, "contested": 2}
+SLOTS = {"wide": 120, "narrow": 5, "contested": 2, "planned": 3}
 NARROW_SLOTS_A_TENANT = 3
 PACED_A_SECOND = 10
 PAID_CENTS_A_USER = 200
+STEP_CENTS = 2
 
 _QUEUE = {"maxWaitMs": 4000, "claimWithinMs": 500}
 _CAPACITIES: dict[str, dict[str, int]] = {

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from decimal import Decimal
 
 from capacity_platform.processes import wait_until
+from chaos import limits
 from chaos.cluster import Cluster
 from chaos.faults import Faults
-from chaos.history import Fault, History, Record
+from chaos.history import Fault, History, Record, Work
 from chaos.load import Load
 from chaos.network import PATIENCE_SECONDS
 
@@ -16,6 +17,7 @@ _OPERATIONS_BETWEEN_FAULTS = 100
 _SETTLE_SECONDS = 90
 _NANOS_A_CENT = 10**7
 _OPEN = "SELECT 1 FROM admission_admission WHERE state IN ('QUEUED', 'OFFERED', 'ADMITTED') LIMIT 1"
+_STEPS = "SELECT tenant, id::text FROM admission_admission WHERE execution_id IS NOT NULL"
 _RECORDS = """
 SELECT number, (extract(epoch FROM at) * 1000)::bigint, admission_id::text, tenant, action, state, reason,
     charges
@@ -51,7 +53,15 @@ def conclude(cluster: Cluster, load: Load, faults: list[Fault]) -> History:
     records = [Record(*row[:-1], _cents(row[-1])) for row in cluster.sql(_RECORDS)]  # type: ignore[call-arg]
     verified = cluster.command("verify", check=False)
     differences = (verified.stdout + verified.stderr).splitlines() if verified.returncode else []
-    return History(load.calls.works, faults, records, load.balances(), differences)
+    works = load.calls.works + _unclaimed_steps(cluster, load)
+    return History(works, faults, records, load.balances(), differences, load.calls.plans)
+
+
+def _unclaimed_steps(cluster: Cluster, load: Load) -> list[Work]:
+    """No caller heard of them, yet they held slots."""
+    known = {work.admission_id for work in load.calls.works}
+    steps = [step for step in cluster.sql(_STEPS) if step[1] not in known]
+    return [Work(tenant, step_id, {"planned": 1}, limits.STEP_CENTS, 0) for tenant, step_id in steps]
 
 
 def _cents(charges: str | None) -> Decimal:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from chaos.checks import answers, limits, money, tenants
+from chaos.checks import answers, limits, money, plans, tenants
 from chaos.history import History
 
 Check = Callable[[History], Iterator[str]]
@@ -10,9 +10,12 @@ Check = Callable[[History], Iterator[str]]
 PROMISES: dict[int, tuple[str, list[Check]]] = {
     1: ("No limit is exceeded", [limits.as_callers_saw_it, limits.at_each_grant, limits.in_each_second]),
     2: ("Whatever was answered is on disk", [answers.are_stored, answers.leases_last]),
-    3: ("A hold ends once", [answers.take_effect_once]),
+    3: ("A hold ends once", [answers.take_effect_once, plans.run_once]),
     4: ("Real usage is always recorded", [money.usage_is_charged]),
-    5: ("Nothing is refused or dropped silently", [answers.refusals_are_explained, answers.everything_ends]),
+    5: (
+        "Nothing is refused or dropped silently",
+        [answers.refusals_are_explained, answers.everything_ends, plans.run_to_the_end],
+    ),
     6: ("An edit binds the next decision", [limits.as_edited]),
     7: ("No tenant sees, spends or starves another's share", [tenants.are_apart, tenants.are_served]),
     8: ("Every balance equals its records", [money.balances_add_up]),

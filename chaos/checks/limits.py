@@ -15,10 +15,12 @@ def as_callers_saw_it(history: History) -> Iterator[str]:
     changes = []
     for work in history.works:
         told = next((each.answered for each in work.exchanges if each.state == "ADMITTED"), None)
+        if told is None:
+            continue
         asked = work.exchanges[0].sent
         ends = [each.sent for each in work.exchanges if each.op in ("complete", "cancel")]
         until = min([asked + work.lease_ms / 1000 - 0.002, *ends])
-        if told and told < until and not history.is_near_a_clock_step(asked, until):
+        if told < until and not history.is_near_a_clock_step(asked, until):
             for name, amount, limit in _slots(work):
                 changes += [(told, amount, name, limit), (until, -amount, name, limit)]
     held = defaultdict[str, int](int)

@@ -16,8 +16,7 @@ def usage_is_charged(history: History) -> Iterator[str]:
             for each in work.exchanges
             if each.cents is not None and each.state in ("COMPLETED", "FAILED", "UNKNOWN", "CANCELLED")
         ]
-        has_run_out = any(each.state == "LEASE_EXPIRED" for each in trail)
-        owed = reported[-1] if reported else work.cents if has_run_out else 0
+        owed = reported[-1] if reported else work.cents if history.has_run_out(work) else 0
         charged = sum(each.cents for each in trail)
         if charged != owed:
             yield f"{work} cost {owed} cents, but was charged {charged}."

@@ -69,6 +69,7 @@ FALSIFIED = [
     (4, lambda h: with_records(h, lambda r: [changed(r, cents=min(r.cents, 5))])),
     (5, lambda h: with_records(h, lambda r: [changed(r, reason=None)])),
     (5, lambda h: replace(h, records=h.records[:-1])),
+    (5, lambda h: replace(h, plans=[changed(plan, items=plan.items + 1) for plan in h.plans])),
     (6, lambda h: with_works(h, lambda w: changed(w, edited_limit=w.edited_limit and w.edited_limit + 1))),
     (7, lambda h: with_works(h, intruded)),
     (8, lambda h: replace(h, balances=[(name, cents + 1, held) for name, cents, held in h.balances])),
