@@ -3,9 +3,11 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import cast
 
 from django.core.asgi import get_asgi_application
 from starlette.routing import Mount, Router
+from starlette.types import ASGIApp
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity_platform.settings")
 django_application = get_asgi_application()
@@ -33,7 +35,7 @@ def release_waiters() -> None:
     process.runner().release_waiters()
 
 
-_behind = Gate(LongPoll(Seats(django_application)))
+_behind = Gate(LongPoll(Seats(cast(ASGIApp, django_application))))
 application = Router(
     [*routes, Mount("", _behind)],
     default=_behind,  # a Mount misses a path with a line break in it
