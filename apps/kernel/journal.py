@@ -107,7 +107,7 @@ class Journal:
         self.ended_items: list[tuple[str, Item]] = []
         self.steps: list[tuple[Admission, Record]] = []
         """Records of plans' steps that their plans have yet to take in."""
-        self._noticed = 0
+        self.plans_reviewed = self._noticed = 0
         self.has_moved_waiters = False
         """Whether one has left the queue for which no caller here was waiting."""
 
@@ -146,5 +146,5 @@ class Journal:
         self.admissions, self.records, self.events, self.audits = {}, [], [], []
         if self.plans or self.ended_items:
             self.plans, self.started_plans, self.ended_items = {}, set(), []
-        self._noticed = 0
+        self.plans_reviewed = self._noticed = 0
         self.has_moved_waiters = False

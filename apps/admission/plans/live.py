@@ -25,7 +25,7 @@ def read(caller: Caller, plan_id: str) -> PlanView:
 
 def views(plan_ids: Iterable[str]) -> dict[str, PlanView]:
     """For a list, whose rows the caller may see."""
-    wanted, found = list(plan_ids), {}
+    wanted, found = list(plan_ids), dict[str, PlanView]()
     for first in range(0, len(wanted), _VIEWS_A_JOB):
         few = wanted[first : first + _VIEWS_A_JOB]
         found |= process.run(Job(partial(_views, few), plans=few, only_reads=True))

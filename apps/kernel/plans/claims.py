@@ -1,8 +1,10 @@
 """Workers taking the steps that have been granted, and who may touch a review."""
 
+from collections.abc import Iterator
 from hashlib import blake2s
 from heapq import merge
 from itertools import islice
+from operator import itemgetter
 
 from apps.kernel.admission import Admission
 from apps.kernel.book import Book
@@ -15,6 +17,9 @@ from apps.kernel.requests import Caller
 from apps.kernel.ticket import Ticket
 from apps.kernel.values import RANK
 
+_SHELVES_COMPARED = 16
+"""Among more, plans and tenants take turns, so that a claim costs no more with thousands of plans."""
+
 
 def key_of(caller: Caller, claim: Claim) -> str | None:
     if claim.idempotency_key is None:
@@ -25,27 +30,22 @@ def key_of(caller: Caller, claim: Claim) -> str | None:
 def attend(book: Book, caller: Caller, claim: Claim) -> None:
     """A worker has come, so steps that nobody was claiming are asked for again."""
     plans = book.plans
-    for plan in list(plans.unattended):
-        if caller.spans(plan.tenant) and claim.plan_id in (None, plan.id):
-            for step, tally in zip(plan.steps, plan.progress.tallies, strict=True):
-                shelves = (Shelf(plan.tenant, plan.id, step.id, each) for each in (tally.is_review, True))
-                if tally.is_unattended and any(_wants(caller, claim, shelf) for shelf in shelves):
-                    tally.is_unattended = False
-                    plans.to_feed[plan] = None
-                    plans.save(plan)
+    for plan in [
+        each for each in plans.unattended if caller.spans(each.tenant) and claim.plan_id in (None, each.id)
+    ]:
+        for step, tally in zip(plan.steps, plan.progress.tallies, strict=True):
+            shelves = (Shelf(0, plan.tenant, plan.id, step.id, each) for each in (tally.is_review, True))
+            if tally.is_unattended and any(_wants(caller, claim, shelf) for shelf in shelves):
+                tally.is_unattended = False
+                plans.to_feed[plan] = None
+                plans.save(plan)
         if not any(tally.is_unattended for tally in plan.progress.tallies):
             del plans.unattended[plan]
 
 
 def take(book: Book, lifecycle: Lifecycle, caller: Caller, claim: Claim) -> list[Admission]:
     """The most urgent offers, and of those the oldest."""
-    plans = book.plans
-    shelves = [
-        tickets
-        for shelf, tickets in plans.shelves.items()
-        if _wants(caller, claim, shelf)
-        and not (shelf.is_review and plans.running[shelf.plan_id].terms.submitter == caller.actor)
-    ]
+    shelves = list(islice(_shelves_for(book, caller, claim), max(claim.max, _SHELVES_COMPARED)))
     offers = merge(*shelves, key=lambda each: (RANK[each.admission.priority], each.admission.grant_number))
     taken = list(islice((each for each in offers if _is_in_scope(caller, each)), claim.max))
     if taken and (key := key_of(caller, claim)):
@@ -54,6 +54,7 @@ def take(book: Book, lifecycle: Lifecycle, caller: Caller, claim: Claim) -> list
     for ticket in taken:
         admission = ticket.admission
         admission.lease_ms, admission.holder = claim.lease_ms or admission.lease_ms, caller.actor
+        book.plans.send_to_the_back(ticket)
         lifecycle.collect(ticket, caller.actor)
     return [ticket.admission for ticket in taken]
 
@@ -75,13 +76,23 @@ def check_may_work(book: Book, caller: Caller, admission: Admission) -> None:
         raise forbidden("A reviewer may work only on the steps that they have claimed.")
 
 
+def _shelves_for(book: Book, caller: Caller, claim: Claim) -> Iterator[dict[Ticket, None]]:
+    plans = book.plans
+    for group in sorted((each for each in plans.shelves if caller.spans(each[1])), key=itemgetter(0)):
+        for shelf, tickets in plans.shelves[group].items():
+            if (
+                claim.plan_id in (None, shelf.plan_id)
+                and _wants(caller, claim, shelf)
+                and not (shelf.is_review and plans.running[shelf.plan_id].terms.submitter == caller.actor)
+                and any(_is_in_scope(caller, each) for each in tickets)
+            ):
+                yield tickets
+
+
 def _wants(caller: Caller, claim: Claim, shelf: Shelf) -> bool:
     is_named = claim.step_ids is not None and shelf.step_id in claim.step_ids
-    return (
-        caller.spans(shelf.tenant)
-        and claim.plan_id in (None, shelf.plan_id)
-        and (is_named or (not claim.step_ids and not shelf.is_review))
-        and (shelf.is_review or not caller.only_reviews)
+    return (is_named or (not claim.step_ids and not shelf.is_review)) and (
+        shelf.is_review or not caller.only_reviews
     )
 
 

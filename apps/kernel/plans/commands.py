@@ -177,7 +177,7 @@ class PlanCommands:
         return plan
 
     def _reviewed(self, plan: Plan) -> PlanView:
-        self._book.plans.review_at(plan, self._book.now)
+        self._engine.review_now(plan)
         self._dispatch()
         return view_of(self._book, plan)
 

@@ -161,14 +161,14 @@ class Course:
             )
 
     def _next_review_at(self, plan: Plan) -> int:
-        """Every second while it moves, and less often the longer it stands still."""
+        """Events and edits call for a look at once. Besides those, the nearer its deadline, the oftener."""
         now, progress = self._book.now, plan.progress
         if not plan.is_under_way:
             return NEVER
         retries = (tally.held_by.retry_at or 0 for tally in progress.tallies if tally.held_by)
         held = plan.reservation.hold.needs if plan.reservation else []
         periods = (meter.reopens_at(1, now) or 0 for meter, _ in held)
-        routine = now + min(max(SECOND_MS, (now - progress.moved_at) // 2), MINUTE_MS)
+        routine = now + min(max(SECOND_MS, ((plan.deadline or NEVER) - now) // 30), MINUTE_MS)
         times = (routine, plan.deadline or 0, progress.reserved_until, *retries, *periods)
         return min(at for at in times if at > now)
 

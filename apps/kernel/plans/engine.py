@@ -13,7 +13,7 @@ from apps.kernel.plans.feeding import Feeder
 from apps.kernel.plans.state import Plan
 from apps.kernel.reception import Reception
 
-_MOST_REVIEWS_AT_ONCE = 20
+_MOST_REVIEWS_A_TURN = 40
 
 
 class Engine:
@@ -33,13 +33,19 @@ class Engine:
 
     def start(self, plan: Plan) -> None:
         book, progress = self._book, plan.progress
-        progress.moved_at = progress.review_at = book.now
+        progress.review_at = book.now
         if reserve := plan.terms.request.reserve:
             progress.reserved_until = book.now + reserve.for_ms
         self._plans.add(plan)
         self._plans.to_feed[plan] = None
         if self._plans.commitments:
             self._plans.commitments.add(book, plan)
+
+    def review_now(self, plan: Plan) -> None:
+        """After a command on it, however many others are due."""
+        self._absorb()
+        if plan.id in self._plans.running:
+            self.course.review(plan)
 
     def step_back(self, shift_ms: int) -> None:
         """The clock is about to be set back. Call `restored` once the counters have been emptied."""
@@ -53,7 +59,9 @@ class Engine:
         plans = self._plans
         self._absorb()
         self._notice_changes()
-        for plan in islice(plans.reviews.due(self._book.now), _MOST_REVIEWS_AT_ONCE):
+        journal = self._book.journal
+        for plan in islice(plans.reviews.due(self._book.now), _MOST_REVIEWS_A_TURN - journal.plans_reviewed):
+            journal.plans_reviewed += 1
             plans.to_feed[plan] = None
             if self.reviews_plans:
                 self.course.review(plan)

@@ -1,13 +1,16 @@
 """Asking for a plan's next steps. Each becomes an ordinary admission, offered for a worker to claim."""
 
+from itertools import islice
+
 from msgspec.structs import replace
 
 from apps.kernel.admission import StepRef, Verdict
 from apps.kernel.book import Book
 from apps.kernel.decision import Wait, decide
+from apps.kernel.meters.gauge import Gauge
 from apps.kernel.money import to_decimal, to_nanos
 from apps.kernel.plans import items
-from apps.kernel.plans.outlook import outlook_of
+from apps.kernel.plans.outlook import StepOutlook, outlook_of
 from apps.kernel.plans.routes import Way, choose
 from apps.kernel.plans.state import Item, Plan
 from apps.kernel.reception import Reception
@@ -30,7 +33,10 @@ class Feeder:
             tally, ready = plan.progress.tallies[index], plan.ready[index]
             if tally.is_unattended or (tally.held_by and book.now < (tally.held_by.retry_at or 0)):
                 continue
-            for _ in range(outlook.steps[index].concurrency - len(book.plans.open_of(plan, index))):
+            step = outlook.steps[index]
+            for _ in range(
+                step.concurrency + _is_contested(plan, step) - len(book.plans.open_of(plan, index))
+            ):
                 if not ready and not plan.before[index] and _has_room(plan, outlook.window):
                     items.open_next(book, plan)
                     book.plans.save(plan)
@@ -70,8 +76,9 @@ class Feeder:
         decision = decide(book, ticket)
         if isinstance(decision, Wait) and plan in book.plans.reserving:
             # What a waiter is to take would no longer be reserved, so it waits outside the queue.
-            at = max(decision.estimate.not_before, book.now + 1)
-            book.plans.review_at(plan, at if decision.estimate.start_at else book.now + SECOND_MS)
+            expected = decision.estimate
+            is_rate = expected.meter and not expected.meter.is_timed and expected.not_before > book.now
+            book.plans.review_at(plan, expected.not_before if is_rate else book.now + SECOND_MS)
             return False
         if isinstance(decision, Verdict):
             if tally.held_by is None or tally.held_by.reason != decision.reason:
@@ -88,6 +95,8 @@ class Feeder:
     def _hold(self, plan: Plan, index: int, verdict: Verdict) -> None:
         """No refusal fails a step: a limit may be raised or a resource return, until the plan's deadline."""
         tally = plan.progress.tallies[index]
+        if verdict.retry_at:
+            verdict = replace(verdict, retry_at=max(verdict.retry_at, self._book.now + SECOND_MS))
         if tally.held_by != verdict:
             tally.held_by = verdict
             self._book.plans.save(plan)
@@ -116,6 +125,16 @@ def _has_room(plan: Plan, window: int) -> bool:
     """Items that wait to be reconciled stand aside, up to as many again as the window."""
     aside = sum([plan.count(index, "UNKNOWN") for index in plan.order])
     return plan.progress.opened < plan.size and len(plan.items) < window + min(aside, window)
+
+
+def _is_contested(plan: Plan, step: StepOutlook) -> bool:
+    """A step that may fill its resource then keeps one more in line, or would lose its turn at each end."""
+    for meter, amount, _ in step.draws:
+        if isinstance(meter, Gauge) and meter.ceiling // amount == step.concurrency:
+            waiting = [stake.tenant for stake in meter.contest.waiting[:2]] if meter.contest else []
+            holding = [each.admission.tenant for each in islice(meter.holders, 2)]
+            return any(tenant != plan.tenant for tenant in (*waiting, *holding))
+    return False
 
 
 def _is_protected(book: Book, plan: Plan, index: int) -> bool:

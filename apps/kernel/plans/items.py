@@ -1,5 +1,7 @@
 """Moving an item through its steps, as their admissions end."""
 
+from msgspec.structs import replace
+
 from apps.kernel.admission import OPEN, Admission
 from apps.kernel.book import Book
 from apps.kernel.journal import Record
@@ -40,9 +42,10 @@ def absorb(book: Book, plan: Plan, admission: Admission, record: Record) -> None
             book.plans.save(plan)
         return
     money = add_costs(plan, record)
-    progress.moved_at = book.now
     book.plans.save(plan)
     book.plans.to_feed[plan] = None
+    if admission.started_at and tally.held_by:  # What it has just freed may be what the next one lacked.
+        tally.held_by = replace(tally.held_by, retry_at=None)
     if item := plan.items.get(step.item):
         item.works[index].money += money
         _note_ending(book, plan, item, index, admission, record)

@@ -9,7 +9,7 @@ from apps.kernel.cells import SEPARATOR, Cells
 from apps.kernel.plans.state import Item, Plan, Progress, Terms
 from apps.kernel.ticket import Ticket
 from apps.kernel.timers import Timers
-from apps.kernel.values import NEVER
+from apps.kernel.values import NEVER, RANK
 
 if TYPE_CHECKING:
     from apps.kernel.plans.commitments import Commitments
@@ -39,6 +39,7 @@ class Part:
 class Shelf(NamedTuple):
     """Offers that any one claim either wants or does not."""
 
+    rank: int
     tenant: str
     plan_id: str
     step_id: str
@@ -59,7 +60,8 @@ class Plans:
         self.is_edited = False
         """Whether the configuration has changed since the plans were last looked at."""
         self.commitments: Commitments | None = None
-        self.shelves: dict[Shelf, dict[Ticket, None]] = {}
+        self.shelves: dict[tuple[int, str], dict[Shelf, dict[Ticket, None]]] = {}
+        """By the rank of their priority, and their tenant."""
         self.has_new_offers = self.has_ended = False
         """News for waiting claims. Whoever holds those clears it."""
         self.claims: dict[str, str] = {}
@@ -81,8 +83,8 @@ class Plans:
         assert step
         if admission.state == "OFFERED":
             is_review = step.is_review or any(gate.rules.spec.type == "HUMAN" for gate in ticket.hold.gates)
-            shelf = Shelf(admission.tenant, step.plan_id, step.step_id, is_review)
-            self.shelves.setdefault(shelf, {})[ticket] = None
+            shelf = Shelf(RANK[admission.priority], admission.tenant, step.plan_id, step.step_id, is_review)
+            self.shelves.setdefault(shelf[:2], {}).setdefault(shelf, {})[ticket] = None
             self.has_new_offers = True
         if admission.claim_key:
             self.claims[admission.claim_key] = admission.id
@@ -93,12 +95,22 @@ class Plans:
         assert step
         tickets = self._open[step.plan_id, step.step_id]
         if shelf := tickets.pop(ticket):
-            del self.shelves[shelf][ticket]
-            if not self.shelves[shelf]:
-                del self.shelves[shelf]
+            shelves = self.shelves[shelf[:2]]
+            del shelves[shelf][ticket]
+            if not shelves[shelf]:
+                del shelves[shelf]
+            if not shelves:
+                del self.shelves[shelf[:2]]
         if not tickets:
             del self._open[step.plan_id, step.step_id]
         self.claims.pop(ticket.admission.claim_key or "", None)
+
+    def send_to_the_back(self, ticket: Ticket) -> None:
+        """Its shelf and its tenant have had a turn."""
+        step = ticket.admission.step
+        if step and (shelf := self._open[step.plan_id, step.step_id][ticket]):
+            shelves = self.shelves[shelf[:2]] = self.shelves.pop(shelf[:2])
+            shelves[shelf] = shelves.pop(shelf)
 
     def add(self, plan: Plan) -> None:
         self._enter(plan)

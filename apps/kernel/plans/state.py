@@ -113,7 +113,6 @@ class Progress(Struct, array_like=True):
     results: dict[WorkState, int] = {}
     """Of the items that have ended."""
     costs: dict[str, int] = {}
-    moved_at: int = 0
     review_at: int = 0
     ended_at: int = 0
     reserved_until: int = 0

@@ -115,6 +115,7 @@ class World:
                     client = self._clients.pop(admission_id)
                     self._attended.discard(admission_id)
                     (client.started if admission.started_at else client.refused)(admission)
+        journal.clear()
         book.cells.changed.clear()
         book.recalled.clear()
         book.plans.recalled.clear()

@@ -153,6 +153,7 @@ class Run:
         raise AssertionError("A plan never ended.")
 
     def check_the_end(self):
+        assert self.desk.store.head.turn < 3000, "It took turns with nothing to do."
         assert self.desk.balance("cap").reserved == 0
         assert [
             self.desk.state(name).available for name in NAMES if self.desk.state(name).status == "AVAILABLE"
@@ -168,7 +169,9 @@ class Run:
                 )
             for item in self.office.items(view).values():
                 for step_id, result in item.steps.items():
-                    assert result.state != "COMPLETED" or (plan_id, item.item_id, step_id) in self.done
+                    assert result.state != "COMPLETED" or (plan_id, item.item_id, step_id) in self.done, (
+                        "It passed with no yes."
+                    )
             stored = [row.decoded() for row in self.desk.store.admissions.values()]
             charged = sum(
                 each.money
@@ -197,5 +200,5 @@ def test_the_rules_notice_a_no_that_is_taken_for_a_yes(monkeypatch):
         "end_work",
         lambda *first: end_work(*(each if each != "DECLINED" else "COMPLETED" for each in first)),
     )
-    with pytest.raises(AssertionError, match=r"too soon|released"):
+    with pytest.raises(AssertionError, match=r"too soon|released|no yes"):
         [Run(seed).play() for seed in range(12)]

@@ -63,6 +63,24 @@ def test_a_small_plan_gets_its_share_beside_another_tenants_large_one(new_office
     assert (office.read(small).state, office.read(large).state) == ("COMPLETED", "RUNNING")
 
 
+def test_a_plan_gets_its_tenants_weighted_share_of_a_single_slot(new_office):
+    office = new_office(api("a", 1, 100), tenants=[{"id": "acme", "weight": 3}, {"id": "globex"}])
+    heavy, light = office.submit([step("a")], 99), office.submit([step("a")], 99, tenant="globex")
+    office.work(heavy, light, takes=lambda each: 100, until=office.desk.now + 4000)
+    assert office.read(heavy).counts.completed == pytest.approx(30, abs=2)
+
+
+def test_one_worker_serves_the_most_urgent_plan_first_and_many_others_in_turn(new_office):
+    office = new_office(api("a"))
+    views = [office.submit([step("a", concurrency=2)], 9) for _ in range(20)]
+    urgent = office.submit([step("a")], priority="HIGH")
+    served = []
+    for _ in range(41):
+        office.finish(claimed := office.claim(max=1))
+        served.append(claimed[0].plan_id)
+    assert (served[0], set(served[1:])) == (urgent.plan_id, {each.plan_id for each in views})
+
+
 def test_an_unclaimed_step_returns_to_its_place_and_frees_its_slot(new_office):
     office = new_office(api("a", 2, price="1"))
     view = office.submit([step("a")], 3)
