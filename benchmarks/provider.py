@@ -63,7 +63,8 @@ class Account:
     def charge(self, used: Used) -> None:
         counts = (used.fresh, used.output, used.read, used.written, used.written_long, used.searches * 10**6)
         prices = map(Decimal, PRICES.values())
-        self.bill += sum(count * price for count, price in zip(counts, prices, strict=True)) / 10**6
+        for count, price in zip(counts, prices, strict=True):
+            self.bill += count * price / 10**6
 
 
 class Provider:

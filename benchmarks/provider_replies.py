@@ -95,7 +95,7 @@ def _chunks(body: Json, whole: Json) -> list[Json]:
 
 
 def _response_events(whole: Json) -> list[Json]:
-    begun = whole | {"status": "in_progress", "output": [], "usage": None}
+    begun: Json = whole | {"status": "in_progress", "output": [], "usage": None}
     return [
         {"type": "response.created", "response": begun},
         *({"type": "response.output_text.delta", "delta": word} for word in WORDS),
@@ -105,7 +105,7 @@ def _response_events(whole: Json) -> list[Json]:
 
 def _message_events(whole: Json) -> list[Json]:
     usage = whole["usage"]
-    begun = whole | {"content": [], "usage": usage | {"output_tokens": 1, "server_tool_use": None}}
+    begun: Json = whole | {"content": [], "usage": usage | {"output_tokens": 1, "server_tool_use": None}}
     last = {name: usage[name] for name in ("output_tokens", "server_tool_use")} | {"input_tokens": None}
     deltas = ({"type": "text_delta", "text": word} for word in WORDS)
     return [

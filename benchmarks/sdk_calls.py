@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,10 +16,12 @@ from benchmarks.provider import PRICES
 from capacity_client import AsyncClient, Client
 
 MODEL = "bench-model"
-REQUEST: dict[str, Any] = {
-    "messages": [{"role": "user", "content": "Follow the safety rules of the site. " * 50}],
-    "max_tokens": 100,
-}
+
+
+def new_request() -> dict[str, Any]:
+    """Lengths differ, as real ones do: the service works out each shape of request only once."""
+    prompt = "Follow the safety rules of the site. " * 50 + "." * random.randrange(100)
+    return {"messages": [{"role": "user", "content": prompt}], "max_tokens": random.randrange(60, 140)}
 
 
 def add_model(stack: Stack, name: str, capacity: dict[str, int]) -> None:
@@ -33,10 +36,10 @@ def openai_replies(provider_url: str, client: Client | None) -> Callable[[float]
     def measure(seconds: float) -> Load:
         load, http = Load(), client.http_client() if client else None
         with openai.OpenAI(base_url=f"{provider_url}/v1", api_key="none", http_client=http) as sdk:
-            sdk.chat.completions.create(model=MODEL, **REQUEST)  # It connects, and may import.
+            sdk.chat.completions.create(model=MODEL, **new_request())  # It connects, and may import.
             started = time.perf_counter()
             while (entered := time.perf_counter()) - started < seconds:
-                sdk.chat.completions.create(model=MODEL, **REQUEST)
+                sdk.chat.completions.create(model=MODEL, **new_request())
                 load.latencies_s.append(time.perf_counter() - entered)
         return load
 
@@ -50,7 +53,7 @@ def anthropic_streams(provider_url: str, client: AsyncClient | None) -> Callable
 
             async def step() -> int:
                 entered = time.perf_counter()
-                async with sdk.messages.stream(model=MODEL, **REQUEST) as stream:
+                async with sdk.messages.stream(model=MODEL, **new_request()) as stream:
                     await stream.until_done()
                 load.latencies_s.append(time.perf_counter() - entered)
                 return 1

@@ -53,7 +53,8 @@ def _added_to_sdks(bench: Bench) -> Iterator[Figure]:
             )
         finally:
             asyncio.run(async_client.aclose())
-    for name, plain, governed in (("OpenAI reply", *runs[:2]), ("AsyncAnthropic stream", *runs[2:])):
+    pairs = {"OpenAI reply": runs[:2], "AsyncAnthropic stream": runs[2:]}
+    for name, (plain, governed) in pairs.items():
         added = [
             ours.latency_ms(50) - bare.latency_ms(50) for bare, ours in zip(plain, governed, strict=True)
         ]

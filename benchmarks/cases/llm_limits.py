@@ -12,7 +12,7 @@ import openai
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench, Stack
 from benchmarks.provider import Account, Limits, Provider
-from benchmarks.sdk_calls import REQUEST, add_model
+from benchmarks.sdk_calls import add_model, new_request
 from capacity_client import AsyncClient, WaitTimeout
 
 ON_REQUEST = True
@@ -54,9 +54,9 @@ async def _flood(stack: Stack, url: str) -> Decimal:
         async def ask(number: int) -> None:
             with suppress(WaitTimeout, openai.RateLimitError, anthropic.RateLimitError):
                 if number % 2:
-                    await gpt.chat.completions.create(model="few-requests", **REQUEST)
+                    await gpt.chat.completions.create(model="few-requests", **new_request())
                 else:
-                    await claude.messages.create(model="few-tokens", **REQUEST)
+                    await claude.messages.create(model="few-tokens", **new_request())
 
         before = (await client.budget_balance("spend")).consumed
         await asyncio.gather(*map(ask, range(2 * _CALLS)))

@@ -12,6 +12,11 @@ def requests(site):
     return site.api.balance("quota", site.quota)["consumed"]
 
 
+def all_is_sent(client):
+    """With so short a `retry_for`, closing would not wait for a busy machine."""
+    return not client._engine().holds and not client._engine().outbox.is_busy
+
+
 def test_work_runs_in_an_outage_only_where_the_call_says_so_and_is_booked_once(site, relay, state_folder):
     relay.go_down()
     with Client(relay.url, site.key, retry_for=0.1) as client:
@@ -24,9 +29,10 @@ def test_work_runs_in_an_outage_only_where_the_call_says_so_and_is_booked_once(s
             pytest.fail("The work ran ungoverned.")
         lost = ["lose reply"]
         relay.fault = lambda path, body: lost.pop() if lost and path.endswith("/usage") else None
-        eventually(lambda: not list(state_folder.rglob("*.json")))
+        eventually(lambda: all_is_sent(client))
         with client.admit(resource=site.resource, if_unreachable="run") as lease:
             assert lease.governed
+    assert not list(state_folder.rglob("*.json"))
     assert (lost, site.money(), requests(site), site.load()) == ([], ("0.04", "0.00"), 2, (0, 0))
     by_user = Client(site.url, site.stack.key(site.tenant, role="viewer")).usage(group_by=["tenant", "user"])
     assert {line.user: line.cost for line in by_user.results}["user-7"] == "0.03"
@@ -48,6 +54,7 @@ def test_once_the_outage_is_known_calls_do_not_wait_and_each_is_charged_by_its_o
                 lease.cancel()
             assert len({each["idempotencyKey"] for each in relay.operations("admit")}) == 1
             relay.come_back()
+            eventually(lambda: all_is_sent(client))
 
     asyncio.run(scenario())
     assert (site.money(), requests(site)) == (("0.22", "0.00"), 3)
@@ -62,6 +69,7 @@ def test_a_grant_whose_reply_was_lost_is_not_charged_as_well(site, relay, lease_
         with client.admit(resource=site.resource, lease_ms=lease_ms, if_unreachable="run") as lease:
             assert not lease.governed
         relay.come_back()
+        eventually(lambda: all_is_sent(client))
     assert (site.money(), requests(site), site.load()) == (("0.01", "0.00"), 1, (0, 0))
 
 
@@ -109,6 +117,7 @@ def test_a_refusal_a_throttled_key_or_a_passed_deadline_is_no_leave_to_run(site,
         with pytest.raises(Unreachable), late:
             pytest.fail("It ran past its deadline.")
         relay.come_back()
+        eventually(lambda: all_is_sent(client))
 
 
 def test_what_could_not_be_booked_cannot_run_ungoverned(capacity):

@@ -53,7 +53,9 @@ def size_of(endpoint: Endpoint, body: Json, content: bytes) -> Size:
         if str(each["type"]).startswith("web_search")
     )
     pointers = sum(bool(body.get(name)) for name in _POINTERS) + bool(object_in(body, "prompt"))
-    prompts = len(body["prompt"]) if isinstance(body.get("prompt"), list) else 1
+    # A list is several prompts, unless it is one prompt's token numbers.
+    listed = body["prompt"] if isinstance(body.get("prompt"), list) else []
+    prompts = max(1, sum(not isinstance(each, int) for each in listed))
     return Size(
         text_bytes=len(content) - sum(map(_text_length, attachments)),
         unseen=len(attachments) + len(hosted) + searches + pointers,

@@ -91,7 +91,8 @@ class Call(Generic[G]):
         if not self._unended.acquire(blocking=False):
             return None
         try:
-            if not isinstance(error, UnmappedModel):
+            # The process's exit may have ended the lease already.
+            if not isinstance(error, UnmappedModel) and not self._lease._ended:
                 self.exchange.report(self._lease, self._resource, self._estimates, error)
         finally:
             settled = self.gate._finish(error)

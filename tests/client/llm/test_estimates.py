@@ -44,6 +44,8 @@ def test_input_that_the_request_only_points_to_is_learnt():
     ("endpoint", "body", "output"),
     [
         ("completions", {"max_completion_tokens": 70, "n": 3}, 210),
+        ("completions", {"max_tokens": 70, "prompt": ["One", "Two"]}, 140),
+        ("completions", {"max_tokens": 70, "prompt": [17, 4, 9]}, 70),
         ("responses", {}, 4096),
         ("embeddings", {}, 0),
     ],

@@ -218,8 +218,21 @@ def test_calls_go_through_the_callers_own_http_client(model, capacity):
 
 def test_an_ungoverned_call_is_booked_at_its_bill_when_the_service_returns(model, relay):
     relay.go_down()
-    with Client(relay.url, model.site.key, retry_for=0.1) as client:
-        sdk = model.sdk(MESSAGES, client, if_unreachable="run")
+    with Client(relay.url, model.site.key) as client:
+        sdk = model.sdk(MESSAGES, client, timeout=0.1, if_unreachable="run")
         assert MESSAGES_STREAM.ask(sdk, model=model.name, system=RULES) == TEXT
         relay.come_back()
     assert model.money() == (model.account.bill, 0)
+
+
+def test_ctrl_c_in_mid_call_leaks_nothing(model, capacity):
+    def interrupt(request):
+        assert model.site.load() == (1, 0)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        CHAT.ask(
+            model.sdk(CHAT, capacity, through=httpx2.Client(event_hooks={"request": [interrupt]})),
+            model=model.name,
+        )
+    assert (model.endings(), model.money()[1]) == ([("UNKNOWN", "UNKNOWN")], 0)
