@@ -1,21 +1,21 @@
-"""The Work Permit batch: every permit needs three checks, all started at once, and then is decided."""
+"""The Work Permit batch: every permit needs three checks, and then a decision."""
 
 import asyncio
 import random
 import ssl
 import time
-from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, suppress
+from abc import ABC, abstractmethod
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 import httpx2
 
-from capacity_client import AsyncClient
-from capacity_platform.demo.services import Service, permit_services, serving
+from capacity_platform.demo.services import CHECKS, DECISION, Service, permit_services, serving
 
 ATTEMPTS = 3
 _RETRY_PAUSE_S = 0.5
+_CALL_TIMEOUT_S = 120
 _HEAD_START_S = 0.25
 """Each tenant starts this long after the one before, so the small batch finds the large one in its way."""
 
@@ -34,11 +34,12 @@ def permit_tenants() -> list[Tenant]:
     return [Tenant("Tenant A", "tenant-a", 100), Tenant("Tenant B", "tenant-b", 10)]
 
 
-@dataclass
-class Batch:
-    """With `clients`, one for each tenant's id, every call is admitted first. Nothing else differs."""
+def permit_ids(count: int) -> list[str]:
+    return [f"permit-{number}" for number in range(1, count + 1)]
 
-    clients: Mapping[str, AsyncClient] | None = None
+
+@dataclass(kw_only=True)
+class Batch(ABC):
     services: list[Service] = field(default_factory=permit_services)
     tenants: list[Tenant] = field(default_factory=permit_tenants)
 
@@ -46,41 +47,51 @@ class Batch:
     def billed(self) -> Decimal:
         return sum((service.billed for service in self.services), Decimal(0))
 
+    def service(self, resource_id: str) -> Service:
+        return next(each for each in self.services if each.resource_id == resource_id)
+
     async def run(self) -> None:
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, but httpx2 would make one a call.
         async with AsyncExitStack() as stack:
             for service in self.services:
                 await stack.enter_async_context(serving(service))
-            self._started = time.monotonic()
-            async with asyncio.TaskGroup() as permits:
+            async with asyncio.TaskGroup() as tenants:
                 for tenant in self.tenants:
-                    for number in range(1, tenant.permits + 1):
-                        permits.create_task(self._decide(tenant, f"permit-{number}"))
+                    tenants.create_task(self._time(tenant))
                     await asyncio.sleep(_HEAD_START_S)
 
+    async def _time(self, tenant: Tenant) -> None:
+        started = time.monotonic()
+        await self._send(tenant)
+        tenant.finished_after_s = time.monotonic() - started
+
+    @abstractmethod
+    async def _send(self, tenant: Tenant) -> None:
+        """Returns when each of its permits is decided or has failed."""
+
+    async def _call(self, resource_id: str, permit: str) -> bool:
+        # A connection each, as separate agents would have: a shared pool would itself limit the callers.
+        async with httpx2.AsyncClient(verify=self._tls, trust_env=False, timeout=_CALL_TIMEOUT_S) as http:
+            response = await http.post(f"{self.service(resource_id).url}/checks/{permit}")
+        return bool(response.raise_for_status().json()["passed"])
+
+
+class UncontrolledBatch(Batch):
+    """Every permit's checks start at once."""
+
+    async def _send(self, tenant: Tenant) -> None:
+        await asyncio.gather(*(self._decide(tenant, permit) for permit in permit_ids(tenant.permits)))
+
     async def _decide(self, tenant: Tenant, permit: str) -> None:
-        passed = await asyncio.gather(*(self._check(tenant, permit, service) for service in self.services))
-        if all(passed):
+        passed = await asyncio.gather(*(self._insist(each, permit) for each in CHECKS.values()))
+        if all(passed) and await self._insist(DECISION, permit):
             tenant.decided += 1
         else:
             tenant.failed += 1
-        tenant.finished_after_s = time.monotonic() - self._started
 
-    async def _check(self, tenant: Tenant, permit: str, service: Service) -> bool:
+    async def _insist(self, resource_id: str, permit: str) -> bool:
         for attempt in range(ATTEMPTS):
             await asyncio.sleep(attempt * _RETRY_PAUSE_S * random.uniform(0.5, 1.5))
             with suppress(httpx2.HTTPError):
-                async with self._admitted(tenant, permit, service):
-                    return await self._call(service, permit)
+                return await self._call(resource_id, permit)
         return False
-
-    def _admitted(self, tenant: Tenant, permit: str, service: Service) -> AbstractAsyncContextManager[object]:
-        if self.clients is None:
-            return nullcontext()
-        return self.clients[tenant.id].admit(resource=service.resource_id, execution_id=permit)
-
-    async def _call(self, service: Service, permit: str) -> bool:
-        # A connection each, as separate agents would have: a shared pool would itself limit the callers.
-        async with httpx2.AsyncClient(verify=self._tls, trust_env=False, timeout=30) as http:
-            response = await http.post(f"{service.url}/checks/{permit}")
-        return bool(response.raise_for_status().json()["passed"])

@@ -34,6 +34,7 @@ def _bars(batch: Batch) -> Table:
     for service in batch.services:
         colour = "red" if service.callers > service.limit else "cyan"
         text = f"{service.callers:3} callers, limit {service.limit}, peak {service.peak}"
+        text += ", DOWN" if service.is_down else ""
         grid.add_row(service.name, _bar(service.callers, service.limit, colour), text)
     for tenant in batch.tenants:
         text = f"{tenant.decided:3} of {tenant.permits} decided, {tenant.failed} failed"

@@ -1,4 +1,4 @@
-"""Three local HTTP services that know nothing of admission. Each counts its own callers and its own bill."""
+"""Local HTTP services that know nothing of admission. Each counts its own callers and its own bill."""
 
 import asyncio
 import socket
@@ -24,11 +24,13 @@ class Service:
     url: str = ""
     callers: int = 0
     peak: int = 0
+    served: int = 0
     failures: int = 0
+    is_down: bool = False
     billed: Decimal = Decimal(0)
 
     async def check(self, request: Request) -> JSONResponse:
-        """A caller beyond the limit takes as long as any other, then fails and is not billed."""
+        """Beyond the limit or while it is down, a call takes as long as any, fails and is not billed."""
         self.callers += 1
         self.peak = max(self.peak, self.callers)
         overloaded = self.callers > self.limit
@@ -36,11 +38,18 @@ class Service:
             await asyncio.sleep(self.latency_s)
         finally:
             self.callers -= 1
-        if overloaded:
+        if overloaded or self.is_down:
             self.failures += 1
-            return JSONResponse({"error": f"{self.name} is overloaded"}, 503)
+            return JSONResponse({"error": f"{self.name} is {'overloaded' if overloaded else 'down'}"}, 503)
+        self.served += 1
         self.billed += self.price
         return JSONResponse({"permit": request.path_params["permit"], "passed": True})
+
+
+CHECKS = {"training": "training-api", "risk": "risk-api", "compliance": "compliance-api"}
+"""The resource of each check, by its step's id."""
+DECISION = "decision-api"
+INTERNAL = "compliance-internal"
 
 
 def permit_services() -> list[Service]:
@@ -48,7 +57,12 @@ def permit_services() -> list[Service]:
         Service("Training", "training-api", 20, 0.4, Decimal("0.002")),
         Service("Risk", "risk-api", 10, 0.35, Decimal("0.005")),
         Service("Compliance", "compliance-api", 5, 0.3, Decimal("0.01")),
+        Service("Decision", DECISION, 10, 0.05, Decimal("0.001")),
     ]
+
+
+def internal_source() -> Service:
+    return Service("Internal source", INTERNAL, 3, 0.25, Decimal("0.015"))
 
 
 @asynccontextmanager
