@@ -42,7 +42,7 @@ def main() -> int:
         f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}; median of {runs}"
     )
     modules = {name: importlib.import_module(f"{cases.__name__}.{name}") for name in options.cases or names}
-    missed = []
+    missed: list[str] = []
     with Bench(quick=options.quick, runs=runs, seconds=options.seconds) as bench:
         for name, case in sorted(modules.items(), key=_place):
             if options.all or options.cases or not getattr(case, "ON_REQUEST", False):

@@ -37,12 +37,12 @@ def run(bench: Bench) -> Iterator[Figure]:
 def configuration() -> dict[str, Any]:
     tenants = [f"tenant-{number}" for number in range(TENANTS)]
     common = {"type": "API", "capacity": {"maxConcurrency": 10}, "cost": {"perRequest": "0.01"}}
-    own = [
+    own: list[dict[str, Any]] = [
         {"id": f"{tenant}.{n}", "tenantScope": "TENANT", "tenant": tenant, "dependsOn": [f"shared-{n}"]}
         for tenant in tenants
         for n in range(RESOURCES_EACH)
     ]
-    shared = [{"id": f"shared-{number}"} for number in range(SHARED)]
+    shared: list[dict[str, Any]] = [{"id": f"shared-{number}"} for number in range(SHARED)]
     return {
         "tenants": [{"id": tenant} for tenant in tenants],
         "resources": [each | deepcopy(common) for each in (*shared, *own)],  # Or the YAML would use aliases.
