@@ -8,6 +8,7 @@ import yaml
 
 from apps.admission.models import Admission
 from capacity_platform.backups import archive, restoring
+from tests.support.clock import StoppedClock
 
 FIXTURES = sorted(Path(__file__).parent.glob("*.zip"))
 
@@ -36,6 +37,7 @@ def test_a_released_database_opens_whole(path, new_stack):
     configuration = yaml.safe_load(then["configuration"])
     assert as_far_as(configuration, yaml.safe_load(stack.command("export"))) == configuration
 
+    StoppedClock(stack)  # far ahead, so that the test goes the same way in every year
     stack.start_web()
     api = stack.caller(then["key"])
     for address, answer in then["answers"].items():
