@@ -16,7 +16,6 @@ from capacity_platform.demo.results import broken_promises
 from capacity_platform.demo.services import permit_services
 from tests.support.waiting import eventually
 
-
 pytestmark = pytest.mark.timeout(400)
 
 
