@@ -31,7 +31,7 @@ class Claiming:
         """Set from any thread, or from a signal handler."""
         self._settings = settings
         self._request = Request({"lease_ms": fields.get("leaseMs")}, Options(None, None, None))
-        self._fields = fields | {"leaseMs": self._request.lease_ms}
+        self._fields: Json = fields | {"leaseMs": self._request.lease_ms}
         self._concurrency = concurrency
         self._held: set[Claimed] = set()
         self._room_made = asyncio.Event()
