@@ -10,7 +10,7 @@ from itertools import pairwise
 from statistics import mean
 from typing import NamedTuple
 
-BOX_WIDTH, BOX_HEIGHT = 200, 66
+BOX_WIDTH, BOX_HEIGHT = 200, 74
 _COLUMN_GAP, _ROW_GAP, _MARGIN = 64, 16, 16
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, pgettext_lazy
 
@@ -31,6 +31,10 @@ _REASONS = {
     "STEP_FAILED": gettext_lazy("A step failed for some of its items"),
     "TOO_MANY_PLANS": gettext_lazy("Its tenant has too many plans under way"),
     "RESERVATION_FAILED": gettext_lazy("What it asked to reserve was not free"),
+}
+_REFUSALS = {
+    "BUDGET_EXCEEDED": gettext_lazy("It would cost more than the budget has left"),
+    "QUOTA_EXCEEDED": gettext_lazy("It would take more than the quota has left"),
 }
 _ADDRESS = re.compile(r"https?://[!-~]+")
 
@@ -71,6 +75,28 @@ def why(reason: str | None) -> str | None:
     return str(_REASONS[reason]) if reason in _REASONS else reasons.why(reason)
 
 
+def cause(plan: PlanView) -> str | None:
+    """Of its state."""
+    is_too_large = was_refused(plan) and plan.reason in _REFUSALS
+    return str(_REFUSALS[plan.reason or ""]) if is_too_large else why(plan.reason)
+
+
+def was_refused(plan: PlanView) -> bool:
+    return plan.state in ("DEFERRED", "REJECTED")
+
+
+def setbacks(plan: PlanView, counts: Counts) -> str:
+    """A skipped step's item is listed under what ended it, so that count is no link."""
+    counted = {"UNKNOWN": counts.unknown, "FAILED": counts.failed, "DECLINED": counts.declined}
+    said = [
+        link(_counted(value, count), url("plan_items", plan.plan_id, state=value))
+        for value, count in counted.items()
+        if count
+    ]
+    skipped = [_counted("SKIPPED", counts.skipped)] if counts.skipped else []
+    return format_html_join(" · ", "{}", ((each,) for each in (*said, *skipped)))
+
+
 def ended(counts: Counts) -> int:
     """Those that need nothing more. Cancelled ones were never done, so they are no progress."""
     return counts.completed + counts.declined + counts.failed + counts.skipped
@@ -96,6 +122,10 @@ def spent(plan: PlanView) -> str | None:
 def references(given: dict[str, Any] | None) -> Table | None:
     rows = [[key, _reference(value)] for key, value in (given or {}).items()]
     return Table(_("References"), [], rows) if rows else None
+
+
+def _counted(value: str, count: int) -> str:
+    return f"{state_name(value)}: {words.number(count)}"
 
 
 def _reference(value: object) -> str:

@@ -72,12 +72,13 @@ def _row(plan: PlanView) -> list[object]:
     reviews = sum(step.queued for step in plan.steps if step.is_review)
     to_review = _("Waiting for review: %(count)s") % {"count": words.number(reviews)} if reviews else None
     expected = plan.estimated_completion_at
+    finish = when(plan.ended_at) or (expected and words.from_now(expected))
     return [
         with_note(display.to_plan(plan), when(plan.created_at)),
         plan.tenant_id,
-        with_note(display.standing(plan), display.why(plan.reason)),
+        with_note(display.standing(plan), display.cause(plan)),
         with_note(display.progress(plan.counts, plan.items), to_review),
         plan.bottleneck and plan.bottleneck.resource_id,
-        when(plan.ended_at) or (expected and words.from_now(expected)),
+        None if display.was_refused(plan) else finish,
         display.spent(plan),
     ]

@@ -20,7 +20,6 @@ from apps.console.blocks import (
     Tone,
     code,
     link,
-    together,
     url,
 )
 from apps.console.cells import to_object, when
@@ -82,7 +81,7 @@ def _notices(actor: Actor, plan: PlanView) -> list[Notice]:
         held = plan.limited_by if plan.state != "DEGRADED" else None
         by = _("Held back by “%(limit)s”.") % {"limit": held.id} if held else ""
         tone: Tone = "bad" if plan.state in ("FAILED", "REJECTED") else "busy"
-        found.append(Notice(f"{display.why(plan.reason)}. {by}", tone, _remedies(actor, plan, held)))
+        found.append(Notice(f"{display.cause(plan)}. {by}", tone, _remedies(actor, plan, held)))
     if plan.is_at_risk:
         text = _("It is expected to miss its deadline, %(time)s, when whatever is left will be cancelled.")
         slowest = plan.bottleneck
@@ -110,20 +109,14 @@ def _remedies(actor: Actor, plan: PlanView, limit: LimitRef | None, field: str |
 
 def _figures(plan: PlanView) -> Figures:
     counts, slowest, expected = plan.counts, plan.bottleneck, plan.estimated_completion_at
-    setbacks = [
-        link(
-            f"{display.state_name(state)}: {words.number(count)}",
-            url("plan_items", plan.plan_id, state=state),
-        )
-        for state, count in (("FAILED", counts.failed), ("DECLINED", counts.declined))
-        if count
-    ]
     finish = (_("Expected to finish"), words.from_now(expected) if expected else _("Not known"), "")
-    if plan.ended_at:
+    if display.was_refused(plan):
+        finish = (_("Would take"), _since_start(plan, expected) or _("Not known"), "")
+    elif plan.ended_at:
         finish = (_("Took"), _since_start(plan, plan.ended_at) or "", "")
     figures: list[tuple[str, object, object]] = [
         (_("State"), display.standing(plan), ""),
-        (_("Items done"), display.out_of(display.ended(counts), plan.items), together(*setbacks)),
+        (_("Items done"), display.out_of(display.ended(counts), plan.items), display.setbacks(plan, counts)),
         finish,
         (_("Spent"), display.spent(plan) or "—", ""),
     ]
@@ -137,7 +130,7 @@ def _figures(plan: PlanView) -> Figures:
 def _estimates(plan: PlanView) -> Table:
     first, latest = plan.first_estimated_completion_at, plan.estimated_completion_at
     costs = (plan.first_estimated_cost, plan.estimated_cost)
-    has_ended = plan.state not in (*UNDER_WAY, "DEFERRED", "REJECTED")
+    has_ended = plan.state not in UNDER_WAY and not display.was_refused(plan)
     rows: list[list[object]] = [
         [_("Finish"), when(first), when(latest)],
         [_("From start to finish"), _since_start(plan, first), _since_start(plan, latest)],

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 
 from apps.console import words
-from apps.console.blocks import Table, Tone, link, together, url, with_note
+from apps.console.blocks import Table, Tone, together, url, with_note
 from apps.console.cells import to_object
 from apps.console.pages.ops.drawing import Box, Drawing, draw
 from apps.console.pages.plans import display
@@ -36,7 +36,7 @@ def table(plan: PlanView) -> Table:
             with_note(_uses(step), _("On an alternative") if step.route else None),
             display.out_of(step.running, plan.concurrency[step.id]),
             with_note(words.number(step.queued), display.why(step.reason) if step.queued else None),
-            with_note(words.number(step.completed), _setbacks(plan, step)),
+            with_note(words.number(step.completed), display.setbacks(plan, step)),
             _duration(step.estimated_duration_ms),
             _duration(step.mean_duration_ms),
         ]
@@ -53,7 +53,7 @@ def _status(plan: PlanView, step: StepView) -> tuple[str, Tone]:
     if display.ended(step) == plan.items:
         return (_("Failed"), "bad") if step.failed else (_("Done"), "plain")
     if plan.state not in UNDER_WAY:
-        return _("Stopped"), "plain"
+        return _("Not started") if display.was_refused(plan) else _("Stopped"), "plain"
     if plan.state == "PAUSED":
         return display.state_name("PAUSED"), "busy"
     if step.queued:
@@ -73,20 +73,6 @@ def _uses(step: StepView) -> str:
         )
     )
     return together(named, "…" * (len(needs) > _MOST_NAMED))
-
-
-def _setbacks(plan: PlanView, step: StepView) -> str:
-    """A skipped step's item is listed under what ended it, so that count is no link."""
-    counted = {"UNKNOWN": step.unknown, "FAILED": step.failed, "DECLINED": step.declined}
-    links = (
-        link(
-            f"{display.state_name(state)}: {words.number(count)}",
-            url("plan_items", plan.plan_id, state=state),
-        )
-        for state, count in counted.items()
-        if count
-    )
-    return together(*links, step.skipped and f"{display.state_name('SKIPPED')}: {words.number(step.skipped)}")
 
 
 def _duration(ms: int | None) -> str | None:

@@ -32,7 +32,7 @@ def test_a_plan_is_drawn_paused_resumed_and_ends_with_its_cost_beside_the_estima
     owner = follow(Visitor("owner").open("/admin/plans/?state=RUNNING"), plan)
     assert "risk risk 4 of 4 Done compliance compliance 1 of 4 3 waiting ▲ Bottleneck" in owner.text
     assert owner.text.count("▲") == owner.response.text.count('class="arrow"') == 1
-    assert re.findall(r'class="done" d="M12 62 h(\d+)"', owner.response.text) == ["176", "44"]
+    assert re.findall(r'class="done" d="M12 65 h(\d+)"', owner.response.text) == ["176", "44"]
 
     follow(owner, "/pause/").press(reason="Audit day")
     assert (work(plan), "owner Audit day" in owner.text) == ([], True)
@@ -69,3 +69,12 @@ def test_a_plan_that_will_be_late_has_an_item_until_its_bottleneck_is_raised_or_
     assert slow_down(600_000) == [item]
     follow(owner.open(f"/admin/plans/{plan}/"), "/cancel/").press()
     assert (desk.sweep(), view(plan).state) == ([], "CANCELLED")
+
+
+def test_a_refused_plan_says_what_it_would_have_cost_and_offers_to_ask_for_more(world):
+    checker(world, "wide", 4, 1000)
+    create(world.admin, "budget", id="imposed", tenant="acme", owner="finance", limit="1")
+    owner = Visitor("owner").open(f"/admin/plans/{submit('acme', on('wide', 'risk'), items=8)}/")
+    assert "It would cost more than the budget has left. Held back by “imposed”. Ask for more" in owner.text
+    assert "Cost $2.00" in owner.text
+    assert "It never started." in follow(owner, "/items/").text
