@@ -82,7 +82,7 @@ def terms_of(receiver: Receiver) -> Terms:
     shared["tenant"] = receiver.tenant or None
     if receiver.medium == Receiver.Medium.WEBHOOK:
         return WebhookTerms(**shared, types=tuple(receiver.types))
-    own = {
+    own: dict[str, Any] = {
         "owner": receiver.owner or None,
         "min_severity": Severity(receiver.min_severity).name,
         "only_escalations": receiver.only_escalations,

@@ -80,7 +80,7 @@ def sender(webhook: Receiver, timeout_seconds: int) -> Iterator[Callable[[Delive
 
     with http.HTTPPolicySession(http.HTTPPolicy(address_filter=may_reach)) as session:
         # Even when it follows no redirect, requests reads all of one's body to prepare the next request.
-        session.get_redirect_target = lambda reply: None
+        session.get_redirect_target = lambda resp: None  # type: ignore[method-assign]
         yield send
 
 

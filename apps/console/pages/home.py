@@ -54,9 +54,11 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
             pressure.busiest(actor),
             list(access.visible(actor, Change).filter(status="APPLIED")[:ROWS]),
         )
+        needs = _needs(actor)
         blocks = [
             _figures(actor),
-            *(_needs(actor) or [Notice(center.nothing_to_do(), "good")]),
+            *needs,
+            None if needs else Notice(center.nothing_to_do(), "good"),
             Beside([pressure.resources(lines), pressure.queues(lines)]),
             plans.under_way(actor),
             burn_down.budgets(actor),

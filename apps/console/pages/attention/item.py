@@ -17,6 +17,7 @@ from apps.configuration.kinds import KINDS
 from apps.console import words
 from apps.console.blocks import (
     Action,
+    Block,
     Facts,
     Form,
     Live,
@@ -96,7 +97,7 @@ def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
         Action(_("Assign"), url("attention_assign", number)),
         Action(_("Snooze"), url("attention_snooze", number)),
     ]
-    blocks = [
+    blocks: list[Block | None] = [
         _summary(actor, item),
         Facts("", facts.facts_of(actor, item)),
         facts.evidence_of(actor, item),
@@ -150,7 +151,7 @@ def _summary(actor: Actor, item: Item) -> Notice:
     if "raise" in remedies.suited(item) and "raise" not in offered:
         row = access.visible(actor, KINDS[item.kind].model).filter(pk=item.object_id).first()
         which = {"field": item.evidence["field"], "value": item.evidence.get("value")}
-        buttons += filter(None, [row and raises.remedy(actor, row, False, **which)])
+        buttons += filter(None, [raises.remedy(actor, row, False, **which) if row else None])
     if "planId" in item.evidence:
         buttons.append(Action(_("Open the plan"), url("plan", item.evidence["planId"]), "primary"))
     text = display.say(item, item.summary or item.title)
