@@ -43,7 +43,7 @@ def _bars(batch: Batch) -> Table:
 
 
 def _bar(part: int, whole: int, colour: str) -> ProgressBar:
-    return ProgressBar(whole, part, width=25, complete_style=colour, finished_style=colour)
+    return ProgressBar(whole, part, width=18, complete_style=colour, finished_style=colour)
 
 
 def _line(batch: Batch, elapsed_s: float) -> str:
