@@ -14,6 +14,7 @@ class Backlog:
     def __init__(self) -> None:
         self._lines = OrderedDict[Hashable, deque[Job]]()
         self._cut_short: list[Hashable] = []
+        self._took_all = False
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -45,7 +46,16 @@ class Backlog:
                 self._cut_short.append(whose)
             else:
                 del self._lines[whose]
+        self._took_all = not self._lines
         return jobs
+
+    def top_up(self, jobs: list[Job]) -> None:
+        """Add those that have come since `jobs` were taken, if that turn had room for everyone."""
+        if self._took_all and self._lines:
+            later, self._lines = self._lines, OrderedDict()
+            for job in (*jobs, *(each for line in later.values() for each in line)):
+                self.add(job)
+            jobs[:] = self.take()
 
     def _line_of(self, job: Job) -> deque[Job]:
         whose = job.key.caller.tenants if job.key else "the service itself"

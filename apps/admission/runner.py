@@ -162,7 +162,7 @@ class Runner:
             if not turns.is_due(reading):
                 until_due = (reading.head.due_at - reading.clock) / 1000 + _HEAD_START_SECONDS
                 return min(_WATCH_SECONDS, until_due) if monotonic() < self._keeps_time_until else None
-        self._jobs.put_back(await turns.take(jobs))
+        self._jobs.put_back(await turns.take(jobs, self._jobs.top_up))
         if turns.moved_other_waiters:
             self._hints.send()
         replica = turns.replica

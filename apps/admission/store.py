@@ -116,7 +116,8 @@ class Store:
 
     async def read_all(self) -> Reading:
         """Every open admission and current cell, from one snapshot and without the lock."""
-        return await self._read(b"EXECUTE read_all")
+        await self._cursor.execute(b"EXECUTE read_all")
+        return await self._reading()
 
     async def read(
         self,
@@ -135,13 +136,16 @@ class Store:
             self._json(list(keys)),
             self._json(list(ids)),
         )
-        if not lock:
-            return await self._read(query)
         # The read is a statement of its own: a statement's snapshot predates its own wait for a lock.
+        await (self.lock(query) if lock and not self._is_locked else self._cursor.execute(query))
+        return await self._reading()
+
+    async def lock(self, then: bytes = b"") -> None:
         give_up_at = monotonic() + _LONGEST_LOCK_WAIT_SECONDS
         while True:
             try:
-                return await self._read(statements.LOCK + query)
+                await self._cursor.execute(statements.LOCK + then)
+                return
             except psycopg.errors.LockNotAvailable:
                 if monotonic() > give_up_at:
                     raise
@@ -183,8 +187,12 @@ class Store:
         )
 
     async def unlock(self) -> None:
-        if self._connection.pgconn.transaction_status != TransactionStatus.IDLE:
+        if self._is_locked:
             await self._cursor.execute(b"ROLLBACK")
+
+    @property
+    def _is_locked(self) -> bool:
+        return self._connection.pgconn.transaction_status != TransactionStatus.IDLE
 
     def _plan_writes(self, journal: Journal) -> bytes:
         plans = [
@@ -209,8 +217,7 @@ class Store:
     def _json(self, value: list[Any]) -> bytes:
         return self._quote(_encode(value)) if value else b"'[]'"
 
-    async def _read(self, query: bytes) -> Reading:
-        await self._cursor.execute(query)
+    async def _reading(self) -> Reading:
         await self._cursor.set_result(-1)
         row = await self._cursor.fetchone()
         assert row

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections.abc import Callable
 from time import monotonic
 
 from apps.admission.ids import is_id
@@ -36,6 +37,8 @@ class Turns:
         self.away_since: float | None = None
         """When the database last stopped answering, until a turn has made up for it."""
         self.moved_other_waiters = False
+        self._is_contested = False
+        """Whether another process took a turn between our last two readings."""
         self._store: Store | None = None
         self._orm = orm
         self._keyring = keyring
@@ -53,12 +56,19 @@ class Turns:
         self._note_stall(started)
         return reading
 
-    async def take(self, jobs: list[Job]) -> list[Job]:
+    async def take(self, jobs: list[Job], top_up: Callable[[list[Job]], None]) -> list[Job]:
         """Gives the jobs that there was no room for. Jobs that only read take no lock, if nothing is due."""
         self.is_writing = self.moved_other_waiters = False
+        only_reads = all(job.only_reads for job in jobs)
+        if self._is_contested and self._store and self.replica and not only_reads:
+            # The wait is as long as another's whole turn. A round trip more lets in all who come meanwhile.
+            started = monotonic()
+            await self._store.lock()
+            self._note_stall(started)
+            top_up(jobs)
         ids = {each for job in jobs for each in job.ids} | self._watches.to_check
         keys = [each for job in jobs for each in job.keys]
-        if all(job.only_reads for job in jobs):
+        if only_reads:
             replica, reading = await self._read(ids, keys, lock=False)
             if not self._is_turn_due(replica, reading):
                 await self._recall(replica, jobs, ids)
@@ -145,6 +155,7 @@ class Turns:
         return replica
 
     def _catch_up(self, replica: Replica, reading: Reading) -> None:
+        self._is_contested = reading.head.turn != replica.head.turn
         replica.forget_turn()
         replica.catch_up(reading)
         watched = self._watches.by_admission

@@ -55,3 +55,11 @@ def test_what_a_turn_had_no_room_for_stays_first_and_what_was_given_up_is_droppe
     backlog.put_back(taken)
     assert turns(backlog) == [[first, *later]]
     assert not backlog
+
+
+def test_a_turn_that_waited_for_the_lock_takes_in_late_comers_up_to_its_bound():
+    backlog = Backlog()
+    first, turn = add(backlog, "acme", 1, size=400), backlog.take()
+    later = add(backlog, "acme", 2, size=400)
+    backlog.top_up(turn)
+    assert (turn, backlog.take()) == ([*first, later[0]], later[1:])

@@ -69,7 +69,10 @@ def _steal(book: Book, group: str) -> bool:
         lanes[lane] = lanes.pop(lane)
         ticket = lane.places[0][4]
         moved = bind(book, ticket.admission, book.demands.of(ticket.admission))
-        has_alternatives = has_alternatives or bool(moved.passed_over)
+        # A member that is down says so itself when it returns; one that is off duty does not.
+        has_alternatives = has_alternatives or any(
+            not book.meters.gate(member).stopped_until(book.now) for member, _ in moved.passed_over or ()
+        )
         if moved.demand.picks != ticket.demand.picks and not blocker_of(moved, moved.hold.binding, book.now):
             _move(book, ticket, moved)
             return True

@@ -170,3 +170,14 @@ def test_the_turns_of_members_that_are_down_are_spread_over_the_rest(new_desk, s
     order(desk, "drain", "b")
     served = [desk.ask(requirements=[{"poolId": "pool"}]).grants[0].resource_id for _ in range(40)]
     assert [served.count(name) for name in "cd"] == pytest.approx([20, 20], abs=1)
+
+
+def test_a_waiter_on_a_closed_pool_takes_no_turns_until_a_member_opens(new_desk):
+    closed = [resource(each, slots=0) for each in "ab"]
+    desk = new_desk(resources=closed, pools=[{"id": "pool", "resources": ["a", "b"]}])
+    waiter = desk.ask(**FROM_POOL)
+    before = desk.store.head.turn
+    desk.pass_time(100 * SECOND)
+    assert desk.store.head.turn - before < 5
+    desk.edit("resources", "b", capacity={"maxConcurrency": 1})
+    assert served_by(desk.wait(waiter)) == "b"
