@@ -21,7 +21,11 @@ CONFIGURATION = workload.CONFIGURATION | {
     "resources": [
         *workload.CONFIGURATION["resources"],  # type: ignore[misc]
         *(
-            {"id": name, "type": "API", "capacity": {"maxConcurrency": slots, "estimatedLatencyMs": latency_ms}}
+            {
+                "id": name,
+                "type": "API",
+                "capacity": {"maxConcurrency": slots, "estimatedLatencyMs": latency_ms},
+            }
             for name, (slots, latency_ms) in STEPS.items()
         ),
     ]
@@ -45,7 +49,9 @@ def run(bench: Bench) -> Iterator[Figure]:
         steps = dict.fromkeys(STEPS, workload.REQUIREMENTS)
         uvloop.run(_post(stack.target, "/api/v1/plans", _chain(steps, 1_000_000, concurrency=100)))
         cycles, singly, batched = bench.alternate(
-            over_http(stack.target), over_http(stack.target, _claim_one), over_http(stack.target, _claim_many, 4)
+            over_http(stack.target),
+            over_http(stack.target, _claim_one),
+            over_http(stack.target, _claim_many, 4),
         )
         stack.installation.run("verify")
     yield Figure("Cycles", rates(cycles), "cycles/s")
@@ -57,7 +63,8 @@ def run(bench: Bench) -> Iterator[Figure]:
 def _chain(steps: dict[str, list[dict[str, str]]], items: object, **more: object) -> dict[str, Any]:
     names = list(steps)
     chained = [
-        {"id": name, "requirements": steps[name], "after": names[:at][-1:], **more} for at, name in enumerate(names)
+        {"id": name, "requirements": steps[name], "after": names[:at][-1:], **more}
+        for at, name in enumerate(names)
     ]
     return {"items": items, "steps": chained}
 

@@ -1,6 +1,11 @@
+import msgspec
+
 from apps.admission import live, process, retention
-from apps.admission.models import Admission, Record
+from apps.admission.models import Admission, Plan, PlanItem, Record
+from apps.admission.plans import jobs
+from apps.admission.plans import live as plans
 from apps.admission.verification import verify
+from apps.kernel.plans.shapes import Claim, PlanRequest
 from tests.kernel.desk import ANYONE, report_of
 from tests.support.governance import load
 
@@ -36,3 +41,18 @@ def test_what_is_recent_open_or_lately_corrected_is_kept(site):
     site.complete(running)
     assert site.spent() == {"acme": "0.50"}
     assert verify().differences == []
+
+
+def test_a_plan_goes_with_its_items_once_its_end_is_old(site):
+    request = msgspec.convert(
+        {"steps": [{"id": "only", "requirements": [{"resourceId": "api"}]}]}, PlanRequest
+    )
+    old, recent, running = (
+        process.run(jobs.submit(ANYONE, "acme", request, None, None)).plan_id for _ in range(3)
+    )
+    for plan_id in (old, recent):
+        site.complete(*plans.claim(ANYONE, Claim(plan_id=plan_id)))
+    Plan.objects.filter(id=old).update(ended_at="2001-01-01T00:00:00Z")
+    retention.prune()
+    assert {str(each.id) for each in Plan.objects.all()} == {recent, running}
+    assert [str(each.plan_id) for each in PlanItem.objects.all()] == [recent]

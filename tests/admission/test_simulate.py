@@ -23,7 +23,10 @@ def runs(path, *options):
 def test_each_overload_scenario_beats_accepting_everything_and_spares_critical_work(path):
     controlled, baseline = runs(path, "--baseline")
     name = "reviewers" if "reviewers" in path.name else "model"
-    goodput = [next(each["goodput"] for each in run["resources"] if each["id"] == name) for run in (controlled, baseline)]
+    goodput = [
+        next(each["goodput"] for each in run["resources"] if each["id"] == name)
+        for run in (controlled, baseline)
+    ]
     assert goodput[0] > goodput[1]
     if path.name.startswith(SATURATED_THROUGHOUT):
         assert goodput[0] >= 0.93

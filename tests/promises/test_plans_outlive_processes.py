@@ -49,13 +49,20 @@ def test_no_step_is_lost_or_handed_out_twice_under_a_live_lease(stack, tmp_path)
     def has_ended():
         for item in api.get(f"{path}/items?state=UNKNOWN")["results"]:
             was_done = (item["itemId"], "write") in begun()
-            api.act(item["steps"]["write"]["admissionId"], "reconcile", outcome="SUCCESS" if was_done else "FAILURE")
+            api.act(
+                item["steps"]["write"]["admissionId"],
+                "reconcile",
+                outcome="SUCCESS" if was_done else "FAILURE",
+            )
         return api.get(path)["endedAt"]
 
     with ExitStack() as cleanup, log.open("ab") as output:
 
         def start_workers():
-            started = [subprocess.Popen([sys.executable, "-c", WORKER, each.url, api.key], stdout=output) for each in stack.web]
+            started = [
+                subprocess.Popen([sys.executable, "-c", WORKER, each.url, api.key], stdout=output)
+                for each in stack.web
+            ]
             for worker in started:
                 cleanup.callback(worker.wait), cleanup.callback(worker.kill)
             return started

@@ -19,7 +19,7 @@ from apps.kernel.periods import to_datetime
 from apps.kernel.plans.feasibility import assess, draft
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.rehearsal import Scene, scene_for
-from apps.kernel.plans.shapes import Candidates, PlanRequest, Weights, check, refuse_repeated
+from apps.kernel.plans.shapes import Candidates, PlanRequest, Weights, check, check_size, refuse_repeated
 from apps.kernel.plans.state import Plan
 from apps.kernel.plans.views import Bottleneck, total_of
 from apps.kernel.problems import invalid
@@ -77,6 +77,7 @@ def checked(asked: Candidates) -> dict[str, PlanRequest]:
     """Each by where it stands in the body."""
     if not sum(astuple(asked.weights)):
         raise invalid("weights", "At least one weight must be above 0.")
+    check_size(asked.candidates, "candidates")
     refuse_repeated(_names(asked), "candidates", "candidate")
     for path, request in _by_path(asked).items():
         check(request, path)

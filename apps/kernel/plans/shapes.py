@@ -18,6 +18,8 @@ MOST_STEPS = 50
 MOST_ALTERNATIVES = 5
 MOST_CANDIDATES = 10
 MOST_CLAIMED = 1000
+MOST_REQUIREMENTS = 200
+"""In all the routes of one call together. A capability counts as one."""
 
 
 class Route(Shape, frozen=True, kw_only=True):
@@ -107,6 +109,7 @@ class Claim(Shape, frozen=True, kw_only=True):
 
 def check(request: PlanRequest, path: str = "") -> None:
     """The rules that need no configuration. `path` is where the plan stands in the body."""
+    check_size([request], f"{path}steps")
     ids = [step.id for step in request.steps]
     refuse_repeated(ids, f"{path}steps", "step")
     if not isinstance(request.items, int):
@@ -126,6 +129,14 @@ def check(request: PlanRequest, path: str = "") -> None:
         raise invalid(f"{path}steps", f"These steps wait for one another in a cycle: {cycle}.") from None
     if request.reserve and request.priority != "CRITICAL":
         raise invalid(f"{path}reserve", "Only a plan of priority CRITICAL can reserve.")
+
+
+def check_size(requests: Iterable[PlanRequest], field: str) -> None:
+    routes = (route for request in requests for step in request.steps for route in step.routes)
+    if sum(len(route.requirements or ()) or 1 for route in routes) > MOST_REQUIREMENTS:
+        raise invalid(
+            field, f"Steps and alternatives may have at most {MOST_REQUIREMENTS} requirements in all."
+        )
 
 
 def refuse_repeated(ids: Iterable[str], field: str, kind: str) -> None:

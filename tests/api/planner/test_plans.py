@@ -115,6 +115,11 @@ def test_a_reviewers_key_takes_and_declines_a_review(site):
         ({"items": 0}, "items", ">= 1"),
         ({"items": ["a", "\0"]}, "items[1]", "text on one line"),
         ({"steps": [on("x", f"s{each}") for each in range(51)]}, "steps", "50"),
+        (
+            {"steps": [{"id": f"s{each}", "requirements": [{"resourceId": "x"}] * 5} for each in range(50)]},
+            "steps",
+            "200",
+        ),
         ({"steps": [on("x", afer=[])]}, "steps[0].afer", "`after`"),
     ],
 )
