@@ -7,6 +7,7 @@ timed by their callers. Every trial has a seed, a tenant and a resource of its o
 import asyncio
 import time
 from collections.abc import Iterator
+from contextlib import AsyncExitStack
 from random import Random
 from typing import NamedTuple
 
@@ -62,10 +63,13 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 async def _real_waits(url: str, key: str, trials: list[Trial]) -> list[float]:
-    return await asyncio.gather(*(_p95_wait_ms(url, key, each) for each in trials))
+    async with AsyncExitStack() as stack:
+        clients = [await stack.enter_async_context(AsyncClient(url, key, tenant=each.id)) for each in trials]
+        await asyncio.gather(*(each.snapshot() for each in clients))  # connected before the clock starts
+        return await asyncio.gather(*map(_p95_wait_ms, clients, trials))
 
 
-async def _p95_wait_ms(url: str, key: str, trial: Trial) -> float:
+async def _p95_wait_ms(client: AsyncClient, trial: Trial) -> float:
     random, waits_ms = Random(trial.seed), []
 
     async def job(lasts_s: float) -> None:
@@ -75,7 +79,7 @@ async def _p95_wait_ms(url: str, key: str, trial: Trial) -> float:
             await asyncio.sleep(lasts_s)
 
     due = start = time.monotonic()
-    async with AsyncClient(url, key, tenant=trial.id) as client, asyncio.TaskGroup() as jobs:
+    async with asyncio.TaskGroup() as jobs:
         while (due := due + random.expovariate(JOBS_A_SECOND)) < start + SECONDS:
             await asyncio.sleep(due - time.monotonic())
             jobs.create_task(job(MEAN_S * random.uniform(0.25, 1.75)))

@@ -22,7 +22,7 @@ from apps.kernel.money import NANOS
 from apps.kernel.periods import to_datetime
 from apps.kernel.problems import conflict
 from apps.kernel.requests import AdmissionRequest, Report, Usage
-from apps.kernel.schema import Configuration, Published
+from apps.kernel.schema import Budget, Configuration, Published, Quota
 from apps.kernel.values import DAY_MS, HOUR_MS, SECOND_MS
 from apps.tenancy.actor import operator
 from apps.tenancy.models import Tenant
@@ -78,7 +78,8 @@ def load(weeks: int) -> int:
 
 
 def _check_that_no_limit_counts_it(configuration: Configuration) -> None:
-    for each in (*configuration.quotas, *configuration.budgets):
+    allowances: list[Quota | Budget] = [*configuration.quotas, *configuration.budgets]
+    for each in allowances:
         if each.period and {each.tenant, each.capability, each.resource} <= {None, EACH}:
             detail = _("%(id)s would count the simulated work. Give it a tenant, a capability or a resource.")
             raise conflict("WOULD_BE_COUNTED", detail % {"id": each.id})

@@ -1,8 +1,10 @@
 """Replaying before and after, searching for the smallest limit, and telling only of the asker's tenants."""
 
+import gc
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from django.utils.translation import gettext_noop
@@ -22,9 +24,22 @@ from apps.kernel.schema import Entity, Published, Resource
 from apps.kernel.values import MAX_COUNT, NEVER
 
 _USUAL_REPLAYS_IN_A_SEARCH = 9
+_MANY_REQUESTS = 5000
 _NO_WORK = gettext_noop("No work met that limit in that period, so there is nothing to size it by.")
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Nearly all that a replay allocates stays alive, and looking through it took a quarter of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_collecting_seldom()
 def answer(
     question: Question, tenants: frozenset[str] | None, on_progress: Callable[[float], None]
 ) -> Answer:
@@ -72,6 +87,8 @@ class Runs:
         self._done, self._expected = 0, 2 + _USUAL_REPLAYS_IN_A_SEARCH * bool(question.search)
 
     def replay(self, configuration: Published, traffic: float) -> Played:
+        if len(self._recording.requests) > _MANY_REQUESTS:
+            gc.collect()  # the replay before this one
         replay = Replay(self._recording, self._opening, configuration, traffic, self._tenants)
         played = replay.run(lambda part: self._on_progress(min(0.99, (self._done + part) / self._expected)))
         self._done += 1

@@ -125,7 +125,7 @@ class Caller(Worker):
                 related[name] = other.admission
         if self.admission is None:
             ids = {name: related[name].id if name in related else None for name in _LINKS}
-            self.request = replace(self.request, **ids)  # type: ignore[arg-type]
+            self.request = replace(self.request, **ids)
         return tuple(related.values())
 
     def _withdraw(self) -> None:

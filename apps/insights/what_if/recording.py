@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db import connection
 from msgspec import Struct
+from msgspec.structs import replace
 
 from apps.admission import ledger, models
 from apps.insights.reports.spans import Span
@@ -19,7 +20,7 @@ from apps.kernel.requests import Report
 from apps.kernel.usage import Totals, UsageIndex, span_of
 from apps.kernel.values import MINUTE_MS, NEVER, SECOND_MS
 
-MOST_REQUESTS = 300_000
+MOST_REQUESTS = 250_000
 LEAD_IN_MS = 5 * MINUTE_MS
 """Replayed before the period, and not counted, so that it does not begin with every queue empty."""
 
@@ -103,12 +104,13 @@ def is_too_much(span: Span, traffic: float, tenants: frozenset[str] | None) -> b
 
 def read(span: Span, now: int, on_page: Callable[[], None]) -> Recording:
     requests: list[Request] = []
+    shared: dict[object, Any] = {}
     after, end = _id_at(span.start - LEAD_IN_MS), _id_at(span.end)
     while True:
         with connection.cursor() as cursor:
             cursor.execute(_PAGE, [after, end])
             rows = cursor.fetchall()
-        requests += [_request(_decode_admission(body), steps, now) for _id, body, steps in rows if steps]
+        requests += [_request(_slim(body, shared), steps, now) for _id, body, steps in rows if steps]
         on_page()
         if len(rows) < _READ_AT_ONCE:
             break
@@ -154,6 +156,18 @@ class Opening:
 
 def _id_at(at: int) -> str:
     return f"{max(0, at):012x}".ljust(32, "0")
+
+
+def _slim(body: str, shared: dict[object, Any]) -> Admission:
+    """Without what no decision reads, and with one copy of the parts that many have in common."""
+    admission = _decode_admission(body)
+    requirements = shared.setdefault(admission.request.requirements, admission.request.requirements)
+    references = admission.request.references if admission.is_booking else None
+    admission.request = replace(
+        admission.request, requirements=requirements, references=references, idempotency_key=None
+    )
+    admission.lines, admission.charged = shared.setdefault(admission.lines, admission.lines), None
+    return admission
 
 
 def _request(admission: Admission, steps: str, now: int) -> Request:

@@ -118,7 +118,13 @@ def charges(request: HttpRequest, actor: Actor) -> HttpResponse:
         note=_("A late report adds a line with the difference, at the time of the grant."),
     )
     back = Action(_("Usage"), wording.changed_address(request, url("usage")))
-    return show(request, _("Charges"), table, trail=[back])
+    return show(
+        request,
+        _("Charges"),
+        wording.simulated(actor, [report.filters.get("tenant", "")]),
+        table,
+        trail=[back],
+    )
 
 
 def headline(totals: list[Line]) -> Figures:

@@ -30,7 +30,8 @@ def test_from_the_edit_form_a_worker_answers_and_the_page_shows_it_by_itself(new
     with page.context.expect_page() as opened:
         page.get_by_role("button", name="What would it have done?").click()
     opened.value.get_by_role("button", name="Run the replay").click()
-    expect(opened.value.locator("tr", has_text="2 → 1")).to_contain_text("acme", timeout=60_000)
+    expect(opened.value.get_by_role("row", name="acme 5 2 → 1")).to_be_visible(timeout=60_000)
+    expect(opened.value.get_by_role("row", name="acme-api Calls at once 2 → 1")).to_be_visible()
     expect(opened.value.get_by_text("What a replay cannot know")).to_be_visible()
     with stack.orm():
         assert slots("acme-api") == 3
