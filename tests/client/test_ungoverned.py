@@ -17,7 +17,10 @@ def all_is_sent(client):
     return not client._engine().holds and not client._engine().outbox.is_busy
 
 
-def test_work_runs_in_an_outage_only_where_the_call_says_so_and_is_booked_once(site, relay, state_folder):
+def test_work_runs_in_an_outage_only_where_the_call_says_so_and_is_booked_once(
+    site, relay, state_folder, monkeypatch
+):
+    monkeypatch.setattr("capacity_client.hold._SETTLE_WAIT_S", 0.05)
     relay.go_down()
     with Client(relay.url, site.key, retry_for=0.1) as client:
         with client.admit(
@@ -104,6 +107,7 @@ def test_with_nowhere_to_store_it_a_booking_is_logged_and_still_sent(site, relay
 
 def test_a_refusal_a_throttled_key_or_a_passed_deadline_is_no_leave_to_run(site, relay, monkeypatch):
     monkeypatch.setattr("capacity_client.request._DEADLINE_SLACK_S", 0)
+    monkeypatch.setattr("capacity_client.hold._SETTLE_WAIT_S", 0.05)
     site.configure(budget="0.001")
     with Client(relay.url, site.key, retry_for=0.3) as client:
         work = client.admit(resource=site.resource, if_unreachable="run")(pytest.fail)
