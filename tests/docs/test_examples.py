@@ -56,20 +56,34 @@ def test_the_readmes_first_limit(stack):
     assert json.loads(answer)["decision"] == "ADMIT"
 
 
-def test_the_planners_calls_are_answered_as_shown(stack):
-    stack.apply(configuration_in("docs/concepts.md"))
-    planner, admission_id = stack.caller(stack.key("acme")), ""
-    examples = [code for _, code in blocks(text_of("docs/planner-api.md"), "http", "json")]
+@pytest.mark.parametrize(("page", "configured_by"), [("planner-api", "concepts"), ("plans", "plans")])
+def test_calls_are_answered_as_shown(stack, page, configured_by):
+    stack.apply(configuration_in(f"docs/{configured_by}.md"))
+    planner, ids = stack.caller(stack.key("acme")), {}
+    examples = [code for _, code in blocks(text_of(f"docs/{page}.md"), "http", "json")]
     assert examples
     for call, shown in zip(examples[::2], map(json.loads, examples[1::2]), strict=True):
-        line, _, body = call.partition("\n")
-        method, path = line.replace("{id}", admission_id).split()
-        answer = planner.request(method, path, body.encode() or None).json
+        line, _, body = re.sub(r"\{(\w+Id)\}", lambda name: ids[name[1]], call).partition("\n")
+        answer = planner.request(*line.split(), body.encode() or None).json
         assert abridged(answer, shown) == shown, answer
-        admission_id = answer.get("admissionId", admission_id)
+        ids.update(answer.get("admissions", [answer])[0])
 
 
-@pytest.mark.parametrize("page", ["health", "scheduling"])
+def test_the_python_example_of_a_plan_prints_what_its_comments_say(stack):
+    stack.apply(configuration_in("docs/plans.md"))
+    ((_, code),), printed, called = blocks(text_of("docs/plans.md"), "python"), [], []
+    names = {
+        "url": stack.url,
+        "key": stack.key("acme"),
+        "call_service": lambda resource, item: called.append(resource),
+        "print": lambda *values: printed.append(" ".join(map(str, values))),
+    }
+    exec(code, names)
+    assert printed == re.findall(r"  # (.*)", code)
+    assert called == ["compliance-api"] * 19
+
+
+@pytest.mark.parametrize("page", ["attention", "health", "llm", "scheduling"])
 def test_a_pages_configuration_applies(stack, page):
     assert "Applied" in stack.apply(configuration_in(f"docs/{page}.md"))
 

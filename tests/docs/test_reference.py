@@ -7,6 +7,7 @@ import pytest
 
 from apps.api.planner.bodies import Ask
 from apps.kernel.answers import Answer
+from apps.kernel.plans.shapes import Candidates, Claim, Replan
 from apps.kernel.requests import Report
 from apps.kernel.schema import Configuration
 from apps.kernel.simulation.workload import Workload
@@ -18,7 +19,7 @@ def fields_of(shape):
     return {name for each in components.values() for name in each.get("properties", ())}
 
 
-@pytest.mark.parametrize("shape", [Ask, Answer, Report, Configuration, Workload])
+@pytest.mark.parametrize("shape", [Ask, Answer, Report, Configuration, Workload, Candidates, Claim, Replan])
 def test_every_field_is_named(shape):
     named = set(re.findall(r"\w+", " ".join(map(text_of, PAGES))))
     assert fields_of(shape) - named == set()
