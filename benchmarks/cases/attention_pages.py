@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks import addresses, large, workload
+from benchmarks import large, workload
 from benchmarks.cases import pages
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench, seconds_of
@@ -52,7 +52,6 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 def _measure(bench: Bench, site: large.Large, webhook: int) -> Iterator[Figure]:
-    installation = site.stack.installation
     item = large.call(site.owner, "GET", f"/attention-items?objectId={QUOTA}")["results"][0]["id"]
     filters = ["", "?status=RESOLVED", "?status=SNOOZED", f"?tenant={workload.TENANT}"]
     in_admin = [
@@ -65,11 +64,6 @@ def _measure(bench: Bench, site: large.Large, webhook: int) -> Iterator[Figure]:
         *(f"/api/v1/events{each}" for each in ("", "?type=CIRCUIT_OPENED")),
         *(f"/api/v1/webhooks/{webhook}/deliveries{each}" for each in ("", "?status=FAILED")),
     ]
-    for who, username, api in (
-        ("platform admin", installation.admin_username, site.admin),
-        ("tenant's owner", large.OWNER_USERNAME, site.owner),
-    ):
-        browser = addresses.sign_in(installation.url, username, installation.admin_password)
-        bench.callback(browser.close)
+    for who, browser, api in pages.visitors(bench, site):
         yield from pages.timed(bench, f"Pages, {who}", browser, in_admin)
         yield from pages.timed(bench, f"API, {who}", api, in_api)

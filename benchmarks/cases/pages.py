@@ -21,20 +21,26 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 def measure(bench: Bench, site: large.Large) -> Iterator[Figure]:
-    installation = site.stack.installation
     reached: set[str] = set()
-    for who, username, api in (
-        ("platform admin", installation.admin_username, site.admin),
-        ("tenant's owner", large.OWNER_USERNAME, site.owner),
-    ):
+    for who, browser, api in visitors(bench, site):
         yield from timed(bench, f"API, {who}", api, addresses.of_api(api))
-        browser = addresses.sign_in(installation.url, username, installation.admin_password)
-        bench.callback(browser.close)
         pages = addresses.of_admin(browser)
         reached.update(pages.values())
         yield from timed(bench, f"Pages, {who}", browser, pages)
     for name in sorted(addresses.admin_routes().keys() - reached):
         yield Figure(f"No link opened admin:{name}", [0], "timed")
+
+
+def visitors(bench: Bench, site: large.Large) -> Iterator[tuple[str, httpx2.Client, httpx2.Client]]:
+    """Who each is, a browser in which they have signed in, and a client with their key."""
+    installation = site.stack.installation
+    for who, username, api in (
+        ("platform admin", installation.admin_username, site.admin),
+        ("tenant's owner", large.OWNER_USERNAME, site.owner),
+    ):
+        browser = addresses.sign_in(installation.url, username, installation.admin_password)
+        bench.callback(browser.close)
+        yield who, browser, api
 
 
 def timed(bench: Bench, group: str, client: httpx2.Client, found: Iterable[str]) -> Iterator[Figure]:

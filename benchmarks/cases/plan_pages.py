@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks import addresses, large, workload
+from benchmarks import large, workload
 from benchmarks.cases import pages
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench
@@ -15,17 +15,11 @@ REVIEWERS = "reviewers"
 
 def run(bench: Bench) -> Iterator[Figure]:
     site = large.installation(bench)
-    installation = site.stack.installation
     large.call(site.admin, "POST", "/resources", {"id": REVIEWERS, "type": "HUMAN"})
     plans = [_submit(site) for _ in range(PLANS)]
     page = f"/admin/plans/{plans[0]}/"
     in_admin = ["/admin/", "/admin/plans/", "/admin/reviews/", page, f"{page}items/?first={ITEMS // 2}"]
-    for who, username, api in (
-        ("platform admin", installation.admin_username, site.admin),
-        ("tenant's owner", large.OWNER_USERNAME, site.owner),
-    ):
-        browser = addresses.sign_in(installation.url, username, installation.admin_password)
-        bench.callback(browser.close)
+    for who, browser, api in pages.visitors(bench, site):
         yield from pages.timed(bench, f"Pages, {who}", browser, in_admin)
         yield from pages.timed(bench, f"API, {who}", api, ["/api/v1/plans"])
     for plan in plans:
