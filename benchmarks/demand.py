@@ -16,6 +16,8 @@ class Shape(NamedTuple):
     hourly_noise: float = 0.1
     daily_noise: float = 0.05
     incidents_a_week: float = 0
+    wander: float = 0
+    """A daily change of level that lasts."""
 
 
 def _office(day: int, hour: int) -> float:
@@ -32,6 +34,7 @@ SHAPES = {
     "growing 8% a week": Shape(lambda week, day, hour: 300 * 1.08 ** (week + day / 7) * _office(day, hour)),
     "busy weekends": Shape(lambda week, day, hour: (400 if day > 4 else 150) * (1.2 + math.sin(hour / 3.82))),
     "a few an hour": Shape(lambda week, day, hour: 2 + 10 * _office(day, hour)),
+    "wandering level": Shape(lambda week, day, hour: 500 * _office(day, hour), wander=0.04),
     "erratic": Shape(lambda week, day, hour: 500 * _office(day, hour), 0.4, 0.2, incidents_a_week=1),
 }
 
@@ -45,8 +48,10 @@ class Score(NamedTuple):
 
 def hours_of(shape: Shape, weeks: int, random: Random) -> list[float]:
     values: list[float] = []
+    level = 1.0
     for week, day in (divmod(each, 7) for each in range(7 * weeks)):
-        mood = random.lognormvariate(0, shape.daily_noise)
+        level *= random.lognormvariate(0, shape.wander)
+        mood = level * random.lognormvariate(0, shape.daily_noise)
         for hour in range(DAY_HOURS):
             mean = shape.mean(week, day, hour) * mood * random.lognormvariate(0, shape.hourly_noise)
             incident = 6 if random.random() < shape.incidents_a_week / WEEK_HOURS else 1

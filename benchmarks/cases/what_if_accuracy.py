@@ -70,7 +70,8 @@ async def _real_waits(url: str, key: str, trials: list[Trial]) -> list[float]:
 
 
 async def _p95_wait_ms(client: AsyncClient, trial: Trial) -> float:
-    random, waits_ms = Random(trial.seed), []
+    random = Random(trial.seed)
+    waits_ms: list[float] = []
 
     async def job(lasts_s: float) -> None:
         asked = time.monotonic()

@@ -3,7 +3,9 @@
 import uuid
 from datetime import timedelta
 
+from asgiref.sync import async_to_sync
 from django.contrib.auth.models import User
+from django.http import HttpResponse
 from django.test import Client
 from django.utils import timezone
 
@@ -55,11 +57,25 @@ def complete(answer):
     return process.run(job)
 
 
+class WholeClient(Client):
+    """Reads a streamed download to its end, so that it can be checked like any page."""
+
+    def request(self, **request):
+        reply = super().request(**request)
+        if not reply.streaming:
+            return reply
+
+        async def read():
+            return b"".join([chunk async for chunk in reply.streaming_content])
+
+        return HttpResponse(async_to_sync(read)(), headers=reply.headers)
+
+
 class Visitor:
     """Follows redirects, and submits a page's form with what it already holds."""
 
     def __init__(self, name=None, **headers):
-        self.client = Client(headers=headers)
+        self.client = WholeClient(headers=headers)
         if name:
             self.client.force_login(
                 User.objects.get(username=name), "django.contrib.auth.backends.ModelBackend"

@@ -1,6 +1,6 @@
 """An hourly series' next week: expected = level × the profile of that hour of the week.
 
-The level follows the weekly totals, with as much of their drift as stands out from the noise. An hour's
+The level smooths the daily totals, with as much of the weekly drift as stands out from the noise. An hour's
 profile is that of the same hour on similar days, plus as much of its own difference as stands out. The
 interval is the middle 80% of the errors that this method made on the latest weeks of the same series.
 """
@@ -16,8 +16,8 @@ DAY_HOURS, WEEK_HOURS = 24, 168
 MOST_WEEKS = 8
 FEWEST_DAYS = 3
 
-_CYCLES_TESTED = {WEEK_HOURS: 3, DAY_HOURS: 7}
-_WEIGHT_OF_THE_LATEST = 0.6
+_CYCLES_TESTED = {WEEK_HOURS: 6, DAY_HOURS: 7}
+_WEIGHTS_OF_A_DAY = (0.1, 0.3, 0.6, 0.9)
 _ERROR_GROWTH = 0.75
 """Errors grow as this power of the value: between counting noise (0.5) and a share of it (1)."""
 
@@ -86,7 +86,14 @@ def _fit(values: Sequence[float], places: Sequence[int], cycle: int) -> list[flo
         for place in range(cycle)
     ]
     profile = _pooled(shares) if cycle == WEEK_HOURS else [fmean(each) for each in shares]
-    level = _next_level(levels) / (fmean(profile) or 1)
+    days = [
+        (
+            sum(calm[start : start + DAY_HOURS]),
+            sum(profile[each] for each in places[start : start + DAY_HOURS]),
+        )
+        for start in range(0, len(calm), DAY_HOURS)
+    ]
+    level = _next_level(days, levels, cycle // DAY_HOURS)
     return [level * each for each in profile]
 
 
@@ -102,13 +109,20 @@ def _pooled(shares: list[list[float]]) -> list[float]:
     return profile
 
 
-def _next_level(levels: list[float]) -> float:
+def _next_level(days: list[tuple[float, float]], levels: list[float], days_a_cycle: int) -> float:
+    """`days` are each one's total and that of its profile. The weight that did best on them is used."""
     steps = [later - earlier for earlier, later in pairwise(levels)]
-    drift = _beyond_noise(fmean(steps), _variance_of_mean(steps)) if len(steps) > 1 else 0
-    level = levels[0]
-    for each in levels[1:]:
-        level = _WEIGHT_OF_THE_LATEST * each + (1 - _WEIGHT_OF_THE_LATEST) * (level + drift)
-    return max(0, level + drift)
+    drift = _beyond_noise(fmean(steps), _variance_of_mean(steps)) / days_a_cycle if len(steps) > 1 else 0
+    largest = max(usual for _total, usual in days) or 1
+
+    def smoothed(weight: float) -> tuple[float, float]:
+        level, misses = levels[0] - drift * (days_a_cycle + 1) / 2, 0.0
+        for total, usual in days:
+            miss = total - (level + drift) * usual
+            level, misses = level + drift + weight * miss / largest, misses + miss**2
+        return misses, level
+
+    return max(0, min(map(smoothed, _WEIGHTS_OF_A_DAY))[1] + drift * (days_a_cycle + 1) / 2)
 
 
 def _tamed(values: list[float], usual: float) -> list[float]:

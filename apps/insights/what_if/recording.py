@@ -20,7 +20,7 @@ from apps.kernel.requests import Report
 from apps.kernel.usage import Totals, UsageIndex, span_of
 from apps.kernel.values import MINUTE_MS, NEVER, SECOND_MS
 
-MOST_REQUESTS = 250_000
+MOST_REQUESTS = 200_000
 LEAD_IN_MS = 5 * MINUTE_MS
 """Replayed before the period, and not counted, so that it does not begin with every queue empty."""
 

@@ -134,7 +134,8 @@ def test_steady_load_raises_no_warning_even_at_full_use(past):
         name = f"api-{share}"
         create(ADMIN, "resource", id=name, type="API", capacity={"requestsPerMinute": 100})
         add_demand(name, {at: counted(60 * share, random) for at in hours_before(past.now)[:-2]})
-        add_demand(name, {past.now - back * MINUTE_MS: counted(share, random) for back in range(120)})
+        minutes = range(hours_before(past.now)[-2], past.now, MINUTE_MS)
+        add_demand(name, {at: counted(share, random) for at in minutes})
     advice.look_ahead(past.now), advice.watch_trends(past.now)
     assert (list(Item.objects.all()), announced()) == ([], [])
 
