@@ -88,7 +88,7 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
 def listing(title: str, shown: list[Admission], empty: str = "", paging: list[Action] | None = None) -> Table:
     rows = [
         [
-            with_note(to_admission(admission.id), admission.request.execution_id),
+            with_note(to_admission(admission.id), _part_of(admission)),
             when(admission.created_at),
             admission.tenant,
             admission.request.capability or words.some_of(_asked_for(admission), 3),
@@ -196,6 +196,11 @@ def _timeline(steps: list[Step]) -> Table:
     ]
     note = _("Steps in the middle are left out.") if len(rows) == MOST_STEPS else ""
     return Table(_("Timeline"), [_("Time"), _("What"), _("State"), _("Who")], rows, _("Nothing."), note=note)
+
+
+def _part_of(admission: kernel.Admission) -> str | None:
+    step = admission.step
+    return f"{step.step_id}: {step.item_id}" if step else admission.request.execution_id
 
 
 def _asked_for(admission: kernel.Admission) -> list[str]:

@@ -47,6 +47,8 @@ def budgets(actor: Actor) -> Table | None:
             ]
         )
     columns = [_("Budget"), _("Used"), _("Left, over the period"), _("At the pace so far"), _("Reopens")]
+    if not any(each.resets_at for each in fullest):  # With no period there is nothing to draw against.
+        columns, rows = columns[:2], [row[:2] for row in rows]
     return Table(
         _("Budgets burning down"),
         columns,
