@@ -145,3 +145,12 @@ def test_setting_the_clock_back_over_midnight_forgets_neither_days_spend(new_des
     assert desk.balance("cap").consumed == 2
     desk.pass_time(20 * MINUTE)
     assert desk.balance("cap").consumed == 3
+
+
+def test_a_waiter_whose_time_is_up_as_room_returns_is_told_of_the_limit_that_held_it(new_desk):
+    desk = new_desk(resources=[resource(capacity={"requestsPerSecond": 1})])
+    desk.ask("api")
+    waiter = desk.ask("api", max_wait_ms=1500)
+    desk.jump(2 * SECOND)
+    answer = desk.read(waiter)
+    assert (answer.decision, answer.reason, answer.limited_by.id) == ("DEFER", "RESOURCE_SATURATED", "api")

@@ -105,13 +105,16 @@ def _note_ending(
             work.admission_id = admission.id
             end_work(book, plan, item, index, "DECLINED", reason)
             plan.has_stale_admissions = True
-    elif work.admission_id != admission.id or work.state in ENDED:
+    elif work.state in ENDED:
         pass
-    elif state == "COMPLETED":
+    elif state == "COMPLETED" and not _is_being_retried(book, work):
+        # A late success spares a retry that has yet to start.
+        plan.has_stale_admissions |= work.admission_id != admission.id
         plan.progress.tallies[index].run_ms += admission.ended_at - admission.started_at
+        work.admission_id = admission.id
         end_work(book, plan, item, index, "COMPLETED", reason)
-    elif work.state == "READY":
-        pass  # A late word on an attempt that is to be made again anyway.
+    elif work.admission_id != admission.id or work.state == "READY":
+        pass  # A late word on an attempt that is, or is to be, made again anyway.
     elif state == "CANCELLED" and not admission.started_at and record.reason != WITHDRAWN:
         end_work(book, plan, item, index, "CANCELLED", record.detail.note if record.detail else None)
     elif state == "CANCELLED" or not admission.started_at:
@@ -127,6 +130,11 @@ def _note_ending(
             plan.set_state(item, index, "READY")
         else:
             end_work(book, plan, item, index, "FAILED", reason or record.reason or state)
+
+
+def _is_being_retried(book: Book, work: Work) -> bool:
+    latest = book.tickets.get(work.admission_id or "")
+    return bool(latest and latest.admission.started_at)
 
 
 def _return_to_its_place(book: Book, plan: Plan, item: Item, index: int, admission: Admission) -> None:

@@ -17,9 +17,12 @@ def blocker_of(ticket: Ticket, needs: list[Need], now: int) -> Meter | None:
 
 
 def waits_for(waiter: Ticket, now: int) -> Meter:
-    """What blocks the waiter, or else the first in its lane."""
+    """What blocks the waiter, or else the first in its lane. If room has just returned: what held it."""
     needs = waiter.hold.binding
-    return blocker_of(waiter, needs, now) or waiter.lane.parked_at or needs[0][0]
+    if blocker := blocker_of(waiter, needs, now) or waiter.lane.parked_at:
+        return blocker
+    verdict = waiter.admission.verdict
+    return next((meter for meter, _ in needs if verdict and meter.limit.name == verdict.limit), needs[-1][0])
 
 
 def refusal_of(needs: list[Need], now: int) -> Verdict | None:

@@ -109,6 +109,15 @@ def test_a_dead_workers_idempotent_step_is_tried_again(new_office):
     assert [(each.item_id, each.attempt) for each in (first, *office.claim())] == [("1", 1), ("1", 2)]
 
 
+def test_a_late_success_spares_the_retry(new_office):
+    office = new_office(api("a", 1), api("b"))
+    office.submit(chain(step("a", idempotent=True), "b"))
+    slow = office.claim(lease_ms=SECOND)
+    office.desk.pass_time(2 * SECOND)
+    office.finish(slow)
+    assert (names(office.claim()), office.desk.state("a").in_use) == (["1/b"], 0)
+
+
 @pytest.mark.parametrize(("outcome", "following"), [("SUCCESS", "1/b"), ("FAILURE", "1/a")])
 def test_any_other_waits_as_unknown_until_it_is_reconciled(new_office, outcome, following):
     office = new_office(api("a", 1), api("b"))
