@@ -1,7 +1,7 @@
 from celery import shared_task
 from celery.schedules import crontab
 
-from apps.admission import ledger
+from apps.admission import ledger, process
 from apps.insights.forecasts import advice
 from apps.insights.rollups import keeper
 from apps.insights.what_if import asking
@@ -42,6 +42,7 @@ def watch() -> None:
 def look_ahead() -> None:
     if keeper.catch_up(keeper.LONGEST_READ_SECONDS):
         advice.look_ahead(ledger.database_now())
+        process.stop()  # its copy of the open work is not needed for half an hour
 
 
 @shared_task(queue="slow")

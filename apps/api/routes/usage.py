@@ -96,7 +96,7 @@ class UsageLine(View, kw_only=True):
     currency: str
     cost: str
     estimated_cost: str
-    """The part of `cost` whose outcome is unknown, and which a late report may still correct."""
+    """The part of `cost` that nobody has confirmed, and which a late report may still correct."""
     requests: int
     input_tokens: int
     output_tokens: int

@@ -18,6 +18,7 @@ from apps.attention.models import Item
 from apps.audit.models import Event
 from apps.configuration import limits
 from apps.configuration.kinds import KINDS
+from apps.insights.compiled import current_catalog
 from apps.insights.forecasts import burn, demand, seasonal
 from apps.insights.models import Load
 from apps.insights.rollups.grains import DAY, MINUTE, Grain
@@ -46,7 +47,7 @@ def watch_trends(now: int) -> None:
 
 
 def look_ahead(now: int) -> None:
-    catalog = _catalog()
+    catalog = current_catalog()
     asked = _resources_asked(DAY, now - seasonal.MOST_WEEKS * 7 * DAY_MS, 2)
     _report(FORECAST, [*_shortages(catalog, asked, now), *_burning_out(catalog, catalog.allowances, now)])
 
@@ -60,14 +61,10 @@ def look_again(now: int) -> None:
         warned = Item.objects.filter(Exists(edited), is_live=True, cause__startswith=f"{FORECAST}{kind}/")
         for id_ in set(warned.values_list("object_id", flat=True)):
             if kind == "resource":
-                found = _shortages(_catalog(), [id_], now)
+                found = _shortages(current_catalog(), [id_], now)
             else:
-                found = _burning_out(_catalog(), [f"{kind.upper()}/{id_}"], now)
+                found = _burning_out(current_catalog(), [f"{kind.upper()}/{id_}"], now)
             _report(_cause(kind, id_), list(found))
-
-
-def _catalog() -> Catalog:
-    return live.look(lambda book: book.catalog)
 
 
 def _cause(kind: str, object_id: str) -> str:
@@ -89,7 +86,7 @@ def _limited(catalog: Catalog, resource_ids: list[str]) -> Iterator[ResourceRule
 
 
 def _rising(resource_ids: list[str], now: int) -> Iterator[Finding]:
-    for rules in _limited(_catalog(), resource_ids):
+    for rules in _limited(current_catalog(), resource_ids):
         if found := demand.rise(operator(), rules, now):
             yield _about(
                 rules.spec,

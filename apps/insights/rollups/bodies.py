@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from apps.admission import live
+from apps.insights.compiled import current_catalog
 from apps.kernel.admission import Admission, Lines
 from apps.kernel.catalog import Catalog
 from apps.kernel.limits import Selectors
@@ -99,7 +99,7 @@ class Uses:
 
     @cached_property
     def _catalog(self) -> Catalog:
-        return live.look(lambda book: book.catalog)
+        return current_catalog()
 
 
 def _uses(lines: Lines) -> tuple[Use, ...]:

@@ -26,7 +26,7 @@ def rules(scene):
         Rule("forecasts", VIEWERS),
         Rule("forecast", SEEN, [KINDS["resource"], "acme-api"]),
         Rule("forecast", SHARED, [KINDS["resource"], "shared-api"]),
-        Rule("forecast", SHARED, [KINDS["budget"], "cap"]),
+        Rule("forecast", SEEN, [KINDS["quota"], "acme-imposed"]),
         Rule("what_ifs", VIEWERS),
         Rule("what_if_add", VIEWERS),
         Rule("what_if", MANAGED, [scene.what_if.id]),
