@@ -70,7 +70,7 @@ class Process(ABC):
                 preexec_fn=on_parent_death(self.orphan_signal) if tied else None,
                 **how,
             )
-            self._pid_file.write_text(str(self._child.pid))
+            os.pwrite(lock, b"%10d\n" % self._child.pid, 0)  # in one write, so that no reader finds it empty
 
     @property
     def pid(self) -> int:
