@@ -32,6 +32,7 @@ from apps.console.forms.plain import FilterForm
 from apps.console.page import require, show
 from apps.console.pages.insights import wording
 from apps.console.pages.insights.chart import Chart, Series
+from apps.console.pages.ops.diagnosis import BANDS
 from apps.console.pages.raises import remedy
 from apps.console.vocabulary import value_name
 from apps.insights.reports import overload, strain
@@ -180,7 +181,7 @@ def _resources(
         [
             to_object("resource", each.resource_id),
             with_note(
-                badge(value_name(each.band), "good" if each.band == "NORMAL" else "bad"),
+                badge(*BANDS[each.band]),
                 _policy(policies.get(each.shedding_policy)),
             ),
             _time_in_bands(each),
@@ -218,7 +219,7 @@ def _policy(row: SheddingPolicy | None) -> str:
 
 
 def _time_in_bands(each: strain.Strain) -> str:
-    spent = ((value_name(band), words.rough_duration(ms)) for band, ms in each.time_in_band_ms.items() if ms)
+    spent = ((BANDS[band][0], words.rough_duration(ms)) for band, ms in each.time_in_band_ms.items() if ms)
     return format_html_join("", "<div>{}: {}</div>", spent)
 
 

@@ -220,7 +220,7 @@ def _answer(actor: Actor, question: Question, answer: Answer) -> Iterator[Block]
 
 def _plans(pairs: list[tuple[str, Results, Results]]) -> Table | None:
     def cells(results: Results) -> list[str]:
-        longest = "—" if results.longest_plan_ms is None else words.rough_duration(results.longest_plan_ms)
+        longest = _lasting(results.longest_plan_ms)
         return [words.number(results.plans), words.number(results.plans_finished), longest]
 
     rows = [
@@ -262,9 +262,16 @@ def _cells(results: Results) -> list[str]:
     cost = [wording.money_in(currency)(to_nanos(each)) for currency, each in results.cost.items()]
     return [
         *map(words.number, (results.requests, results.turned_away, results.missed_deadlines)),
-        *("—" if each is None else words.rough_duration(each) for each in waits),
+        *map(_lasting, waits),
         " + ".join(cost) or "—",
     ]
+
+
+def _lasting(ms: int | None) -> str:
+    """Whole seconds would hide the difference between two short waits."""
+    if ms is not None and SECOND_MS <= ms < 10 * SECOND_MS:
+        return f"{words.number(f'{ms / SECOND_MS:.1f}')} s"
+    return "—" if ms is None else words.rough_duration(ms)
 
 
 def _change(before: str, after: str) -> str:
