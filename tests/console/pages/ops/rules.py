@@ -13,7 +13,8 @@ def prepare(scene):
     create(admin, "resource", id="paused-api", type="API")
     live.govern(admin, lambda controls: controls.pause("paused-api", Order(reason="globex floods it")))
     for tenant in ("acme", "globex"):
-        create(admin, "pool", id=f"{tenant}-pool", resources=["paused-api", f"{tenant}-api"])
+        create(admin, "resource", id=f"{tenant}-spare", type="API", tenantScope="TENANT", tenant=tenant)
+        create(admin, "pool", id=f"{tenant}-pool", resources=["paused-api", f"{tenant}-spare"])
         orders.pause_caller(admin, tenant, f"{tenant}-bot", Order(reason=f"{tenant} loops"))
 
 
