@@ -1,7 +1,7 @@
 """A person taking a plan's HUMAN step, and saying yes or no.
 
-The kernel keeps a plan's submitter from reviewing it. A submitter is a key, so here that is extended to the
-people behind the key, as it is for the approval of a change.
+The kernel keeps a plan's submitter from reviewing it with a key. Here that is extended to the people behind
+the submitting key when they sign in, as it is for the approval of a change.
 """
 
 from collections.abc import Collection

@@ -84,6 +84,8 @@ class Caller(Struct, frozen=True):
     name: str = ""
     """For the audit trail."""
     only_reviews: bool = False
+    people: frozenset[str] = frozenset()
+    """For a key: the users who issued or rotated it."""
 
     def spans(self, tenant: str) -> bool:
         return self.tenants is None or tenant in self.tenants

@@ -22,6 +22,8 @@ class KeyAccess:
 
     actor_id: str
     name: str
+    users: frozenset[str]
+    """Who issued or rotated it."""
     role: Role
     tenants: frozenset[str] | None
     max_priority: Priority
@@ -44,6 +46,7 @@ def find(digests: Iterable[str]) -> dict[str, KeyAccess]:
         key.digest: KeyAccess(
             actor_id=key.actor_id,
             name=f"key {key}",
+            users=frozenset(each for each in key.people if each.startswith("user:")),
             role=cast(Role, key.role),
             tenants=_as_set(key.tenants),
             max_priority=cast(Priority, key.max_priority),

@@ -12,7 +12,7 @@ from apps.kernel.cells import SEPARATOR
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.plans.registry import Shelf
 from apps.kernel.plans.shapes import Claim
-from apps.kernel.problems import forbidden
+from apps.kernel.problems import Problem, forbidden
 from apps.kernel.requests import Caller
 from apps.kernel.ticket import Ticket
 from apps.kernel.values import RANK
@@ -70,10 +70,14 @@ def check_may_work(book: Book, caller: Caller, admission: Admission) -> None:
     if not is_review(book, admission):
         if caller.only_reviews:
             raise forbidden("A reviewer may work only on a plan's HUMAN steps.")
-    elif admission.step and admission.step.submitter == caller.actor:
-        raise forbidden("A plan's submitter cannot review it.")
+    elif admission.step and (plan := book.plans.find(admission.step.plan_id)) and plan.terms.is_own(caller):
+        raise own_review()
     elif caller.only_reviews and admission.holder != caller.actor:
         raise forbidden("A reviewer may work only on the steps that they have claimed.")
+
+
+def own_review() -> Problem:
+    return forbidden("A plan's submitter cannot review it, nor can a key that the same person issued.")
 
 
 def _shelves_for(book: Book, caller: Caller, claim: Claim) -> Iterator[dict[Ticket, None]]:
@@ -83,7 +87,7 @@ def _shelves_for(book: Book, caller: Caller, claim: Claim) -> Iterator[dict[Tick
             if (
                 claim.plan_id in (None, shelf.plan_id)
                 and _wants(caller, claim, shelf)
-                and not (shelf.is_review and plans.running[shelf.plan_id].terms.submitter == caller.actor)
+                and not (shelf.is_review and plans.running[shelf.plan_id].terms.is_own(caller))
                 and any(_is_in_scope(caller, each) for each in tickets)
             ):
                 yield tickets

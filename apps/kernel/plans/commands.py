@@ -15,7 +15,7 @@ from apps.kernel.plans.routes import ranked
 from apps.kernel.plans.shapes import MOST_ALTERNATIVES, Claim, PlanRequest, Replan
 from apps.kernel.plans.state import Plan
 from apps.kernel.plans.views import PlanView, view_of
-from apps.kernel.problems import conflict, forbidden, invalid, key_reused, not_found
+from apps.kernel.problems import conflict, invalid, key_reused, not_found
 from apps.kernel.requests import Caller
 
 _MOST_ROUTES = 2 * MOST_ALTERNATIVES
@@ -167,8 +167,8 @@ class PlanCommands:
             if step_id not in plan.index:
                 raise invalid("stepIds", f"There is no step {step_id!r} in this plan.")
         named = [plan.progress.tallies[plan.index[each]] for each in claim.step_ids or ()]
-        if named and plan.terms.submitter == caller.actor and all(each.is_review for each in named):
-            raise forbidden("A plan's submitter cannot review it.")
+        if named and plan.terms.is_own(caller) and all(each.is_review for each in named):
+            raise claims.own_review()
 
     def _under_way(self, caller: Caller, plan_id: str) -> Plan:
         plan = self.visible(caller, plan_id)

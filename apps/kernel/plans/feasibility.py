@@ -52,7 +52,9 @@ def draft(
         routes.append(in_order)
         tallies.append(Tally({"PENDING": request.size}, is_review=is_review))
     counted = replace(request, items=request.size)
-    terms = Terms(tenant, counted, "", caller.actor, caller.max_priority, book.now, routes)
+    terms = Terms(
+        tenant, counted, "", caller.actor, caller.max_priority, book.now, routes, people=caller.people
+    )
     plan = Plan(plan_id, terms, Progress(tallies))
     plan.item_ids = None if isinstance(request.items, int) else request.items
     currencies = {each for step in outlook_of(book, plan).steps for each in step.costs}

@@ -102,6 +102,11 @@ class Terms(Struct, array_like=True):
     estimated_step_ms: list[int | None] = []
     bottleneck: tuple[str, str, str] | None = None
     """The resource, the step and the name of the limit."""
+    people: frozenset[str] = frozenset()
+    """Behind the submitter."""
+
+    def is_own(self, caller: Caller) -> bool:
+        return caller.actor == self.submitter or not self.people.isdisjoint(caller.people)
 
 
 class Progress(Struct, array_like=True):

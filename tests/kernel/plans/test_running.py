@@ -307,6 +307,13 @@ class TestReviews:
         office.desk.pass_time(SECOND)
         assert refusal(office.desk.reconcile, taken) == 403
 
+    def test_nor_can_another_key_of_the_same_person(self, office):
+        first, second = (Caller(key, people=frozenset(["user:1"])) for key in ("key:a", "key:b"))
+        office.submit(self.STEPS, caller=first)
+        office.finish(office.claim())
+        assert office.claim("review", caller=second) == []
+        assert refusal(office.desk.complete, *office.claim("review"), caller=second) == 403
+
     def test_a_reviewer_touches_no_other_work(self, office):
         office.submit(self.STEPS, 2)
         assert office.claim("draft", caller=REVIEWER) == []
