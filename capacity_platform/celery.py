@@ -18,7 +18,7 @@ warnings.filterwarnings("ignore", "You're running the worker with superuser priv
 SCHEDULE: dict[str, dict[str, Any]] = {
     "keep-time": {
         "task": "apps.admission.tasks.keep_time",
-        "schedule": 1.0,
+        "schedule": 2.0,
         "options": {"expires": 2, "queue": "turns"},
     },
     "prune-audit": {

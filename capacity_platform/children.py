@@ -16,7 +16,6 @@ CODE_FOLDER = Path(__file__).resolve().parent.parent
 
 _CELERY = ("celery", "--quiet", "--app", "capacity_platform.celery")
 _CELERY_ENVIRONMENT = {
-    "CAPACITY_DATABASE_POOL_SIZE": "0",
     "CELERY_SKIP_CHECKS": "1",
     "CELERY_BROKER_URL": "",  # another project's value would win over REDIS_URL
 }
@@ -66,7 +65,8 @@ def _worker(folder: DataFolder, queue: Queue) -> Child:
     arguments = [*_CELERY, "worker", f"--queues={queue.name}", f"--hostname={queue.name}@%h"]
     arguments += [f"--pool={queue.pool}", f"--concurrency={queue.concurrency}"]
     arguments += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    child = Child(f"worker-{queue.name}", folder, arguments, _CELERY_ENVIRONMENT)
+    environment = _CELERY_ENVIRONMENT | {"CAPACITY_DATABASE_POOL_SIZE": str(queue.kept_connections)}
+    child = Child(f"worker-{queue.name}", folder, arguments, environment)
     child.niceness = queue.niceness
     return child
 

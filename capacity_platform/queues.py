@@ -8,11 +8,13 @@ class Queue(NamedTuple):
     pool: str
     concurrency: int
     niceness: int
+    kept_connections: int = 0
+    """With none, each task connects afresh, which costs PostgreSQL more than a short task does."""
 
 
 QUEUES = (
     Queue("turns", "solo", 1, 0),  # one process, so one cache to keep up to date
-    Queue("default", "threads", 4, 5),
+    Queue("default", "threads", 4, 5, kept_connections=4),
     Queue("deliveries", "threads", 8, 5),  # waits for other people's servers
     Queue("slow", "prefork", 2, 15),  # computes for minutes
 )

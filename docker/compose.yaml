@@ -34,7 +34,7 @@ services:
     image: postgres:17
     restart: unless-stopped
     shm_size: 256mb
-    command: [postgres, -c, shared_buffers=256MB, -c, max_wal_size=2GB, -c, autovacuum_naptime=15s, -c, jit=off]
+    command: [postgres, -c, shared_buffers=256MB, -c, max_wal_size=2GB, -c, autovacuum_naptime=30s, -c, jit=off]
     environment:
       POSTGRES_USER: capacity
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Choose a password for PostgreSQL}

@@ -10,7 +10,8 @@ import psutil
 from benchmarks.figures import Figure
 from benchmarks.harness import Bench, Stack, over_http
 
-SETTLE_S = 8
+SETTLE_S = 35
+"""Until autovacuum has been over the new database."""
 
 
 def run(bench: Bench) -> Iterator[Figure]:

@@ -24,7 +24,7 @@ TUNING = {
     "max_wal_size": "2GB",  # fewer checkpoints, so fewer whole pages in the log
     "min_wal_size": "256MB",  # a commit into a recycled file flushes no metadata
     "checkpoint_timeout": "15min",
-    "autovacuum_naptime": "15s",  # a few rows are rewritten at every turn
+    "autovacuum_naptime": "30s",  # a few rows are rewritten at every turn; but each round costs idle CPU
     "random_page_cost": "1.1",
     "jit": "off",
     "timezone": "UTC",
