@@ -38,8 +38,8 @@ def test_the_promises_hold_through_one_fault_of_every_kind(history):
     assert seen >= {"ADMITTED", "QUEUED", "DEFERRED", "REJECTED", "COMPLETED", "CANCELLED", "UNKNOWN"}
 
 
-def test_control_it_fails_when_processes_ignore_each_others_turns(servers, migrated):
-    assert 1 in breaches(short_run(servers, 0, 600, without="catching-up"))
+def test_control_it_fails_when_refusals_leave_no_record(servers, migrated):
+    assert 5 in breaches(short_run(servers, 0, 400, without="records-of-refusals"))
 
 
 def with_records(history, change):
