@@ -1,5 +1,6 @@
 """What every planner route does around its own work: check the key, read the body, write the answer."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any
@@ -12,11 +13,13 @@ from apps.admission.keyring import Key
 from apps.admission.runner import Runner
 from apps.api.protection.call_rate import count_call
 from apps.api.protection.open_calls import MOST_PLANNER_CALLS, OpenCall, OpenCalls
+from apps.api.protection.refusals import Refusals
 from apps.kernel.answers import Answer
 from apps.kernel.problems import Problem, forbidden, invalid, not_found, unauthenticated
 
 _encode = msgspec.json.Encoder().encode
 _open_calls = OpenCalls(MOST_PLANNER_CALLS)
+_refusals = Refusals()
 
 
 class ProblemBody(msgspec.Struct, omit_defaults=True):
@@ -136,6 +139,8 @@ def problem_headers(problem: Problem) -> list[tuple[bytes, bytes]]:
 
 
 async def send_problem(send: Send, problem: Problem) -> None:
+    if delay_seconds := _refusals.delay_seconds():
+        await asyncio.sleep(delay_seconds)
     await _send(send, problem.status, problem_headers(problem), _encode(ProblemBody.of(problem)))
 
 
