@@ -16,7 +16,9 @@ def fresh(name):
 class Api(Caller):
     def request(self, method, path, body=None, headers=None):
         path = path.removeprefix(self.url)
-        return super().request(method, path if path.startswith("/api") else f"/api/v1{path}", body, headers)
+        return super().request(
+            method, path if path.startswith(("/api", "/metrics")) else f"/api/v1{path}", body, headers
+        )
 
     def patch(self, path, body, headers=None):
         return self.request("PATCH", path, body, headers)

@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from apps.api.routing import all_routes, path_of
 from apps.configuration.kinds import KINDS, LISTED
+from apps.insights.rollups import keeper
 from tests.api import access_rules
 from tests.api.access_rules.people import member
 from tests.api.access_rules.raises import open_request
@@ -34,7 +35,7 @@ def queries(company, caller, method, path, body=None):
         path,
         reply.content,
     )
-    return len(made)
+    return sum("insights_progress" not in each["sql"] for each in made)  # it is also saved as time passes
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,8 @@ def test_reading_more_rows_makes_no_more_queries(company):
     counts = []
     for count in (1, 4):
         add_rows(company, count)
+        with company.stack.orm():
+            keeper.require_complete()  # as Celery would have
         callers = {"admin": company.admin, "owner": company.owner}
         counts.append(
             {
