@@ -35,7 +35,7 @@ def queries(company, caller, method, path, body=None):
         path,
         reply.content,
     )
-    return sum("insights_progress" not in each["sql"] for each in made)  # it is also saved as time passes
+    return len(made)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,9 @@ def company(stacks):
         yield Company(stack)
 
 
-def test_reading_more_rows_makes_no_more_queries(company):
+def test_reading_more_rows_makes_no_more_queries(company, monkeypatch):
+    # A report first rolls up whatever has happened meanwhile, which depends on the time and not on the rows.
+    monkeypatch.setattr(keeper, "require_complete", lambda: None)
     paths = [
         f"{route.path.replace('{id}', company.own)}?{access_rules.rule_for(route)(company).query}"
         for route in READS
@@ -56,7 +58,7 @@ def test_reading_more_rows_makes_no_more_queries(company):
     for count in (1, 4):
         add_rows(company, count)
         with company.stack.orm():
-            keeper.require_complete()  # as Celery would have
+            assert keeper.catch_up(60)
         callers = {"admin": company.admin, "owner": company.owner}
         counts.append(
             {
