@@ -25,6 +25,8 @@ class Server(uvicorn.Server):
         # What was imported lives for ever; without this, each full collection pauses to walk through it.
         gc.collect()
         gc.freeze()
+        # Above what the calls of one turn allocate, so that they are gone before a collection can age them.
+        gc.set_threshold(10_000)
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_A_SWEEP == 0:

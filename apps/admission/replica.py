@@ -2,8 +2,10 @@
 
 import gc
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from operator import attrgetter
 from typing import Self
 
 from apps.admission import ledger
@@ -17,6 +19,8 @@ from apps.kernel.admission import OPEN, Admission
 from apps.kernel.kernel import Kernel
 from apps.kernel.plans.state import Plan, StoredPlan
 from apps.kernel.reconfiguration import reconfigure
+
+_MANY_OPEN = 5000
 
 
 class Replica:
@@ -46,14 +50,10 @@ class Replica:
         await keyring.refresh()
         now = max(reading.clock, reading.head.written_at)
         replica = cls(Kernel(configuration, now, secrets.randbits(64)), reading.head, orm, keyring)
-        reading.changed.sort(key=lambda admission: admission.arrival)
-        # The collector would walk the growing heap again and again, for a third of the time.
-        gc.collect()
-        gc.disable()
-        try:
+        # A tenant's waiters touch the same meters, so taking them together keeps those in the CPU's cache.
+        reading.changed.sort(key=attrgetter("tenant", "arrival"))
+        with _without_collections() if len(reading.changed) > _MANY_OPEN else nullcontext():
             replica.catch_up(reading)
-        finally:
-            gc.enable()
         await replica.sum_ahead()
         return replica
 
@@ -118,3 +118,16 @@ class Replica:
         self.by_key.clear()
         self.book.plans.recalled.clear()
         self.plans_by_key.clear()
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The cycle collector would walk a growing heap again and again, and the whole of it afterwards."""
+    gc.unfreeze()
+    gc.collect()  # An earlier replica goes first.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -71,6 +71,7 @@ class Lanes:
             meter.contest.leave(place, amount)
             if not meter.contest.size:
                 self._emptied[meter.contest] = None
+        del ticket.place  # It points back at the ticket, which only the cycle collector could then free.
 
     def reorder(self, ticket: Ticket, now: int) -> None:
         """Move a waiter whose priority or age has changed."""
