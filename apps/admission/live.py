@@ -189,6 +189,8 @@ def reprioritise(caller: Caller, admission_id: str, priority: Priority, reason: 
 
 
 def reconcile(caller: Caller, admission_id: str, report: Report) -> Answer:
+    # A report built in code has been through no check, and one that cannot be read back must not be stored.
+    msgspec.json.decode(msgspec.json.encode(report), type=Report)
     return _command(admission_id, lambda replica: replica.kernel.reconcile(caller, admission_id, report))
 
 

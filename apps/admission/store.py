@@ -220,7 +220,8 @@ class Store:
     async def _reading(self) -> Reading:
         await self._cursor.set_result(-1)
         row = await self._cursor.fetchone()
-        assert row
+        if row is None:  # A snapshot from before a restore sees its new tables empty.
+            raise psycopg.OperationalError("The database has been restored meanwhile.")
         changed, cells, named = row[9:]
         return Reading(
             Head(*row[:6]),

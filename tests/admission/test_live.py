@@ -5,7 +5,7 @@ from apps.admission import live
 from apps.admission.models import Head, Record
 from apps.configuration import published
 from apps.kernel.problems import Problem
-from apps.kernel.requests import Caller
+from apps.kernel.requests import Caller, Report
 from apps.kernel.schema import Configuration
 from tests.kernel.desk import ANYONE, request_of
 
@@ -68,3 +68,10 @@ def test_an_operators_reprioritising_and_cancelling_are_recorded(site):
             with pytest.raises(Problem) as raised:
                 change(caller, id, *more)
             assert raised.value.status == status
+
+
+def test_a_report_that_could_not_be_read_back_is_never_stored(site):
+    lost = site.run("api", outcome="TIMEOUT")
+    with pytest.raises(msgspec.ValidationError):
+        live.reconcile(ANYONE, lost.admission_id, Report(reason=""))
+    assert live.read(ANYONE, lost.admission_id).state == "UNKNOWN"

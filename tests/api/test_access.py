@@ -110,7 +110,10 @@ def check_stranger(company, stranger, route, attempt):
         unknown = unknown_like(known)
         control = send(stranger, route, attempt, swap=(known, unknown))
         assert status in (400, 403, 404), reply
-        assert (reply.status, text_of(reply).replace(known, unknown)) == (control.status, text_of(control))
+        assert (reply.status, re.sub(rf"\b{known}\b", unknown, text_of(reply))) == (
+            control.status,
+            text_of(control),
+        )
 
 
 def test_a_route_without_a_rule_is_noticed():

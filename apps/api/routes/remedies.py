@@ -73,7 +73,8 @@ def close_circuit_from_item(call: Call, id: str, body: Resume) -> OpenedItem:
 
 @api("POST", f"{ONE}/reconcile", "Say how one of its admissions really ended", role="reviewer")
 def reconcile_from_item(call: Call, id: str, body: ReconcileRemedy) -> OpenedItem:
-    report = Report(**{name: getattr(body, name) for name in Report.__struct_fields__})
+    # The reason is the item's, and may be empty or run over lines, which a report's may not.
+    report = Report(**{name: getattr(body, name) for name in Report.__struct_fields__ if name != "reason"})
 
     def reconcile(item: Item) -> None:
         remedies.reconcile(call.actor, item, body.admission_id, report, reason=body.reason)

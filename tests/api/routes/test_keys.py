@@ -17,6 +17,8 @@ def assert_refused_everywhere(planner, company, admission):
     """With bodies that would be accepted, since a process may check a key it knows only in the turn."""
     ask = {"requirements": [{"resourceId": company.own}]}
     bodies = {"admissions": ask, "batch": {"operations": []}, "waits": {"admissionIds": [admission]}}
+    plan, again = {"steps": [{"id": "only", **ask}]}, {"failedStep": "only", "alternatives": [ask]}
+    bodies |= {"plans": plan, "evaluate": {"candidates": [plan]}, "replan": again}
     for route in PLANNER_ROUTES:
         path = route.path.replace("admissions/{id}", f"admissions/{admission}").replace("{id}", company.cap)
         reply = planner.request(route.method, path, bodies.get(path.rpartition("/")[2]))

@@ -65,7 +65,8 @@ def test_an_admission_is_found_by_id_key_or_execution_and_explains_itself(scene)
     assert "Binds shared-api Calls at once 2 5 4 1 No room" in Visitor("admin").open(address).text
 
 
-def test_a_dry_run_shows_the_limit_that_binds_and_stores_nothing(scene):
+def test_a_dry_run_shows_the_limit_that_binds_and_stores_nothing(world):
+    admit("acme"), admit("acme")
     stored = Admission.objects.count()
     teammate = Visitor("teammate").open("/admin/try/?resource=shared-api")
     teammate.press("", {"requirements[0].quantity": "101"})

@@ -7,7 +7,7 @@ from tests.console.scene import admit, complete
 
 def prepare(scene):
     for tenant, resource in (("acme", "acme-vault"), ("globex", "globex-api")):
-        complete(admit(tenant, resource, userId=f"{tenant}-user", executionId=f"{tenant}-run"))
+        complete(admit(tenant, resource, userId=f"{tenant}-user", executionId=f"{tenant}-done"))
     keeper.require_complete()
     owner = scene.world.owner
     scene.what_if = asking.ask(owner, asking.question(owner, None, None, 2))
