@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 from starlette.datastructures import URL
@@ -23,6 +23,8 @@ from apps.kernel.schema import Shape
 
 _MOST_REHEARSALS_WAITING = 4
 """Past that, plans are answered from the forecast alone."""
+_LONG_BODY_BYTES = 64 * 1024
+_Result = TypeVar("_Result")
 _stage = ThreadPoolExecutor(1, "capacity-rehearsal")
 _rehearsing: set["asyncio.Future[Any]"] = set()
 
@@ -40,8 +42,9 @@ class Items(Struct):
 
 async def evaluate(call: Call) -> Evaluation:
     call.require_role(*commands.PLANNING)
-    asked, caller, tenant = bodies.read(call.body, shapes.Candidates), call.key.caller, call.tenant()
-    requests = evaluation.checked(asked)
+    caller, tenant = call.key.caller, call.tenant()
+    asked = await _aside(call, lambda: bodies.read(call.body, shapes.Candidates))
+    requests = await _aside(call, lambda: evaluation.checked(asked))
     took_ms = await _rehearse(call, tenant, requests)
     job = Job(
         lambda each: evaluation.evaluate(each.book, caller, tenant, asked, took_ms), call.key, only_reads=True
@@ -52,9 +55,11 @@ async def evaluate(call: Call) -> Evaluation:
 
 async def submit(call: Call) -> PlanView:
     call.require_role(*commands.PLANNING)
-    request, tenant = bodies.read(call.body, shapes.PlanRequest), call.tenant()
-    request = commands.with_header_key(request, call.header(b"Idempotency-Key"))
-    shapes.check(request)
+    tenant, header_key = call.tenant(), call.header(b"Idempotency-Key")
+    request = commands.with_header_key(
+        await _aside(call, lambda: bodies.read(call.body, shapes.PlanRequest)), header_key
+    )
+    await _aside(call, lambda: shapes.check(request))
     (took_ms,) = await _rehearse(call, tenant, {"": request})
     return await _view(call, jobs.submit(call.key.caller, tenant, request, took_ms, call.key))
 
@@ -115,6 +120,11 @@ async def _steer(call: Call, command: Callable[..., PlanView]) -> PlanView:
 async def _view(call: Call, job: Job) -> PlanView:
     view: PlanView = await call.runner.submit(job)
     return view
+
+
+async def _aside(call: Call, work: Callable[[], _Result]) -> _Result:
+    """A long list of items is read on a thread, so that turns go on meanwhile."""
+    return await asyncio.to_thread(work) if len(call.body) > _LONG_BODY_BYTES else work()
 
 
 async def _rehearse(call: Call, tenant: str, requests: dict[str, shapes.PlanRequest]) -> list[int | None]:
