@@ -53,6 +53,9 @@ def _outdated(book: Book, previous: Catalog, catalog: Catalog) -> list[Ticket]:
     }
     recast = {name for name, each in previous.capabilities.items() if catalog.capabilities.get(name) != each}
     are_options_edited = bool(reshaped) or catalog.pools != previous.pools
+    is_anyone_gone = not previous.weights.keys() <= catalog.weights.keys()
+    if not (are_options_edited or recast or is_anyone_gone) and _counts_the_same(previous, catalog):
+        return []
     is_outdated: dict[tuple[object, bool], bool] = {}
     found = []
     for ticket in book.tickets.values():
@@ -77,6 +80,20 @@ def _outdated(book: Book, previous: Catalog, catalog: Catalog) -> list[Ticket]:
         if is_outdated[key]:
             found.append(ticket)
     return found
+
+
+def _counts_the_same(previous: Catalog, catalog: Catalog) -> bool:
+    """Whether only amounts differ, so that all work needs the meters that it did. No resource has gone."""
+    before, after = list(previous.allowances.values()), list(catalog.allowances.values())
+    for resource_id, rules in catalog.resources.items():
+        if (earlier := previous.resources.get(resource_id)) is None:
+            return False  # Running work may hold it from before it was retired.
+        if earlier is not rules:
+            before += earlier.limits
+            after += rules.limits
+    return [(each.identity, each.enforced) for each in before] == [
+        (each.identity, each.enforced) for each in after
+    ]
 
 
 def _meters(hold: Hold) -> list[Meter]:
