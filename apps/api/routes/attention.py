@@ -85,7 +85,8 @@ class ItemNote(View):
     @classmethod
     def of(cls, note: Note) -> "ItemNote":
         fields = {name: getattr(note, name) for name in cls.__struct_fields__}
-        return cls(**fields | {"actor_name": note.actor_name or None})
+        fields["actor_name"] = note.actor_name or None
+        return cls(**fields)
 
 
 def _with_severity(rows: QuerySet[Item], names: tuple[str, ...]) -> QuerySet[Item]:

@@ -110,7 +110,8 @@ class StoredDelivery(View):
         fields = {name: getattr(delivery, name) for name in cls.__struct_fields__}
         due_at = delivery.due_at if delivery.status == Delivery.Status.PENDING else None
         body = msgspec.Raw(delivery.body)
-        return cls(**fields | {"status": str(delivery.status), "due_at": due_at, "body": body})
+        fields.update(status=str(delivery.status), due_at=due_at, body=body)
+        return cls(**fields)
 
 
 def _fields(receiver: Receiver) -> dict[str, Any]:
