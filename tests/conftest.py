@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 
 import django
@@ -22,6 +23,9 @@ BROWSER_LOOP = pytest.StashKey()
 def pytest_configure(config):
     if settings.configured:
         raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE, or the tests would use your real database.")
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        # A shell's background job ignores Ctrl-C, and so would every program that a test interrupts.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("numprocesses", None):
         return  # this process only hands tests to workers, which inherit its environment
     folder = config.stash[FOLDER] = temporary_folder()
