@@ -67,7 +67,9 @@ def _balances(book: Book, limits: list[Limit]) -> Iterator[str | None]:
 
 def _unrecorded_states() -> Iterator[str]:
     """Slots and reserved amounts are sums of the open admissions, so those must be as the records say."""
-    last_state = Record.objects.filter(admission_id=OuterRef("id")).order_by("-number").values("state")[:1]
+    # By the bare number, a table with no statistics yet would be walked from its end for each admission.
+    latest_first = Record.objects.filter(admission_id=OuterRef("id")).order_by((F("number") + 0).desc())
+    last_state = latest_first.values("state")[:1]
     rows = Admission.objects.annotate(recorded=Subquery(last_state)).order_by()
     for admission_id, state, recorded in rows.exclude(recorded=F("state")).values_list(
         "id", "state", "recorded"
