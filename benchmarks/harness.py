@@ -62,6 +62,13 @@ class Stack:
             if not wait_until(is_ready, 120):
                 raise WrongAnswer("It did not become ready.")
 
+    def await_roll_ups(self) -> None:
+        """Until the workers have added up what was done, they take CPU from whatever is measured next."""
+        with self.connect() as connection:
+            done = "SELECT FROM admission_head, insights_progress WHERE record_number >= number"
+            if not wait_until(lambda: connection.execute(done).rowcount, 900, every=0.25):
+                raise WrongAnswer("The roll-ups did not catch up.")
+
     def stored_bytes(self) -> int:
         """Tables and indexes as they lie on disk, dead rows included."""
         with self.connect() as connection:

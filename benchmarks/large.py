@@ -15,7 +15,6 @@ import httpx2
 from benchmarks import workload
 from benchmarks.harness import Bench, Stack, seconds_of
 from benchmarks.load import WrongAnswer
-from capacity_platform.processes import wait_until
 
 TENANTS = [workload.TENANT, *(f"tenant-{number:03}" for number in range(1, 1000))]
 SHARED = [*workload.RESOURCES, *(f"shared-{number:03}" for number in range(996))]
@@ -49,15 +48,8 @@ def installation(bench: Bench) -> Large:
     bench.callback(large.admin.close)
     bench.callback(large.owner.close)
     fill(large, ADMISSIONS // 10 if bench.quick else ADMISSIONS)
-    large.roll_up_seconds = seconds_of(lambda: await_roll_ups(large))
+    large.roll_up_seconds = seconds_of(stack.await_roll_ups)
     return large
-
-
-def await_roll_ups(large: Large) -> None:
-    with large.stack.connect() as connection:
-        done = "SELECT FROM admission_head, insights_progress WHERE record_number >= number"
-        if not wait_until(lambda: connection.execute(done).rowcount, 900, every=0.25):
-            raise WrongAnswer("The roll-ups did not catch up.")
 
 
 def connect(stack: Stack) -> Large:

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from http import HTTPStatus
 from time import monotonic
+from typing import Any, cast
 
 import msgspec
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -22,13 +23,44 @@ CROWDED_PATIENCE_SECONDS = 1
 _CROWDED = 0.9
 
 
+class PairedWrites:
+    """A transport that sends an answer's head with its body. Apart, they wake the caller twice."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._held = b""
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._held:
+            self._held += data
+            self._flush()
+        else:
+            self._held = data
+            self._call_soon(self._flush)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._held:
+            data, self._held = self._held, b""
+            if not self.is_closing():
+                self._transport.write(data)
+
+
 class Connection(HttpToolsProtocol):
     _unparsed_bytes = 0
     _awaited: tuple[object, int] | None = None
     _awaited_since = 0.0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        super().connection_made(cast(asyncio.Transport, PairedWrites(transport)))
         if len(self.connections) > MOST_CONNECTIONS:
             self._refuse(overloaded())
 

@@ -5,21 +5,23 @@ It also starts without those that follow its socket's descriptor on the command 
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 from unittest import mock
 
 import msgspec
-import psycopg
 from starlette.types import Receive, Scope, Send
 
 from capacity_platform import asgi, web
 
 # isort: split
 from apps.admission import statements
+from apps.admission.pipeline import Pipeline
 from apps.admission.replica import Replica
-from apps.admission.store import Reading
+from apps.admission.store import Head, Reading, Store
 from apps.configuration import published
 from apps.kernel.admission import Admission
+from apps.kernel.book import Book
 from apps.kernel.clockwork import Clockwork
 from apps.kernel.journal import Journal
 from apps.kernel.kernel import Kernel
@@ -45,10 +47,9 @@ def ignore_other_processes(catch_up: Real, replica: Replica, reading: Reading) -
     catch_up(replica, reading._replace(changed=[], cells=[]))
 
 
-def leave_uncommitted(execute: Real, cursor: object, query: object, *arguments: Any, **named: Any) -> Any:
-    if isinstance(query, bytes) and b'"tenant":' in query:  # a turn that writes an admission
-        query = query.removesuffix(b"; COMMIT")
-    return execute(cursor, query, *arguments, **named)
+async def leave_uncommitted(commit: Real, store: Store, head: Head, book: Book) -> None:
+    with skipped(Pipeline, "send") if book.journal.admissions else nullcontext():
+        await commit(store, head, book)
 
 
 def forget_keys(recall: Real, replica: Replica, admissions: list[Admission]) -> None:
@@ -78,9 +79,9 @@ def keep_first_configuration(load: Real, previous: Published | None) -> Any:
 
 
 GUARDS = {
-    "lock": mock.patch.object(statements, "LOCK", b"BEGIN; SET LOCAL lock_timeout = 0;"),
+    "lock": mock.patch.object(statements, "LOCK", (b"BEGIN", b"SET LOCAL lock_timeout = 0")),
     "catching-up": around(Replica, "catch_up", ignore_other_processes),
-    "commit": around(psycopg.AsyncCursor, "execute", leave_uncommitted),
+    "commit": around(Store, "commit", leave_uncommitted),
     "idempotency-keys": around(Replica, "recall", forget_keys),
     "remembering-reports": around(Kernel, "complete", forget_earlier_report),
     "late-corrections": skipped(Lifecycle, "correct"),

@@ -7,7 +7,7 @@ FROZEN_AFTER_SECONDS = 5
 CLAIMS = ""
 """In place of a tenant: the key is a claim's."""
 
-LOCK = b"BEGIN ISOLATION LEVEL READ COMMITTED; EXECUTE lock_head;"
+LOCK = (b"BEGIN ISOLATION LEVEL READ COMMITTED", b"EXECUTE lock_head")
 
 _OPEN = "state IN ('QUEUED', 'OFFERED', 'ADMITTED')"
 _CELL = "'[' || to_json(key) || ',' || expires_at || ',' || value || ']'"
@@ -79,83 +79,91 @@ SELECT string_agg(body, ',') FROM (
     SELECT (SELECT body FROM admission_plan WHERE id = i::uuid) FROM json_array_elements_text($2) i
 ) named;
 
-PREPARE write_plans(json, json) AS
+-- $1: the plans. $2: a line for each, with its listed ids or null. $3: the items that have ended.
+PREPARE write_plans(json, text, json) AS
 WITH plans AS (
     INSERT INTO admission_plan (
         id, created_at, ended_at, tenant, state, is_at_risk, idempotency_key, item_ids, body
     )
     SELECT id, {_time("created_at")}, {_time("nullif(ended_at, 0)")}, tenant, state, is_at_risk, key,
-        item_ids::text, body::text
-    FROM json_to_recordset($1) AS p(
-        id uuid, created_at bigint, ended_at bigint, tenant text, state text, is_at_risk boolean, key text,
-        item_ids json, body json
-    )
+        item_ids, body::text
+    FROM ROWS FROM (
+        json_to_recordset($1) AS (
+            id uuid, created_at bigint, ended_at bigint, tenant text, state text, is_at_risk boolean,
+            key text, body json
+        ),
+        string_to_table($2, chr(10), 'null')
+    ) AS p(id, created_at, ended_at, tenant, state, is_at_risk, key, body, item_ids)
     ON CONFLICT (id) DO UPDATE SET ended_at = excluded.ended_at, state = excluded.state,
         is_at_risk = excluded.is_at_risk, item_ids = coalesce(admission_plan.item_ids, excluded.item_ids),
         body = excluded.body
 )
 INSERT INTO admission_planitem (plan_id, number, state, body)
 SELECT plan_id, number, state, body::text
-FROM json_to_recordset($2) AS i(plan_id uuid, number integer, state text, body json);
+FROM json_to_recordset($3) AS i(plan_id uuid, number integer, state text, body json);
 
--- $1 to $6: the new head. Then the admissions, records, cells, events and audit entries.
+-- $1, $2: the turn and its time. $3, $4: the admissions, and a line with the body of each. $5: the records.
 -- No row is left created after its turn, even if the clock went back: read_turn would take it for one that
 -- the reader never knew, and not tell of its end.
-PREPARE write_turn(uuid, bigint, bigint, bigint, bigint, bigint, json, json, json, json, json) AS
+PREPARE write_admissions(bigint, bigint, json, text, json) AS
 WITH admissions AS (
     INSERT INTO admission_admission (
         id, created_at, turn, tenant, state, idempotency_key, execution_id, claim_key, body
     )
-    SELECT id, {_time("least(created_at, $5)")}, $2, tenant, state, key, execution, claim, body::text
-    FROM json_to_recordset($7)
-        AS a(
-            id uuid, created_at bigint, tenant text, state text, key text, execution text, claim text,
-            body json
-        )
+    SELECT id, {_time("least(created_at, $2)")}, $1, tenant, state, key, execution, claim, body
+    FROM ROWS FROM (
+        json_to_recordset($3)
+            AS (id uuid, created_at bigint, tenant text, state text, key text, execution text, claim text),
+        string_to_table($4, chr(10))
+    ) AS a(id, created_at, tenant, state, key, execution, claim, body)
     ON CONFLICT (id) DO UPDATE
     SET turn = excluded.turn, state = excluded.state, claim_key = excluded.claim_key, body = excluded.body,
         created_at = least(admission_admission.created_at, excluded.created_at)
-), records AS (
-    INSERT INTO admission_record (
-        number, turn, at, charged_at, requests, admission_id, tenant, action, state, actor, reason,
-        user_id, agent_id, capability, detail, charges
-    )
-    SELECT number, $2, {_time("at")}, {_time("charged_at")}, requests, admission_id, tenant, action, state,
-        actor, reason, user_id, agent_id, capability, detail::text, charges::text
-    FROM json_to_recordset($8) AS r(
-        number bigint, at bigint, charged_at bigint, requests bigint, admission_id uuid, tenant text,
-        action text, state text, actor text, reason text, user_id text, agent_id text, capability text,
-        detail json, charges json
-    )
-), cells AS (
-    INSERT INTO admission_cell (key, turn, era, expires_at, value)
-    SELECT key, $2, $2 / {TURNS_AN_ERA}, expires_at, coalesce(value::text, 'null')
-    FROM json_to_recordset($9) AS c(key text, expires_at bigint, value json)
-    ON CONFLICT (key) DO UPDATE
-    SET turn = excluded.turn, era = excluded.era, expires_at = excluded.expires_at, value = excluded.value
-), events AS (
-    INSERT INTO audit_event (at, type, tenant, subject, data)
-    SELECT {_time("at")}, type, tenant, subject, data
-    FROM json_to_recordset($10) AS e(at bigint, type text, tenant text, subject text, data jsonb)
-), audits AS (
-    INSERT INTO audit_auditrecord (
-        at, actor_id, actor_name, action, kind, object_id, tenant, owner, reason, before, after
-    )
-    SELECT {_time("at")}, actor_id, actor_name, action, kind, object_id, tenant, owner, reason, before, after
-    FROM json_to_recordset($11) AS o(
-        at bigint, actor_id text, actor_name text, action text, kind text, object_id text, tenant text,
-        owner text, reason text, before jsonb, after jsonb
-    )
 )
+INSERT INTO admission_record (
+    number, turn, at, charged_at, requests, admission_id, tenant, action, state, actor, reason,
+    user_id, agent_id, capability, detail, charges
+)
+SELECT number, $1, {_time("at")}, {_time("charged_at")}, requests, admission_id, tenant, action, state,
+    actor, reason, user_id, agent_id, capability, detail::text, charges::text
+FROM json_to_recordset($5) AS r(
+    number bigint, at bigint, charged_at bigint, requests bigint, admission_id uuid, tenant text,
+    action text, state text, actor text, reason text, user_id text, agent_id text, capability text,
+    detail json, charges json
+);
+
+-- $1: the turn. $2, $3: the cells, and a line with the value of each.
+PREPARE write_cells(bigint, json, text) AS
+INSERT INTO admission_cell (key, turn, era, expires_at, value)
+SELECT key, $1, $1 / {TURNS_AN_ERA}, expires_at, value
+FROM ROWS FROM (json_to_recordset($2) AS (key text, expires_at bigint), string_to_table($3, chr(10)))
+    AS c(key, expires_at, value)
+ON CONFLICT (key) DO UPDATE
+SET turn = excluded.turn, era = excluded.era, expires_at = excluded.expires_at, value = excluded.value;
+
+PREPARE write_events(json) AS
+INSERT INTO audit_event (at, type, tenant, subject, data)
+SELECT {_time("at")}, type, tenant, subject, data
+FROM json_to_recordset($1) AS e(at bigint, type text, tenant text, subject text, data jsonb);
+
+PREPARE write_audits(json) AS
+INSERT INTO audit_auditrecord (
+    at, actor_id, actor_name, action, kind, object_id, tenant, owner, reason, before, after
+)
+SELECT {_time("at")}, actor_id, actor_name, action, kind, object_id, tenant, owner, reason, before, after
+FROM json_to_recordset($1) AS o(
+    at bigint, actor_id text, actor_name text, action text, kind text, object_id text, tenant text,
+    owner text, reason text, before jsonb, after jsonb
+);
+
+PREPARE write_head(uuid, bigint, bigint, bigint, bigint, bigint) AS
 UPDATE admission_head SET epoch = $1, turn = $2, number = $3, revision = $4, written_at = $5, due_at = $6
 WHERE id = 1;
-""".encode()
 
-# Server timeouts do not fire while a frozen client is in mid-transfer, so a waiting turn ends the holder.
-END_FROZEN_HOLDER = f"""
-ROLLBACK;
+-- Server timeouts do not fire while a frozen client is in mid-transfer, so a waiting turn ends the holder.
+PREPARE end_frozen_holder AS
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND application_name = '{APPLICATION_NAME}'
     AND backend_xid = (SELECT xmax FROM admission_head WHERE id = 1)
-    AND xact_start < clock_timestamp() - interval '{FROZEN_AFTER_SECONDS} seconds'
+    AND xact_start < clock_timestamp() - interval '{FROZEN_AFTER_SECONDS} seconds';
 """.encode()

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 import psycopg
-from django.db import connections
-from psycopg.pq import Escaping, TransactionStatus
 
-from apps.admission import statements
+from apps.admission import bodies, statements
+from apps.admission.pipeline import Pipeline
 from apps.kernel.admission import Admission
 from apps.kernel.book import Book
 from apps.kernel.journal import Journal
@@ -17,7 +16,8 @@ from apps.kernel.plans.state import Item, StoredPlan, result_of
 
 _LONGEST_LOCK_WAIT_SECONDS = 4 * statements.FROZEN_AFTER_SECONDS
 
-_encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+_encode = _encoder.encode
 _decode_admissions = msgspec.json.Decoder(list[Admission]).decode
 _decode_plans = msgspec.json.Decoder(list[StoredPlan]).decode
 _decode_cells = msgspec.json.Decoder(list[tuple[str, int, Any]]).decode
@@ -43,12 +43,11 @@ class Reading(NamedTuple):
     named: list[Admission]
 
 
-class _AdmissionRow(msgspec.Struct, omit_defaults=True):
+class _AdmissionRow(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     created_at: int
     tenant: str
     state: str
-    body: Admission
     key: str | None = None
     execution: str | None = None
     claim: str | None = None
@@ -62,7 +61,6 @@ class _PlanRow(msgspec.Struct):
     state: str
     is_at_risk: bool
     key: str | None
-    item_ids: tuple[str, ...] | None
     body: StoredPlan
 
 
@@ -76,48 +74,23 @@ class _ItemRow(msgspec.Struct):
 class _CellRow(msgspec.Struct):
     key: str
     expires_at: int
-    value: Any
 
 
 class Store:
-    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
-        self._connection = connection
-        self._cursor = connection.cursor()
-        self._quote = Escaping(connection.pgconn).escape_literal
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
 
     @classmethod
     async def connect(cls) -> Self:
-        database = connections.settings["default"]
-        options = {
-            **{name: value for name, value in database["OPTIONS"].items() if name != "pool"},
-            **{
-                name.lower(): database[name]
-                for name in ("USER", "PASSWORD", "HOST", "PORT")
-                if database[name]
-            },
-            "dbname": database["NAME"],
-            "application_name": statements.APPLICATION_NAME,
-            "client_encoding": "UTF8",
-        }
-        # A server that vanishes without a word is noticed in seconds, not hours.
-        liveness = {"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
-        connection = await psycopg.AsyncConnection.connect(
-            autocommit=True, prepare_threshold=None, **{**liveness, **options}
-        )
-        try:
-            await connection.execute(statements.SET_UP)
-        except BaseException:
-            await connection.close()
-            raise
-        return cls(connection)
+        return cls(await Pipeline.connect(statements.APPLICATION_NAME, statements.SET_UP))
 
     async def close(self) -> None:
-        await self._connection.close()
+        await self._pipeline.close()
 
     async def read_all(self) -> Reading:
         """Every open admission and current cell, from one snapshot and without the lock."""
-        await self._cursor.execute(b"EXECUTE read_all")
-        return await self._reading()
+        self._pipeline.call(b"read_all")
+        return _reading(await self._pipeline.finish())
 
     async def read(
         self,
@@ -129,73 +102,89 @@ class Store:
         lock: bool = False,
     ) -> Reading:
         """What has changed since `known`, unless that is over `most_turns` ago, and what commands name."""
-        query = b"EXECUTE read_turn(%d, %d, %d, %b, %b)" % (
-            known.turn if known else 0,
-            known.written_at if known else 0,
-            most_turns,
-            self._json(list(keys)),
-            self._json(list(ids)),
-        )
-        # The read is a statement of its own: a statement's snapshot predates its own wait for a lock.
-        await (self.lock(query) if lock and not self._is_locked else self._cursor.execute(query))
-        return await self._reading()
+        since = _numbers(known.turn, known.written_at, most_turns) if known else _numbers(0, 0, 0)
+        read = (b"read_turn", *since, _encode(list(keys)), _encode(list(ids)))
+        if lock and not self._pipeline.is_in_transaction:
+            # The read is a statement of its own: a statement's snapshot predates its own wait for a lock.
+            return _reading(await self.lock(*read))
+        self._pipeline.call(*read)
+        return _reading(await self._pipeline.finish())
 
-    async def lock(self, then: bytes = b"") -> None:
-        give_up_at = monotonic() + _LONGEST_LOCK_WAIT_SECONDS
+    async def lock(self, *then: bytes) -> list[bytes | None]:
+        """`then` is a statement and its arguments, for the same round trip."""
+        pipeline, give_up_at = self._pipeline, monotonic() + _LONGEST_LOCK_WAIT_SECONDS
         while True:
+            pipeline.send(*statements.LOCK)
+            if then:
+                pipeline.call(*then)
             try:
-                await self._cursor.execute(statements.LOCK + then)
-                return
+                return await pipeline.finish()
             except psycopg.errors.LockNotAvailable:
                 if monotonic() > give_up_at:
                     raise
-                await self._cursor.execute(statements.END_FROZEN_HOLDER)
+                await self.unlock()
+                pipeline.call(b"end_frozen_holder")
+                await pipeline.finish()
 
     async def read_plans(self, keys: list[tuple[str, str]], ids: list[str]) -> list[StoredPlan]:
-        await self._cursor.execute(b"EXECUTE read_plans(%b, %b)" % (self._json(keys), self._json(ids)))
-        row = await self._cursor.fetchone()
-        return _decode_plans(f"[{row[0]}]") if row and row[0] else []
+        self._pipeline.call(b"read_plans", _encode(keys), _encode(ids))
+        [found] = await self._pipeline.finish()
+        return _decode_plans(b"[%b]" % found) if found else []
+
+    def write_ahead(self, turn: int, book: Book) -> None:
+        """Have the server store what the turn has decided so far, while it decides the rest."""
+        self._send_admissions(turn, book)
+        self._pipeline.push()
 
     async def commit(self, head: Head, book: Book) -> None:
-        journal, now = book.journal, book.now
-        admissions = [
+        pipeline, journal, cells = self._pipeline, book.journal, book.cells.changed
+        self._send_admissions(head.turn, book)
+        if journal.plans or journal.ended_items:
+            self._send_plans(journal)
+        if cells:
+            rows = [_CellRow(key, cell.expires_at(book.now)) for key, cell in cells.items()]
+            values = _lines([cell.dump() for cell in cells.values()])
+            pipeline.call(b"write_cells", *_numbers(head.turn), _encode(rows), values)
+        if journal.events:
+            pipeline.call(b"write_events", _encode(journal.events))
+        if journal.audits:
+            pipeline.call(b"write_audits", _encode(journal.audits))
+        pipeline.call(b"write_head", head.epoch.encode(), *_numbers(*head[1:]))
+        pipeline.send(b"COMMIT")
+        await pipeline.finish()
+
+    async def unlock(self) -> None:
+        if self._pipeline.is_in_transaction:
+            self._pipeline.send(b"ROLLBACK")
+            await self._pipeline.finish()
+
+    def _send_admissions(self, turn: int, book: Book) -> None:
+        admissions, records = book.journal.take_unstored()
+        if not admissions:
+            return
+        rows = [
             _AdmissionRow(
                 each.id,
                 each.created_at,
                 each.tenant,
                 each.state,
-                each,
                 each.request.idempotency_key,
                 each.request.execution_id,
                 each.claim_key,
             )
-            for each in journal.admissions.values()
+            for each in admissions
         ]
-        cells = [_CellRow(key, cell.expires_at(now), cell.dump()) for key, cell in book.cells.changed.items()]
-        await self._cursor.execute(
-            b"%bEXECUTE write_turn('%b', %d, %d, %d, %d, %d, %b, %b, %b, %b, %b); COMMIT"
-            % (
-                self._plan_writes(journal) if journal.plans or journal.ended_items else b"",
-                head.epoch.encode(),
-                *head[1:],
-                self._json(admissions),
-                self._json(journal.records),
-                self._json(cells),
-                self._json(journal.events),
-                self._json(journal.audits),
-            )
+        self._pipeline.call(
+            b"write_admissions",
+            *_numbers(turn, book.now),
+            _encode(rows),
+            _lines(bodies.of(admissions)),
+            _encode(records),
         )
 
-    async def unlock(self) -> None:
-        if self._is_locked:
-            await self._cursor.execute(b"ROLLBACK")
-
-    @property
-    def _is_locked(self) -> bool:
-        return self._connection.pgconn.transaction_status != TransactionStatus.IDLE
-
-    def _plan_writes(self, journal: Journal) -> bytes:
-        plans = [
+    def _send_plans(self, journal: Journal) -> None:
+        plans = journal.plans.values()
+        rows = [
             _PlanRow(
                 each.id,
                 each.terms.created_at,
@@ -204,31 +193,37 @@ class Store:
                 each.progress.state,
                 each.progress.is_at_risk,
                 each.terms.request.idempotency_key,
-                each.item_ids if each.id in journal.started_plans else None,
                 StoredPlan(each.id, each.terms, each.progress),
             )
-            for each in journal.plans.values()
+            for each in plans
         ]
+        item_ids = _lines([each.item_ids if each.id in journal.started_plans else None for each in plans])
         items = [
             _ItemRow(plan_id, item.number, result_of(item), item) for plan_id, item in journal.ended_items
         ]
-        return b"EXECUTE write_plans(%b, %b);" % (self._json(plans), self._json(items))
+        self._pipeline.call(b"write_plans", _encode(rows), item_ids, _encode(items))
 
-    def _json(self, value: list[Any]) -> bytes:
-        return self._quote(_encode(value)) if value else b"'[]'"
 
-    async def _reading(self) -> Reading:
-        await self._cursor.set_result(-1)
-        row = await self._cursor.fetchone()
-        if row is None:  # A snapshot from before a restore sees its new tables empty.
-            raise psycopg.OperationalError("The database has been restored meanwhile.")
-        changed, cells, named = row[9:]
-        return Reading(
-            Head(*row[:6]),
-            row[6],
-            row[7],
-            row[8],
-            _decode_admissions(f"[{changed}]") if changed else [],
-            _decode_cells(f"[{cells}]") if cells else [],
-            _decode_admissions(f"[{named}]") if named else [],
-        )
+def _numbers(*values: int) -> list[bytes]:
+    return [b"%d" % each for each in values]
+
+
+def _lines(values: list[Any]) -> bytes:
+    """JSON that the server only stores goes a value a line: splitting that is far quicker than parsing."""
+    return _encoder.encode_lines(values)[:-1]
+
+
+def _reading(row: list[Any]) -> Reading:
+    if not row:  # A snapshot from before a restore sees its new tables empty.
+        raise psycopg.OperationalError("The database has been restored meanwhile.")
+    epoch, *numbers, changed, cells, named = row
+    turn, number, used_revision, written_at, due_at, revision, clock, server_started_at = map(int, numbers)
+    return Reading(
+        Head(epoch.decode(), turn, number, used_revision, written_at, due_at),
+        revision,
+        clock,
+        server_started_at,
+        _decode_admissions(b"[%b]" % changed) if changed else [],
+        _decode_cells(b"[%b]" % cells) if cells else [],
+        _decode_admissions(b"[%b]" % named) if named else [],
+    )

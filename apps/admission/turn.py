@@ -3,6 +3,7 @@
 import logging
 import uuid
 from collections.abc import Callable
+from functools import partial
 from time import monotonic
 
 from apps.admission.ids import is_id
@@ -22,6 +23,8 @@ _REBUILD_WHEN_BEHIND = 100_000
 _MOST_RETRIES_OUTSIDE_THE_LOCK = 3
 _STALL_SECONDS = 2
 _CLOCK_STEP_MS = 5000
+_WORTH_WRITING_AHEAD = 40
+"""Admissions. For fewer, another statement costs the server more than its head start saves."""
 
 
 class BrokenJobError(Exception):
@@ -81,7 +84,7 @@ class Turns:
         store, book = await self._connected(), replica.book
         await self._recall(replica, jobs, ids)
         head = await self._pass_time(replica, reading)
-        done = self._run(replica, jobs)
+        done = self._run(replica, jobs, partial(store.write_ahead, head.turn + 1, book))
         fired = self._watches.fire(replica.kernel) if self._watches else {}
         try:
             await self._write(store, replica, head, reading)
@@ -204,11 +207,13 @@ class Turns:
         clockwork.advance(book.now)
         return head
 
-    def _run(self, replica: Replica, jobs: list[Job]) -> int:
+    def _run(self, replica: Replica, jobs: list[Job], write_ahead: Callable[[], None] | None = None) -> int:
         book = replica.book
         for index, job in enumerate(jobs):
             if book.journal.is_full:
                 return index
+            if write_ahead and len(book.journal.unstored) >= _WORTH_WRITING_AHEAD:
+                write_ahead()
             try:
                 if job.key and not job.key.is_valid(book.now):
                     raise unauthenticated()

@@ -1,4 +1,4 @@
-"""The roll-ups, which only `rollups.keeper` writes and retention leaves alone; and the what-ifs."""
+"""The roll-ups, which only `rollups.keeper` writes and which outlive the records; and the what-ifs."""
 
 from typing import Any, ClassVar
 
@@ -100,6 +100,21 @@ class CallerSpend(ServiceSpendKeys):
     user = _name()
     agent = _name()
     workflow = _name()
+
+
+class Mention(models.Model):
+    """Some of the ledger lines that name a user, a resource or the like: an index that no turn pays for."""
+
+    id = models.BigAutoField(primary_key=True)
+    name = _name()
+    """Such as `user:ana`."""
+    tenant = _name()
+    starts_at = models.DateTimeField()
+    """Of the quarter of an hour in which they were charged."""
+    numbers = ArrayField(models.BigIntegerField())
+
+    class Meta:
+        indexes = [models.Index(name="mention_by_name", fields=["name", "starts_at"])]
 
 
 class Flow(RollUp):

@@ -53,4 +53,5 @@ def run_what_if(what_if_id: str) -> None:
 @shared_task(queue="slow")
 def prune() -> None:
     keeper.forget_old_minutes()
+    keeper.forget_old_mentions()
     asking.forget_old()

@@ -1,6 +1,7 @@
 """The admission as it is stored.
 
-These Structs are stored as JSON arrays: a new field goes at the end, with a default.
+These Structs are stored as JSON arrays: a new field goes at the end, with a default. Defaults at the end
+are not stored, so a default never changes.
 """
 
 from typing import Literal, TypeAlias
@@ -30,7 +31,7 @@ NEVER_RAN: frozenset[State] = frozenset({"DEFERRED", "SHED", "EXPIRED"})
 """Asked again with the same idempotency key, these are decided afresh."""
 
 
-class Line(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class Line(Struct, frozen=True, array_like=True, gc=False):
     """What an admission takes, or in the end took, of one resource."""
 
     resource: str
@@ -78,7 +79,7 @@ class StepRef(Struct, frozen=True, array_like=True, gc=False):
     is_review: bool
 
 
-class Admission(Struct, array_like=True, omit_defaults=True):
+class Admission(Struct, array_like=True):
     """Times are milliseconds since 1970; 0 means "not yet"."""
 
     id: str

@@ -100,6 +100,8 @@ class Journal:
         """The time of the last turn that was stored."""
         self.admissions: dict[str, Admission] = {}
         self.records: list[Record] = []
+        self.unstored: dict[str, Admission] = {}
+        self._stored_records = 0
         self.events: list[Event] = []
         self.audits: list[Audit] = []
         self.plans: dict[str, Plan] = {}
@@ -112,13 +114,13 @@ class Journal:
         """Whether one has left the queue for which no caller here was waiting."""
 
     def change(self, admission: Admission) -> None:
-        self.admissions[admission.id] = admission
+        self.admissions[admission.id] = self.unstored[admission.id] = admission
 
     def record(
         self, admission: Admission, action: str, actor: str, now: int, detail: Detail | None = None
     ) -> Record:
         self.number += 1
-        self.admissions[admission.id] = admission
+        self.admissions[admission.id] = self.unstored[admission.id] = admission
         reason = admission.verdict.reason if admission.verdict else None
         record = Record(
             self.number, now, admission.id, admission.tenant, action, admission.state, actor, reason, detail
@@ -127,6 +129,12 @@ class Journal:
         if admission.step:
             self.steps.append((admission, record))
         return record
+
+    def take_unstored(self) -> tuple[list[Admission], list[Record]]:
+        """Those since the last call."""
+        admissions, self.unstored = list(self.unstored.values()), {}
+        first, self._stored_records = self._stored_records, len(self.records)
+        return admissions, self.records[first:]
 
     def unnoticed_events(self) -> list[Event]:
         """Those since the last call."""
@@ -144,6 +152,7 @@ class Journal:
 
     def clear(self) -> None:
         self.admissions, self.records, self.events, self.audits = {}, [], [], []
+        self.unstored, self._stored_records = {}, 0
         if self.plans or self.ended_items:
             self.plans, self.started_plans, self.ended_items = {}, set(), []
         self.plans_reviewed = self._noticed = 0

@@ -33,7 +33,7 @@ class Extras(NamedTuple):
         return cls(*map(sum, zip(*each, strict=True)))
 
 
-class Price(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class Price(Struct, frozen=True, array_like=True, gc=False):
     """For one request or search, and for a million tokens of each kind. A write's is on top of `input`."""
 
     request: int = 0

@@ -59,7 +59,7 @@ class Usage(Shape, frozen=True, kw_only=True):
     cost: Money | None = None
 
 
-class Report(Shape, frozen=True, kw_only=True):
+class Report(Shape, frozen=True):
     """How the work ended."""
 
     outcome: Outcome = "SUCCESS"

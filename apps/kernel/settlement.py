@@ -1,6 +1,7 @@
 """What finished work is charged: its reported usage, or else what its outcome implies."""
 
 from collections.abc import Iterable
+from operator import attrgetter, sub
 
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ STATE_AFTER: dict[Outcome, State] = {
     "TIMEOUT": "UNKNOWN",
     "UNKNOWN": "UNKNOWN",
 }
+_charged = attrgetter("quantity", "input_tokens", "output_tokens", "cached_tokens", "money")
 
 
 def lines_used(estimate: Lines, report: Report) -> Lines:
@@ -43,14 +45,8 @@ def nothing_used(estimate: Lines) -> Lines:
 
 def charges_between(before: Lines | None, after: Lines) -> list[Charge]:
     charges = []
-    for old, new in zip(before or nothing_used(after), after, strict=True):
-        change = (
-            new.quantity - old.quantity,
-            new.input_tokens - old.input_tokens,
-            new.output_tokens - old.output_tokens,
-            new.cached_tokens - old.cached_tokens,
-            new.money - old.money,
-        )
+    for index, new in enumerate(after):
+        change = _charged(new) if before is None else tuple(map(sub, _charged(new), _charged(before[index])))
         if any(change):
             charges.append(Charge(new.resource, *change, new.currency))
     return charges

@@ -20,7 +20,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     site = large.installation(bench)
     full, installation = site.stack, site.stack.installation
     large.add_waiters(site, WAITING - large.WAITERS)
-    large.await_roll_ups(site)
+    full.await_roll_ups()
     with bench.start(large.CONFIGURATION | large.LIMITS) as empty:
         without, loaded = bench.alternate(over_http(empty.target), over_http(full.target), share=0.5)
     yield Figure("Empty", rates(without), "cycles/s")

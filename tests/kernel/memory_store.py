@@ -4,6 +4,7 @@ from collections import Counter
 
 import msgspec
 
+from apps.admission import bodies
 from apps.admission.statements import CLAIMS
 from apps.admission.store import Head, Reading
 from apps.kernel.admission import OPEN, Admission
@@ -39,9 +40,10 @@ class MemoryStore:
 
     def commit(self, head, book):
         self.head = head
-        for each in book.journal.admissions.values():
+        admissions, records = book.journal.take_unstored()
+        for each, body in zip(admissions, bodies.of(admissions), strict=True):
             self.admissions.pop(each.id, None)  # so that the latest written come last
-            self.admissions[each.id] = Row(head.turn, each.created_at, each.state, _encode(each))
+            self.admissions[each.id] = Row(head.turn, each.created_at, each.state, _encode(body))
             if key := each.request.idempotency_key:
                 assert self.by_key.setdefault((each.tenant, key), each.id) == each.id
             if each.claim_key:
@@ -54,7 +56,7 @@ class MemoryStore:
         self.audits += book.journal.audits
         for key, cell in book.cells.changed.items():
             self.cells[key] = (head.turn, cell.expires_at(book.now), _encode(cell.dump()))
-        self.records += msgspec.json.decode(_encode(book.journal.records), type=list[Record])
+        self.records += msgspec.json.decode(_encode(records), type=list[Record])
         self.events += msgspec.json.decode(_encode(book.journal.events), type=list[Event])
 
     def read_all(self, clock):

@@ -104,11 +104,7 @@ def _on(call: Call, admission_id: str, tenant: str | None, command: Callable[...
 
 
 def _report(body: Report) -> Report:
-    return (
-        body
-        if type(body) is Report
-        else Report(**{name: getattr(body, name) for name in Report.__struct_fields__})
-    )
+    return body if type(body) is Report else Report(*astuple(body)[: len(Report.__struct_fields__)])
 
 
 def with_header_key(request: _Keyed, header_key: str | None) -> _Keyed:

@@ -50,8 +50,9 @@ class RecordingWorld(World):
         try:
             for start in range(0, len(records), _STORED_AT_ONCE):
                 head = (await store.read(lock=True)).head
+                journal.clear()
                 journal.records = records[start : start + _STORED_AT_ONCE]
-                journal.admissions = {
+                journal.unstored = {
                     each.admission_id: admissions[each.admission_id] for each in journal.records
                 }
                 for number, record in enumerate(journal.records, head.number + 1):

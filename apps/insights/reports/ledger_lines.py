@@ -7,11 +7,16 @@ from typing import NamedTuple
 import msgspec
 
 from apps.admission.models import Admission, Record
+from apps.insights.models import Mention
 from apps.insights.reports import queries
 from apps.insights.reports.spans import Span
-from apps.insights.rollups import spend
+from apps.insights.rollups import keeper, spend
+from apps.insights.rollups.grains import QUARTER_HOUR
 from apps.kernel.journal import Charge, Detail
 from apps.tenancy.actor import Actor
+
+_FEW = 30_000
+"""So many lines are quicker to look up than to come across. Among more, a page soon fills."""
 
 
 class LedgerLine(NamedTuple):
@@ -54,11 +59,12 @@ def latest(
 ) -> list[LedgerLine]:
     """The newest first, from the record numbered below `before`."""
     charging = _names("r.charges", filters["resource"]) if "resource" in filters else "r.charges <> '[]'"
-    rows = queries.fetch(
-        f"SELECT r.number, a.id::text, r.tenant, {spend.WHOSE['source']}, a.execution_id, r.charged_at, r.at,"
-        f" r.actor, r.detail, r.charges FROM {_joined(actor, span, filters)} AND {charging}"
-        f" {f'AND r.number < {before:d}' if before else ''} ORDER BY r.number DESC LIMIT {most:d}"
-    )
+    with keeper.reading():
+        rows = queries.fetch(
+            f"SELECT r.number, a.id::text, r.tenant, {spend.WHOSE['source']}, a.execution_id, r.charged_at,"
+            f" r.at, r.actor, r.detail, r.charges FROM {_joined(actor, span, filters)} AND {charging}"
+            f" {f'AND r.number < {before:d}' if before else ''} ORDER BY r.number DESC LIMIT {most:d}"
+        )
     found = []
     for *plain, detail_text, charges_text in rows:
         detail = msgspec.json.decode(detail_text or "{}", type=Detail)
@@ -72,10 +78,30 @@ def _joined(actor: Actor, span: Span, filters: Mapping[str, str]) -> str:
     """Admissions have the indexes by tenant and by execution."""
     indexed = {"tenant": "a.tenant", "execution": "a.execution_id"}
     more = [f" AND {indexed[name]} = {queries.literal(filters[name])}" for name in indexed.keys() & filters]
+    if (numbers := _few_lines(actor, span, filters)) is not None:
+        more.append(f" AND r.number = ANY('{{{','.join(map(str, numbers))}}}'::bigint[])")
     return (
         f"{queries.visible(actor, Admission)} a JOIN {Record._meta.db_table} r ON r.admission_id = a.id"
         f" WHERE {narrowing(span, filters)}{''.join(more)}"
     )
+
+
+def _few_lines(actor: Actor, span: Span, filters: Mapping[str, str]) -> set[int] | None:
+    """If a filter matches only few: the numbers of those, and perhaps of some others."""
+    start, end = queries.time(QUARTER_HOUR.floor(span.start)), queries.time(span.end)
+    for kind in spend.MENTIONED:
+        if not filters.get(kind) or (kind, filters[kind]) == ("source", "ADMISSION"):
+            continue
+        where = {"name": f"{kind}:{filters[kind]}"} | {
+            each: filters[each] for each in {"tenant"} & {*filters}
+        }
+        [(numbers,)] = queries.fetch(
+            f"SELECT array(SELECT unnest(numbers) FROM {queries.visible(actor, Mention)} seen"
+            f" WHERE {queries.matching(where)} AND starts_at >= {start} AND starts_at < {end} LIMIT {_FEW})"
+        )
+        if len(numbers) < _FEW:
+            return set(numbers)
+    return None
 
 
 def _names(lines: str, resource: str) -> str:

@@ -10,7 +10,7 @@ from time import monotonic
 from django.db import connection, transaction
 from django.utils.translation import gettext as _
 
-from apps.admission import ledger
+from apps.admission import ledger, retention
 from apps.admission.models import Head
 from apps.insights.models import Flow, Load, Progress
 from apps.insights.rollups import events, flow, spend
@@ -62,6 +62,16 @@ def forget_old_minutes() -> None:
     before = to_datetime(ledger.database_now() - MINUTES_KEPT_MS - DAY_MS)
     for model in (Flow, Load):
         model.objects.filter(grain=MINUTE.name, starts_at__lt=before).delete()
+
+
+def forget_old_mentions() -> None:
+    """A line is kept by the time of its record, which may be long after that of its charge."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "DELETE FROM insights_mention WHERE starts_at < %s AND NOT EXISTS"
+            " (SELECT FROM admission_record WHERE number = ANY(numbers) AND admission_id IS NOT NULL)",
+            [retention.cutoff()],
+        )
 
 
 @transaction.atomic

@@ -23,6 +23,19 @@ WHOSE = {
 }
 """In terms of a record (r) and its admission (a)."""
 
+MENTIONED = ("user", "agent", "capability", "workflow", "resource", "source")
+
+_NAMED = ", ".join(f"""('{each}', "{each}")""" for each in MENTIONED)
+_MENTIONS = f"""
+    INSERT INTO insights_mention (name, tenant, starts_at, numbers)
+    SELECT name, tenant, starts_at, array_agg(number)
+    FROM (
+        SELECT (kind || ':' || value) COLLATE "C" AS name, tenant, starts_at, numbers
+        FROM lines, LATERAL (VALUES {_NAMED}) named (kind, value)
+        WHERE value <> '' AND (kind, value) <> ('source', 'ADMISSION') AND (kind = 'resource' OR is_first)
+    ) mentioned, unnest(numbers) number
+    GROUP BY name, tenant, starts_at
+"""
 _KEYS = ", ".join(f'{value} AS "{name}"' for name, value in WHOSE.items())
 
 
@@ -33,8 +46,9 @@ def lines(records: str, where: str, *, execution: str = "''") -> str:
     Identical records are counted before they are unpacked, which is most of the work saved.
     """
     return f"""
-    SELECT starts_at, tenant, "user", agent, capability, has_execution, workflow, source, execution,
+    SELECT starts_at, tenant, "user", agent, capability, has_execution, workflow, source, execution, numbers,
         coalesce(c ->> 0, '') AS resource, coalesce(c ->> 6, '') AS currency,
+        coalesce(place, 1) = 1 AS is_first,
         CASE WHEN coalesce(place, 1) = 1 THEN requests ELSE 0 END AS requests,
         times * coalesce((c -> 1)::numeric, 0) AS quantity,
         times * coalesce((c -> 2)::numeric, 0) AS input_tokens,
@@ -45,7 +59,8 @@ def lines(records: str, where: str, *, execution: str = "''") -> str:
     FROM (
         SELECT date_bin('{QUARTER_HOUR.length_ms} ms', r.charged_at, timestamptz 'epoch') AS starts_at,
             {_KEYS}, {execution} AS execution, part.charges COLLATE "C" AS charges,
-            sum(part.requests) AS requests, sum(part.times) AS times, sum(part.estimates) AS estimates
+            sum(part.requests) AS requests, sum(part.times) AS times, sum(part.estimates) AS estimates,
+            array_agg(r.number) AS numbers
         FROM {records} r LEFT JOIN admission_admission a ON a.id = r.admission_id, LATERAL (
             SELECT r.charges, r.requests, 1 AS times, {_is_estimate("r")}::int AS estimates
             UNION ALL
@@ -69,7 +84,7 @@ def add(after: int, through: int) -> None:
     source = lines("admission_record", f"r.number > {after:d} AND r.number <= {through:d}")
     inserts = ", ".join(f"{each.__name__} AS ({adding.statement(each, 'lines')})" for each in SPEND_TABLES)
     with connection.cursor() as cursor:
-        cursor.execute(f"WITH lines AS ({source}), {inserts} SELECT")
+        cursor.execute(f"WITH lines AS ({source}), {inserts} {_MENTIONS}")
 
 
 def _is_estimate(record: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
@@ -49,7 +49,7 @@ class Exchange:
         )
         self._events = Events()
         self._status: int | None = None
-        self._rest_ms: int | None = None
+        self._headers: Mapping[str, str] = {}
 
     def outgoing(self, stand_in: str | None) -> httpx2.Request:
         """The SDK's own request, unless a stream must be asked for its usage or another model stands in."""
@@ -68,7 +68,7 @@ class Exchange:
 
     def begins_stream(self, response: httpx2.Response) -> bool:
         """Takes note of the status and headers."""
-        self._status, self._rest_ms = response.status_code, _rest_ms(response.headers)
+        self._status, self._headers = response.status_code, response.headers
         return (
             self._is_stream and response.is_success and "json" not in response.headers.get("Content-Type", "")
         )
@@ -89,9 +89,9 @@ class Exchange:
             lease.cancel()
             return
         outcome = self._outcome(error)
-        rest_ms = self._rest_ms or (_REST_MS if outcome == "RATE_LIMITED" else None)
-        is_refused = outcome in ("RATE_LIMITED", "FAILURE")
-        lease.set_outcome(outcome, resource=resource, retry_after_ms=rest_ms if is_refused else None)
+        rest_ms = _rest_ms(self._headers) if outcome in ("RATE_LIMITED", "FAILURE") else None
+        rest_ms = rest_ms or (_REST_MS if outcome == "RATE_LIMITED" else None)
+        lease.set_outcome(outcome, resource=resource, retry_after_ms=rest_ms)
         reading, tokens = self.reading, self.reading.tokens()
         if tokens and reading.is_whole:
             estimates.learn(self.size, tokens["input_tokens"], tokens["output_tokens"])
@@ -140,7 +140,7 @@ class Exchange:
         return "TIMEOUT" if isinstance(error, httpx2.TimeoutException) else "UNKNOWN"
 
 
-def _rest_ms(headers: httpx2.Headers) -> int | None:
+def _rest_ms(headers: Mapping[str, str]) -> int | None:
     """From `retry-after-ms`, or `Retry-After` in seconds or as a date."""
     advice = headers.get("Retry-After", "")
     readers: tuple[Callable[[], float], ...] = (

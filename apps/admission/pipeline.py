@@ -1,0 +1,103 @@
+"""A PostgreSQL connection on which statements are sent without waiting, and answered together.
+
+It is libpq's pipeline mode. A cursor can only send from a coroutine, and costs more than a small turn does.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, Self
+
+import psycopg
+from django.db import connections
+from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
+
+# A server that vanishes without a word is noticed in seconds, not hours.
+_LIVENESS = {"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
+
+
+class Pipeline:
+    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        self._connection = connection
+        self._wire = connection.pgconn
+        self._wire.enter_pipeline_mode()
+        self._loop = asyncio.get_running_loop()
+
+    @classmethod
+    async def connect(cls, application_name: str, set_up: bytes) -> Self:
+        database = connections.settings["default"]
+        options = {
+            **_LIVENESS,
+            **{name: value for name, value in database["OPTIONS"].items() if name != "pool"},
+            **{
+                name.lower(): database[name]
+                for name in ("USER", "PASSWORD", "HOST", "PORT")
+                if database[name]
+            },
+            "dbname": database["NAME"],
+            "application_name": application_name,
+            "client_encoding": "UTF8",
+        }
+        connection = await psycopg.AsyncConnection.connect(autocommit=True, prepare_threshold=None, **options)
+        try:
+            await connection.execute(set_up)
+        except BaseException:
+            await connection.close()
+            raise
+        return cls(connection)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    @property
+    def is_in_transaction(self) -> bool:
+        return self._wire.transaction_status != TransactionStatus.IDLE
+
+    def send(self, *commands: bytes) -> None:
+        for command in commands:
+            self._wire.send_query_params(command, None)
+
+    def call(self, prepared: bytes, *arguments: bytes) -> None:
+        self._wire.send_query_prepared(prepared, arguments)
+
+    def push(self) -> None:
+        """Let the server start on what has been sent, as far as the socket takes it at once."""
+        self._wire.flush()
+
+    async def finish(self) -> list[bytes | None]:
+        """Waits for all that was sent. Gives the last statement's row, or raises the first error."""
+        wire, loop = self._wire, self._loop
+        wire.pipeline_sync()
+        while wire.flush():
+            await self._until(loop.add_writer, loop.remove_writer)
+        results: list[PGresult] = []
+        while not results or results[-1].status != ExecStatus.PIPELINE_SYNC:
+            if wire.is_busy():
+                await self._until(loop.add_reader, loop.remove_reader)
+                wire.consume_input()
+            elif result := wire.get_result():
+                results.append(result)
+            elif wire.status == ConnStatus.BAD:
+                raise psycopg.OperationalError(wire.get_error_message())
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise _error_in(result)
+        last = results[-2]
+        return [last.get_value(0, column) for column in range(last.nfields)] if last.ntuples else []
+
+    async def _until(self, watch: Callable[..., object], unwatch: Callable[[int], object]) -> None:
+        ready, descriptor = self._loop.create_future(), self._wire.socket
+        watch(descriptor, lambda: ready.done() or ready.set_result(None))
+        try:
+            await ready
+        finally:
+            unwatch(descriptor)
+
+
+def _error_in(result: PGresult) -> psycopg.Error:
+    state = result.error_field(DiagnosticField.SQLSTATE)
+    try:
+        kind = psycopg.errors.lookup((state or b"").decode())
+    except KeyError:
+        kind = psycopg.OperationalError
+    return kind(result.get_error_message())
