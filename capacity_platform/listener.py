@@ -1,6 +1,9 @@
 """The port that web processes share. Its holder keeps it open, so calls wait out a process's restart."""
 
 import socket
+from contextlib import closing, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
 
 from capacity_platform.errors import SetupError
 
@@ -21,6 +24,14 @@ def is_listening(listener: socket.socket) -> bool:
     with socket.socket(listener.family) as probe:
         probe.settimeout(1)
         return probe.connect_ex(listener.getsockname()) == 0
+
+
+def is_ready(listener: socket.socket) -> bool:
+    host, port = listener.getsockname()[:2]
+    with closing(HTTPConnection(host, port, timeout=5)) as probe, suppress(OSError, HTTPException):
+        probe.request("GET", "/readyz")
+        return probe.getresponse().status == HTTPStatus.OK
+    return False
 
 
 def url(listener: socket.socket) -> str:

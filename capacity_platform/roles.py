@@ -12,10 +12,11 @@ from django.conf import settings
 from capacity_platform import children, database, listener
 from capacity_platform.data_folder import DataFolder
 from capacity_platform.embedded.sharing import EmbeddedServers
-from capacity_platform.processes import Process
-from capacity_platform.supervisor import Stopped, keep_running, started
+from capacity_platform.processes import Process, wait_until
+from capacity_platform.supervisor import Stopped, keep_running, started, stopped_together
 
 _WAIT_FOR_DATABASE_SECONDS = 30
+_HEAD_START_SECONDS = 10
 
 
 def up(host: str, port: int, web_workers: int) -> None:
@@ -28,12 +29,18 @@ def up(host: str, port: int, web_workers: int) -> None:
             with database.connected(_WAIT_FOR_DATABASE_SECONDS):
                 database.migrate()
                 database.create_first_admin()
-            processes = [
-                *_web_processes(folder, bound, host, web_workers),
-                *children.workers(folder),
-                children.beat(folder),
-            ]
-            with started(processes):
+            serving = _web_processes(folder, bound, host, web_workers)
+            processes = [*serving, *children.workers(folder), children.beat(folder)]
+            with stopped_together(processes):
+                for process in serving:
+                    process.start()
+                # Admission needs no worker, and five of them starting would take most of a small machine.
+                wait_until(
+                    lambda: listener.is_ready(bound) or not all(each.is_running() for each in serving),
+                    _HEAD_START_SECONDS,
+                )
+                for process in processes[len(serving) :]:
+                    process.start()
                 keep_running([*servers, *processes], lambda: _announce(bound))
 
 

@@ -4,8 +4,9 @@ import logging
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import NoReturn
 
@@ -41,9 +42,15 @@ def exit_on_signals() -> None:
 
 @contextmanager
 def started(processes: Sequence[Process]) -> Iterator[None]:
-    try:
+    with stopped_together(processes):
         for process in processes:
             process.start()
+        yield
+
+
+@contextmanager
+def stopped_together(processes: Sequence[Process]) -> Iterator[None]:
+    try:
         yield
     finally:
         for process in processes:
@@ -80,10 +87,13 @@ def keep_running(processes: Sequence[Process], announce: Callable[[], bool] = la
     """Also calls `announce` until it says that it has done so. Until then, repeated failure is final."""
     watched = [_Watched(process, time.monotonic()) for process in processes]
     announced = False
+    endings = SimpleQueue[int]()
+    signal.signal(signal.SIGCHLD, lambda signum, _frame: endings.put(signum))
     while True:
         for each in watched:
             each.restart_if_ended()
             if not announced and each.restarts >= _MOST_RESTARTS_BEFORE_READY:
                 raise SetupError(f"{each.process.name} cannot start. Its own message is above.")
         announced = announced or announce()
-        time.sleep(0.5 if announced else 0.05)
+        with suppress(Empty):
+            endings.get(timeout=0.5 if announced else 0.05)

@@ -1,6 +1,5 @@
 """One web process, serving on a socket that it inherits: `python -m capacity_platform.web DESCRIPTOR`."""
 
-import gc
 import resource
 import socket
 import sys
@@ -12,6 +11,7 @@ from django.conf import settings
 from capacity_platform import asgi
 
 # isort: split
+from apps.admission import heap
 from apps.api.protection.open_calls import MOST_DESCRIPTORS
 from capacity_platform.connections import Connection, drop_slow_clients
 
@@ -21,12 +21,8 @@ TICKS_A_SWEEP = 20
 
 class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        heap.keep_pauses_short()
         await super().startup(sockets)
-        # What was imported lives for ever; without this, each full collection pauses to walk through it.
-        gc.collect()
-        gc.freeze()
-        # Above what the calls of one turn allocate, so that they are gone before a collection can age them.
-        gc.set_threshold(10_000)
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_A_SWEEP == 0:
@@ -41,6 +37,8 @@ class Server(uvicorn.Server):
 def serve(descriptor: int) -> None:
     # Each waiting caller has a connection, and a login shell allows only 1,024 descriptors until asked.
     resource.setrlimit(resource.RLIMIT_NOFILE, (MOST_DESCRIPTORS, MOST_DESCRIPTORS))
+    # A turn needs the interpreter many times, and by default waits 5 ms each time for a page to give it up.
+    sys.setswitchinterval(0.001)
     config = uvicorn.Config(
         "capacity_platform.asgi:application",
         loop="uvloop",

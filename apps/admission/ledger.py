@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from django.db import connection
+from django.db.models import Subquery
 
 from apps.admission.models import Cell, Head, LedgerSum
 from apps.kernel.catalog import Catalog
@@ -14,6 +15,8 @@ from apps.kernel.periods import to_datetime, to_ms
 from apps.kernel.schema import Configuration, Published
 from apps.kernel.usage import Counted, Totals, UsageIndex, Used, span_of
 from apps.kernel.values import LAST_TIME, NEVER
+
+_FEW_RECORDS = 20_000
 
 # Identical lines are counted before they are unpacked, which is most of the work saved.
 _USED = """
@@ -93,7 +96,20 @@ def totals(limits: list[Limit], now: int, *, remember: bool = False) -> Totals:
 def uncounted(catalog: Catalog) -> list[Limit]:
     value = Cell.objects.filter(key=Counted.key).values_list("value", flat=True).first()
     counted = msgspec.json.decode(value, type=tuple[frozenset[str], int, int])[0] if value else frozenset()
-    return [limit for limit in catalog.limits() if limit.remembers and limit.identity not in counted]
+    return [limit for identity, limit in catalog.remembering.items() if identity not in counted]
+
+
+def sum_if_far_behind(catalog: Catalog, now: int) -> None:
+    """For new limits whose remembered sums would still leave a turn much to read."""
+    if limits := uncounted(catalog):
+        recent = LedgerSum.objects.filter(
+            identity__in=[limit.identity for limit in limits],
+            through_number__gte=Subquery(Head.objects.values("number")) - _FEW_RECORDS,
+        )
+        summed = set(recent.values_list("identity", "starts_at"))
+        totals(
+            [each for each in limits if (each.identity, _label(each, now)) not in summed], now, remember=True
+        )
 
 
 def database_now() -> int:

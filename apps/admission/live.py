@@ -142,8 +142,7 @@ def effect(configuration: Configuration, raises: tuple[TemporaryRaise, ...] | No
     changed = [limit for limit in proposed.changed_from(current) if limit.period]
 
     def view(book: Book) -> tuple[bytes, dict[str, list[figures.Figures]]]:
-        identities = {limit.identity for limit in book.catalog.limits()} if changed else ()
-        counted = [limit for limit in changed if limit.identity in identities]
+        counted = [limit for limit in changed if limit.identity in book.catalog.remembering]
         return msgspec.json.encode(effects.concerned(book, current, proposed)), figures.balances(
             book, counted, None
         )

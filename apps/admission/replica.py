@@ -1,14 +1,12 @@
 """This process's copy of the kernel's state, and how it keeps up with the turns that others take."""
 
-import gc
 import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable
 from functools import partial
 from operator import attrgetter
 from typing import Self
 
-from apps.admission import ledger
+from apps.admission import heap, ledger
 from apps.admission.ids import new_id
 from apps.admission.keyring import Keyring
 from apps.admission.orm_thread import OrmThread
@@ -19,8 +17,6 @@ from apps.kernel.admission import OPEN, Admission
 from apps.kernel.kernel import Kernel
 from apps.kernel.plans.state import Plan, StoredPlan
 from apps.kernel.reconfiguration import reconfigure
-
-_MANY_OPEN = 5000
 
 
 class Replica:
@@ -45,14 +41,15 @@ class Replica:
     @classmethod
     async def build(cls, store: Store, orm: OrmThread, keyring: Keyring) -> Self:
         """From open rows and current cells, never from history."""
+        heap.collect_what_grew()
         reading = await store.read_all()
         configuration = await orm.run(partial(published.load, None))
         await keyring.refresh()
         now = max(reading.clock, reading.head.written_at)
-        replica = cls(Kernel(configuration, now, secrets.randbits(64)), reading.head, orm, keyring)
-        # A tenant's waiters touch the same meters, so taking them together keeps those in the CPU's cache.
-        reading.changed.sort(key=attrgetter("tenant", "arrival"))
-        with _without_collections() if len(reading.changed) > _MANY_OPEN else nullcontext():
+        with heap.growing():
+            replica = cls(Kernel(configuration, now, secrets.randbits(64)), reading.head, orm, keyring)
+            # A tenant's waiters touch the same meters, and taken together keep those in the CPU's cache.
+            reading.changed.sort(key=attrgetter("tenant", "arrival"))
             replica.catch_up(reading)
         await replica.sum_ahead()
         return replica
@@ -66,7 +63,7 @@ class Replica:
     async def sum_ahead(self) -> None:
         """Without the lock, read whatever history the write path has not already summed for new limits."""
         catalog, now = self.book.catalog, self.book.now
-        await self._orm.run(lambda: ledger.totals(ledger.uncounted(catalog), now, remember=True))
+        await self._orm.run(partial(ledger.sum_if_far_behind, catalog, now))
 
     async def count_new_limits(self) -> None:
         missing = self.kernel.counted.missing()
@@ -118,16 +115,3 @@ class Replica:
         self.by_key.clear()
         self.book.plans.recalled.clear()
         self.plans_by_key.clear()
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """The cycle collector would walk a growing heap again and again, and the whole of it afterwards."""
-    gc.unfreeze()
-    gc.collect()  # An earlier replica goes first.
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()

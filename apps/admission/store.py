@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 import psycopg
 
-from apps.admission import bodies, statements
+from apps.admission import bodies, heap, statements
 from apps.admission.pipeline import Pipeline
 from apps.kernel.admission import Admission
 from apps.kernel.book import Book
@@ -90,7 +90,9 @@ class Store:
     async def read_all(self) -> Reading:
         """Every open admission and current cell, from one snapshot and without the lock."""
         self._pipeline.call(b"read_all")
-        return _reading(await self._pipeline.finish())
+        row = await self._pipeline.finish()
+        with heap.growing():
+            return _reading(row)
 
     async def read(
         self,

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from apps.admission import process, retention
+from apps.admission import heap, process, retention
 
 _KEEP_TIME_SECONDS = 3
 
@@ -8,6 +8,7 @@ _KEEP_TIME_SECONDS = 3
 @shared_task
 def keep_time() -> None:
     """Take the turns that no request triggers, until well after beat next sends this."""
+    heap.keep_pauses_short()
     process.tell(lambda runner: runner.keep_time(_KEEP_TIME_SECONDS))
 
 

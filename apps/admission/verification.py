@@ -37,7 +37,9 @@ def verify() -> Verification:
             book.restore_cell(key, msgspec.json.decode(value), expires_at)
         # A limit that no turn has met yet has no counter: it will start from these same records.
         limits = [
-            each for each in book.catalog.limits() if each.period and each.identity in counted.identities
+            each
+            for each in book.catalog.remembering.values()
+            if each.period and each.identity in counted.identities
         ]
         checked = list(_balances(book, limits))
         open_admissions = Admission.objects.filter(state__in=OPEN).count()

@@ -57,7 +57,7 @@ class Line(Struct, frozen=True, array_like=True, gc=False):
 Lines: TypeAlias = tuple[Line, ...]
 
 
-class Verdict(Struct, frozen=True, array_like=True):
+class Verdict(Struct, frozen=True, array_like=True, gc=False):
     """Why work does not start now."""
 
     state: State
@@ -79,7 +79,7 @@ class StepRef(Struct, frozen=True, array_like=True, gc=False):
     is_review: bool
 
 
-class Admission(Struct, array_like=True):
+class Admission(Struct, array_like=True, gc=False):
     """Times are milliseconds since 1970; 0 means "not yet"."""
 
     id: str

@@ -6,10 +6,10 @@ from itertools import count
 from apps.kernel.admission import OPEN, Admission, Verdict
 from apps.kernel.catalog import Catalog
 from apps.kernel.cells import Cells
-from apps.kernel.demand import Demands
+from apps.kernel.demand import Demand, Demands
 from apps.kernel.durations import Paces
 from apps.kernel.families import Families
-from apps.kernel.holds import Asker
+from apps.kernel.holds import Asker, Hold
 from apps.kernel.journal import Journal
 from apps.kernel.meters.gate import GATE_PREFIX, Gate
 from apps.kernel.meters.meter import Meter
@@ -41,6 +41,10 @@ class Book:
         self.families = Families(self.tickets, self.find, self.journal)
         self.stranded: dict[str, tuple[Admission, Verdict]] = {}
         """Waiters that the configuration no longer has a place for. The next turn ends them."""
+        self.doubted: dict[Ticket, bool] = {}
+        """Waiters that an edit may have outdated, and whether that is certain: see `reconfiguration`."""
+        self.compared: dict[Hold, bool] = {}
+        """Whether each, as worked out before the last edit, would need other meters now."""
         self.recalled: dict[str, Admission] = {}
         """Finished admissions that this turn's commands name."""
         self.expiries: Timers[Ticket] = Timers()
@@ -76,19 +80,24 @@ class Book:
         if admission.state != "QUEUED":
             self.hold(self.ticket_for(admission))
             return
-        try:
-            ticket = Ticket.asking(admission, self.demands.as_bound(admission))
-        except Problem:
-            self.stranded[admission.id] = (admission, Verdict("REJECTED", "RESOURCE_RETIRED"))
+        found = self.demand_of_waiter(admission)
+        if isinstance(found, Verdict):
+            self.stranded[admission.id] = (admission, found)
             return
-        never = (
-            meter.refusal(amount, self.now) for meter, amount in ticket.hold.binding if amount > meter.ceiling
-        )
-        if verdict := next(filter(None, never), None):
-            self.stranded[admission.id] = (admission, verdict)
-        else:
-            self.enqueue(ticket)
-            self.to_reroute.update(dict.fromkeys(ticket.demand.groups, True))
+        self.enqueue(Ticket.asking(admission, found))
+        for group in found.groups:
+            self.to_reroute[group] = True
+
+    def demand_of_waiter(self, admission: Admission) -> Demand | Verdict:
+        """A verdict if the configuration has no place for it."""
+        try:
+            demand = self.demands.as_bound(admission)
+        except Problem:
+            return Verdict("REJECTED", "RESOURCE_RETIRED")
+        for meter, amount in demand.hold.binding:
+            if amount > meter.ceiling and (verdict := meter.refusal(amount, self.now)):
+                return verdict
+        return demand
 
     def restore_cell(self, key: str, value: object, expires_at: int) -> None:
         if key.startswith(PLAN_PREFIX):
@@ -168,6 +177,7 @@ class Book:
             self.upkeep.set(ticket, promotion_at)
 
     def dequeue(self, ticket: Ticket) -> None:
+        self.doubted.pop(ticket, None)
         self.lower_fence(ticket)
         self.lanes.remove(ticket)
         self.families.note_left(ticket)

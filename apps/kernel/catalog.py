@@ -1,7 +1,7 @@
 """The configuration, indexed for deciding. An edit recompiles only what it changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 from apps.kernel.limits import (
@@ -65,9 +65,12 @@ class Catalog:
         self._raises: dict[tuple[str, str], Raises] = {}
         for each in raises:
             self._raises[each.kind, each.id] = (*self._raises.get((each.kind, each.id), ()), each)
-        self.resources: dict[str, ResourceRules] = {
-            spec.id: self._resource(spec, previous) for spec in configuration.resources
-        }
+        self.resources: dict[str, ResourceRules] = self._resources(previous)
+        self._remembering_resources: dict[str, Limit] = (
+            previous._remembering_resources
+            if previous and previous.resources is self.resources
+            else _remembering(limit for rules in self.resources.values() for limit in rules.limits)
+        )
         self._sources: dict[str, tuple[Quota | Budget, str, Raises]] = {}
         self.allowances: dict[str, Limit] = {}
         self._by_tenant: dict[str | None, list[Limit]] = defaultdict(list)
@@ -77,19 +80,24 @@ class Catalog:
             self._add_allowance("budget", budget, previous)
         self._reach: dict[str, Counter[str]] = {}
 
-    def limits(self) -> Iterator[Limit]:
-        yield from self.allowances.values()
-        for rules in self.resources.values():
-            yield from rules.limits
+    @cached_property
+    def remembering(self) -> dict[str, Limit]:
+        """By identity, the limits that finished work still counts against."""
+        return _remembering(self.allowances.values()) | self._remembering_resources
+
+    def edited_resources(self, previous: "Catalog") -> set[str]:
+        """Those that are new, changed or gone. This catalog must have been compiled from `previous`."""
+        if self.resources is previous.resources:
+            return set()
+        return {name for name, _ in self.resources.items() ^ previous.resources.items()}
 
     def changed_from(self, previous: "Catalog") -> list[Limit]:
         """The limits that are new or edited. This catalog must have been compiled from `previous`."""
         changed = [
             each for name, each in self.allowances.items() if previous.allowances.get(name) is not each
         ]
-        for resource_id, rules in self.resources.items():
-            if previous.resources.get(resource_id) is not rules:
-                changed += rules.limits
+        for resource_id in sorted(self.resources.keys() & self.edited_resources(previous)):
+            changed += self.resources[resource_id].limits
         return changed
 
     def allowances_for(self, tenant: str) -> list[Limit]:
@@ -142,6 +150,14 @@ class Catalog:
                     found[member].append(group_of(pool.id, resource_id))
         return found
 
+    def _resources(self, previous: "Catalog | None") -> dict[str, ResourceRules]:
+        now = self.published.configuration
+        if previous and self._raises == previous._raises:
+            before = previous.published.configuration
+            if now.resources is before.resources and now.time_zone == before.time_zone:
+                return previous.resources
+        return {spec.id: self._resource(spec, previous) for spec in now.resources}
+
     def _resource(self, spec: Resource, previous: "Catalog | None") -> ResourceRules:
         source = (spec, self.published.configuration.time_zone, self._raises.get(("resource", spec.id), ()))
         before = previous.resources.get(spec.id) if previous else None
@@ -159,6 +175,10 @@ class Catalog:
         self._sources[name] = source
         self.allowances[name] = limit
         self._by_tenant[None if allowance.tenant == EACH else allowance.tenant].append(limit)
+
+
+def _remembering(limits: Iterable[Limit]) -> dict[str, Limit]:
+    return {limit.identity: limit for limit in limits if limit.remembers}
 
 
 def group_of(pool_id: str, primary: str | None) -> str:

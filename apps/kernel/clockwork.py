@@ -7,7 +7,7 @@ from apps.kernel.health.outcomes import note_overdue
 from apps.kernel.journal import SYSTEM, Event
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.plans.engine import Engine
-from apps.kernel.reconfiguration import reconfigure
+from apps.kernel.reconfiguration import reconfigure, settle, settle_some
 from apps.kernel.scheduler import shares
 from apps.kernel.scheduler.dispatcher import Dispatcher
 from apps.kernel.scheduler.estimate import estimate
@@ -33,7 +33,7 @@ class Clockwork:
 
     def next_due_at(self) -> int:
         book = self._book
-        if book.journal.is_full or book.stranded or book.lanes.unparked or book.lanes.woken:
+        if book.journal.is_full or book.stranded or book.doubted or book.lanes.unparked or book.lanes.woken:
             return book.now
         return min(
             book.expiries.next_at(),
@@ -50,6 +50,8 @@ class Clockwork:
         now = book.now = max(now, book.now)
         if now >= book.catalog.valid_until:
             reconfigure(book, book.catalog.published)
+        if book.doubted:
+            settle_some(book)
         for ticket in book.upkeep.due(now):
             if ticket.admission.state == "QUEUED":
                 book.lanes.reorder(ticket, now)
@@ -131,6 +133,8 @@ class Clockwork:
                 else Verdict("EXPIRED", "OFFER_EXPIRED", None, now)
             )
             self._lifecycle.end_offer(ticket, verdict, "expire")
+        elif settle(self._book, ticket):
+            return
         elif ending := self._waiter_ending(ticket, now):
             self._lifecycle.end_waiter(ticket, ending, "expire")
         else:

@@ -35,7 +35,7 @@ class Check(NamedTuple):
     used: int
 
 
-class Detail(Struct, omit_defaults=True):
+class Detail(Struct, omit_defaults=True, gc=False):
     revision: int | None = None
     checks: list[tuple[str, int, int, int]] | None = None
     """Each has the fields of `Check`."""
@@ -47,7 +47,7 @@ class Detail(Struct, omit_defaults=True):
     """Each is a resource and the reason."""
 
 
-class Record(Struct, omit_defaults=True):
+class Record(Struct, omit_defaults=True, gc=False):
     """One step in an admission's life: audit entry and ledger line at once."""
 
     number: int

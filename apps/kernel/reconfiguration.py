@@ -1,4 +1,10 @@
-"""Taking a new configuration: only the open work that an edit concerns is worked out again."""
+"""Taking a new configuration: only the open work that an edit concerns is worked out again.
+
+Running work is done at once, since it holds capacity. Waiters hold none, and may be very many. So they are
+put in doubt, a few are settled in each turn, and any one of them before it is granted or refused.
+"""
+
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -7,9 +13,11 @@ from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog, ResourceRules
 from apps.kernel.holds import Asker, Hold
 from apps.kernel.meters.gate import Gate
-from apps.kernel.meters.meter import Meter
 from apps.kernel.schema import Capacity, Published
 from apps.kernel.ticket import Ticket
+
+_REWORKED_A_TURN = 50
+_LOOKED_AT_A_TURN = 2000
 
 
 def reconfigure(book: Book, published: Published) -> None:
@@ -17,8 +25,10 @@ def reconfigure(book: Book, published: Published) -> None:
     catalog = Catalog(published, book.now, previous)
     edited_meters = book.meters.follow(catalog)
     book.demands.known.clear()
+    book.compared.clear()
     book.lanes.reweigh(catalog.weights)
-    affected = _outdated(book, previous, catalog)
+    edited = catalog.edited_resources(previous)
+    affected = _outdated(book, previous, catalog, edited)
     for meter in edited_meters:
         book.lanes.wake(meter)
         if isinstance(meter, Gate):
@@ -31,7 +41,7 @@ def reconfigure(book: Book, published: Published) -> None:
                 ]
             for fence in list(meter.fences):
                 book.lower_fence(fence.ticket)
-    for resource_id in catalog.resources.keys() - previous.resources.keys():
+    for resource_id in sorted(each for each in edited if each not in previous.resources):
         if catalog.resources[resource_id].is_closed:
             book.reviews.set(book.meters.gate(resource_id), book.now)
     for admission in [*{ticket: ticket.admission for ticket in affected}.values(), *_stranded(book)]:
@@ -39,65 +49,95 @@ def reconfigure(book: Book, published: Published) -> None:
     book.families.may_be_deadlocked = book.plans.is_edited = True
 
 
+def settle_some(book: Book) -> None:
+    most_compared, reworked = len(book.compared) + _REWORKED_A_TURN, 0
+    for ticket in list(islice(book.doubted, _LOOKED_AT_A_TURN)):
+        reworked += settle(book, ticket)
+        if reworked >= _REWORKED_A_TURN or len(book.compared) >= most_compared:
+            return
+    if not book.doubted:
+        book.compared.clear()
+
+
+def settle(book: Book, waiter: Ticket) -> bool:
+    """Whether an edit had outdated it. It then has a new ticket, or is stranded."""
+    is_reshaped = book.doubted.pop(waiter, None)
+    if is_reshaped is None or not (is_reshaped or _needs_other_meters(book, waiter)):
+        return False
+    book.restore(waiter.admission)
+    book.families.may_be_deadlocked = True
+    return True
+
+
 def _stranded(book: Book) -> list[Admission]:
     return [admission for admission, _ in book.stranded.values()]
 
 
-def _outdated(book: Book, previous: Catalog, catalog: Catalog) -> list[Ticket]:
-    """Running work whose meters differ now, and waiting work whose meters, prices or terms do."""
+def _outdated(book: Book, previous: Catalog, catalog: Catalog, edited: set[str]) -> list[Ticket]:
+    """The open work that cannot be left as it is for a moment. The other waiters are put in doubt."""
     reshaped = {
         resource_id
-        for resource_id, rules in previous.resources.items()
-        if (now := catalog.resources.get(resource_id)) is not rules
-        and (now is None or _shape(now) != _shape(rules))
+        for resource_id in edited
+        if (rules := previous.resources.get(resource_id))
+        and ((now := catalog.resources.get(resource_id)) is None or _shape(now) != _shape(rules))
     }
     recast = {name for name, each in previous.capabilities.items() if catalog.capabilities.get(name) != each}
     are_options_edited = bool(reshaped) or catalog.pools != previous.pools
     is_anyone_gone = not previous.weights.keys() <= catalog.weights.keys()
-    if not (are_options_edited or recast or is_anyone_gone) and _counts_the_same(previous, catalog):
+    if not (are_options_edited or recast or is_anyone_gone) and _counts_the_same(previous, catalog, edited):
         return []
-    is_outdated: dict[tuple[object, bool], bool] = {}
+    retired = {each for each in reshaped if each not in catalog.resources}
+
+    def judge(waiter: Ticket) -> tuple[bool, bool]:
+        """Whether its prices or terms differ now, and whether it cannot wait to be worked out again."""
+        demand, resources = waiter.demand, {line.resource for line in waiter.hold.lines}
+        is_gone = waiter.admission.tenant not in catalog.weights or not retired.isdisjoint(resources)
+        is_reshaped = (
+            is_gone
+            or waiter.admission.request.capability in recast
+            or not reshaped.isdisjoint(resources)
+            or (are_options_edited and bool(demand.optional or demand.choices))
+        )
+        return is_reshaped, is_gone or bool(demand.choices)
+
+    judged: dict[Hold, tuple[bool, bool]] = {}
     found = []
     for ticket in book.tickets.values():
-        admission, hold = ticket.admission, ticket.hold
-        is_waiting = admission.state == "QUEUED"
-        key = (hold, is_waiting)
-        if key not in is_outdated:
-            fresh = book.meters.hold(Asker.of(admission), hold.lines)
-            is_outdated[key] = (fresh.needs, fresh.binding, _meters(fresh)) != (
-                hold.needs,
-                hold.binding,
-                _meters(hold),
-            ) or (
-                is_waiting
-                and (
-                    admission.tenant not in catalog.weights
-                    or admission.request.capability in recast
-                    or any(line.resource in reshaped for line in hold.lines)
-                    or (are_options_edited and bool(ticket.demand.optional or ticket.demand.choices))
-                )
-            )
-        if is_outdated[key]:
+        is_reshaped, is_urgent = False, True
+        if ticket.admission.state == "QUEUED":
+            if ticket.hold not in judged:
+                judged[ticket.hold] = judge(ticket)
+            is_reshaped, is_urgent = judged[ticket.hold]
+        if not is_urgent:
+            book.doubted[ticket] = is_reshaped or book.doubted.get(ticket, False)
+        elif is_reshaped or _needs_other_meters(book, ticket):
             found.append(ticket)
     return found
 
 
-def _counts_the_same(previous: Catalog, catalog: Catalog) -> bool:
+def _needs_other_meters(book: Book, ticket: Ticket) -> bool:
+    hold = ticket.hold
+    if hold not in book.compared:
+        fresh = book.meters.hold(Asker.of(ticket.admission), hold.lines)
+        book.compared[hold] = _meters(fresh) != _meters(hold)
+    return book.compared[hold]
+
+
+def _counts_the_same(previous: Catalog, catalog: Catalog, edited: set[str]) -> bool:
     """Whether only amounts differ, so that all work needs the meters that it did. No resource has gone."""
     before, after = list(previous.allowances.values()), list(catalog.allowances.values())
-    for resource_id, rules in catalog.resources.items():
+    for resource_id in edited:
         if (earlier := previous.resources.get(resource_id)) is None:
             return False  # Running work may hold it from before it was retired.
-        if earlier is not rules:
-            before += earlier.limits
-            after += rules.limits
+        before += earlier.limits
+        after += catalog.resources[resource_id].limits
     return [(each.identity, each.enforced) for each in before] == [
         (each.identity, each.enforced) for each in after
     ]
 
 
-def _meters(hold: Hold) -> list[Meter]:
-    return [tap[0] for tap in hold.taps]
+def _meters(hold: Hold) -> tuple[object, ...]:
+    return hold.needs, hold.binding, [tap[0] for tap in hold.taps]
 
 
 def _shape(rules: ResourceRules) -> tuple[object, ...]:

@@ -46,7 +46,7 @@ MAX_REQUIREMENTS = 50
 MAX_POOL_MEMBERS = 200
 
 
-class Shape(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
+class Shape(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """Anything that people write: camelCase, and an unknown key is an error."""
 
 

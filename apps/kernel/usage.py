@@ -90,12 +90,11 @@ class Counted:
         return (filled_at // MINUTE_MS + 1) * MINUTE_MS if filled_at < until else NEVER
 
     def missing(self) -> list[Limit]:
-        limits = self._book.catalog.limits()
         is_in_doubt = self.is_in_doubt
         return [
             limit
-            for limit in limits
-            if (limit.remembers and limit.identity not in self.identities) or (limit.period and is_in_doubt)
+            for identity, limit in self._book.catalog.remembering.items()
+            if identity not in self.identities or (limit.period and is_in_doubt)
         ]
 
     def fill(self, totals: Totals) -> None:
@@ -111,7 +110,7 @@ class Counted:
                 assert isinstance(counter, Counter)
                 counter.recount(used[scope], book.now)
                 book.lanes.wake(counter)
-        identities = frozenset(limit.identity for limit in book.catalog.limits() if limit.remembers)
+        identities = frozenset(book.catalog.remembering)
         if identities != self.identities or self.is_in_doubt:
             self.identities, self._doubted = identities, (book.now, self._doubted[1])
             book.cells.changed[self.key] = self

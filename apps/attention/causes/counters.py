@@ -66,7 +66,7 @@ class Counters:
         keys = []
         if catalog is not before:
             self._catalog, self._findings = catalog, None
-            self._limits = {each.identity: each for each in catalog.limits() if each.period}
+            self._limits = {identity: each for identity, each in catalog.remembering.items() if each.period}
             edited = set(self._limits)
             if before and before.published.configuration.alerts == catalog.published.configuration.alerts:
                 edited = {each.identity for each in catalog.changed_from(before)}

@@ -146,7 +146,7 @@ class Opening:
 
     def totals(self, catalog: Catalog) -> Totals:
         found = []
-        for limit in filter(lambda each: each.remembers, catalog.limits()):
+        for limit in catalog.remembering.values():
             start, bucket_ms = key = span_of(limit, self._at)[0], limit.window_ms // BUCKETS or NEVER
             if key not in self._since:
                 self._since[key] = ledger.used((start, self._at), bucket_ms=bucket_ms)

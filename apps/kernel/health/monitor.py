@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.json import encode
+
 from apps.kernel.book import Book
 from apps.kernel.health.outcomes import announce_circuit
 from apps.kernel.health.status import WORST_LAST, status_through
@@ -21,7 +23,7 @@ def review(book: Book, gate: Gate) -> None:
     if gate.limit.id not in book.catalog.resources:
         return
     condition, now = gate.condition, book.now
-    before = repr(condition)
+    before = encode(condition)
     _end_controls(book, gate)
     _judge_outcomes(gate, now)
     _judge_saturation(book, gate)
@@ -30,7 +32,7 @@ def review(book: Book, gate: Gate) -> None:
     condition.review_at = _next_review_at(gate, now)
     if condition.review_at != NEVER:
         book.reviews.set_earlier(gate, condition.review_at)
-    if repr(condition) != before:
+    if encode(condition) != before:
         gate.save()
 
 

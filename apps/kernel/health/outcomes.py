@@ -3,7 +3,7 @@
 from apps.kernel.admission import Admission, Line
 from apps.kernel.book import Book
 from apps.kernel.health.circuit import Circuit
-from apps.kernel.health.condition import remember
+from apps.kernel.health.condition import Condition, remember
 from apps.kernel.journal import Event
 from apps.kernel.meters.gate import Gate
 from apps.kernel.requests import Outcome, Report
@@ -59,7 +59,7 @@ def _note_success(book: Book, gate: Gate, admission: Admission, line: Line) -> N
         gate.unsaved_successes += 1
         gate.unsaved_ms += now - admission.started_at
     is_adapting = gate.rules.spec.adaptive and (gate.rules.spec.limits or condition.aimd.limit)
-    is_troubled = condition.tenants or condition.circuit.open_until or now < condition.circuit.ramp_until
+    is_troubled = _is_troubled(condition, tenant, now)
     is_new_witness = tenant not in condition.succeeded and len(condition.succeeded) < 2
     if not (is_adapting or is_troubled or is_new_witness) and now < condition.measures.at + _SAVE_EVERY_MS:
         return
@@ -77,11 +77,21 @@ def _note_success(book: Book, gate: Gate, admission: Admission, line: Line) -> N
         condition.aimd.note_success(slots, gate.held + line.slots)
     if is_adapting and (batches := gate.rules.spec.limits):
         condition.batch.note_success(_batch_tried(admission, line), batches)
-    if is_troubled or condition.is_degraded or condition.aimd.limit or is_adapting:
+    if is_troubled or condition.tenants or condition.is_degraded or condition.aimd.limit or is_adapting:
         condition.forget_calm_tenants(now)
         book.note_condition(gate)
     else:
         gate.save()
+
+
+def _is_troubled(condition: Condition, tenant: str, now: int) -> bool:
+    """Whether this tenant's success is news at once. Another's failures, long past, do not make it so."""
+    if condition.circuit.open_until or now < condition.circuit.ramp_until or tenant in condition.tenants:
+        return True
+    succeeded_at = condition.succeeded.get(tenant, 0)
+    return bool(condition.tenants) and any(
+        succeeded_at <= each.last_bad_at or not each.is_calm(now) for each in condition.tenants.values()
+    )
 
 
 def _note_bad(book: Book, gate: Gate, admission: Admission, line: Line, outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """The meters in use, and which of them a piece of work needs."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from apps.kernel.admission import Lines
 from apps.kernel.catalog import Catalog
@@ -14,6 +15,8 @@ from apps.kernel.meters.gauge import Gauge
 from apps.kernel.meters.meter import Meter
 from apps.kernel.meters.pause import Pauses
 from apps.kernel.meters.window import Window
+
+_FEW_LIMITS = 10
 
 
 class Meters:
@@ -65,7 +68,10 @@ class Meters:
     def scopes(self, limits: Iterable[Limit]) -> dict[str, list[Scope]]:
         """By each limit's identity, the scopes that have been counted."""
         found: dict[str, list[Scope]] = {limit.identity: [] for limit in limits}
-        for key in self.cells.keys():  # noqa: SIM118
+        if not found:
+            return found
+        beginnings = tuple(found) if len(found) < _FEW_LIMITS else ""
+        for key in [each for each in self.cells.keys() if each.startswith(beginnings)]:  # noqa: SIM118
             identity, _, scope = key.partition(SEPARATOR)
             if identity in found:
                 found[identity].append(tuple(scope.split(SEPARATOR)) if key != identity else ())
@@ -167,12 +173,14 @@ class Meters:
         return rules.spec.type == "LLM" or (price is not None and bool(price.input or price.output))
 
 
+@cache
 def _reader(measure: str, currency: str, index: int) -> Callable[[Lines], int]:
     if measure == "money":
         return lambda lines: lines[index].money if lines[index].currency == currency else 0
     return lambda lines: getattr(lines[index], measure)
 
 
+@cache
 def _whole_reader(measure: str, currency: str) -> Callable[[Lines], int]:
     """With no resource selector an admission counts once: its largest quantity, or one slot."""
     if measure == "money":

@@ -15,6 +15,7 @@ from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.meters.counter import Counter
 from apps.kernel.meters.meter import Meter
 from apps.kernel.plans.engine import Engine
+from apps.kernel.reconfiguration import settle
 from apps.kernel.routing.router import reroute, rescue
 from apps.kernel.scheduler.fences import Fence
 from apps.kernel.scheduler.fit import blocker_of, refusal_of
@@ -35,7 +36,6 @@ class Dispatcher:
         self.timers: Timers[Meter] = Timers()
         self._book = book
         self._lanes = book.lanes
-        self._grant = lifecycle.grant_waiter
         self._lifecycle = lifecycle
 
     def run(self) -> None:
@@ -60,9 +60,14 @@ class Dispatcher:
                 admission, verdict, "end", SYSTEM, Detail(self._book.catalog.revision)
             )
 
+    def _grant(self, ticket: Ticket) -> None:
+        if not settle(self._book, ticket):
+            self._lifecycle.grant_waiter(ticket)
+
     def _refuse(self, ticket: Ticket, verdict: Verdict) -> None:
-        self._book.dequeue(ticket)
-        self.end_unless_rescued(ticket.admission, verdict)
+        if not settle(self._book, ticket):
+            self._book.dequeue(ticket)
+            self.end_unless_rescued(ticket.admission, verdict)
 
     def _serve_woken(self) -> None:
         lanes, now = self._lanes, self._book.now
@@ -156,6 +161,8 @@ class Dispatcher:
             or not counter.refusal(contest.largest, now)
         ):
             return False
+        if self._book.doubted and sum(settle(self._book, each) for each in contest.tickets()):
+            return True
         amounts = {ticket: ticket.hold.amount_of(counter) or 0 for ticket in contest.tickets()}
         verdicts = {ticket: counter.refusal(amount, now) for ticket, amount in amounts.items()}
         for ticket, verdict in verdicts.items():

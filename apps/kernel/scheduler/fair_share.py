@@ -96,7 +96,8 @@ class Contest:
         cells.attach(self)
 
     def join(self, place: Place, amount: int) -> None:
-        stake = self._stake(place[4].admission.tenant)
+        tenant = place[4].admission.tenant
+        stake = self.stakes.get(tenant) or self._stake(tenant)
         if not stake.places:
             stake.index = len(self.waiting)
             self.waiting.append(stake)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import Struct
 
-from apps.kernel.admission import Admission
+from apps.kernel.admission import Admission, Verdict
 from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog
 from apps.kernel.limits import Limit, Scope
@@ -21,17 +21,18 @@ class Effect(Struct):
 
 def concerned(book: Book, current: Catalog, proposed: Catalog) -> list[Admission]:
     """The open admissions that reach a resource, or match a quota or budget, that the change alters."""
-    resources = {
-        name for name, rules in current.resources.items() if proposed.resources.get(name) is not rules
-    }
+    resources = proposed.edited_resources(current)
     limits = [each for name, each in proposed.allowances.items() if current.allowances.get(name) is not each]
     tenants = {each.selectors.tenant for each in limits} | (current.weights.keys() - proposed.weights.keys())
-    if tenants & {None, "*"} or current.capabilities != proposed.capabilities:
+    recast = {name for name, each in current.capabilities.items() if proposed.capabilities.get(name) != each}
+    if tenants & {None, "*"}:
         return [ticket.admission for ticket in book.tickets.values()]
     return [
         ticket.admission
         for ticket in book.tickets.values()
-        if ticket.admission.tenant in tenants or any(line.resource in resources for line in ticket.hold.lines)
+        if ticket.admission.tenant in tenants
+        or ticket.admission.request.capability in recast
+        or any(line.resource in resources for line in ticket.hold.lines)
     ]
 
 
@@ -44,8 +45,12 @@ def effect(
 ) -> Effect:
     """Restores the admissions into a book of their own, under the proposed configuration."""
     book = Book(proposed, now)
+    rejected: Counter[tuple[str, str | None]] = Counter()
     for admission in admissions:
-        book.restore(admission)
+        if admission.state != "QUEUED":
+            book.restore(admission)
+        elif isinstance(found := book.demand_of_waiter(admission), Verdict):
+            rejected[admission.tenant, found.limit] += 1
     Counted(book).fill(totals)
     limits = proposed.changed_from(current)
     scopes = book.meters.scopes(limits)
@@ -54,7 +59,4 @@ def effect(
         for limit in limits
         for scope in scopes[limit.identity]
     )
-    return Effect(
-        [each for each in figures if each.consumed + each.reserved > each.limit],
-        Counter((admission.tenant, verdict.limit) for admission, verdict in book.stranded.values()),
-    )
+    return Effect([each for each in figures if each.consumed + each.reserved > each.limit], rejected)
