@@ -102,15 +102,22 @@ class Bench(ExitStack):
     def repeat(self, measure: Callable[[], T]) -> list[T]:
         return [measure() for _ in range(self.runs)]
 
-    def alternate(self, *loads: Callable[[float], Load], share: float = 1) -> list[list[Load]]:
+    def alternate(
+        self, *loads: Callable[[float], Load], share: float = 1, slices: int = 1
+    ) -> list[list[Load]]:
         """Warms each load up, then runs them in turn, so that a slow minute is slow for all of them.
 
-        A load is given its seconds: `share` of the length of a run.
+        A load is given its seconds: `share` of the length of a run. To tell loads apart that differ by less
+        than the machine does from second to second, each run is dealt out in `slices`.
         """
+
+        def one_round() -> list[Load]:
+            parts = [[load(self.seconds * share / slices) for load in loads] for _ in range(slices)]
+            return [sum(each, Load()) for each in zip(*parts, strict=True)]
+
         for load in loads:
             load(1)
-        rounds = self.repeat(lambda: [load(self.seconds * share) for load in loads])
-        return [list(runs) for runs in zip(*rounds, strict=True)]
+        return [list(runs) for runs in zip(*self.repeat(one_round), strict=True)]
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -123,6 +130,17 @@ def over_http(
     target: Target, step: Step = workload.cycle, connections: int = workload.CONNECTIONS
 ) -> Callable[[float], Load]:
     return lambda seconds: generate(target, step, connections=connections, seconds=seconds)
+
+
+def then_at_rest(stack: Stack, load: Callable[[float], Load]) -> Callable[[float], Load]:
+    """So that what our workers have left to do takes no CPU from a peer's run."""
+
+    def measure(seconds: float) -> Load:
+        measured = load(seconds)
+        stack.await_roll_ups()
+        return measured
+
+    return measure
 
 
 def rates(runs: list[Load]) -> list[float]:

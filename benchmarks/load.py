@@ -7,7 +7,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -111,6 +111,9 @@ class Load:
     seconds: float = 0
     cpu_seconds: float = 0
     latencies_s: list[float] = field(default_factory=list)
+
+    def __add__(self, other: "Load") -> "Load":
+        return Load(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
 
     @property
     def rate(self) -> float:

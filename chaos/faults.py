@@ -127,7 +127,9 @@ class Faults:
         before, relay.is_losing_commits = relay.lost_commits, True
         is_lost = wait_until(lambda: relay.lost_commits > before, 60)
         relay.is_losing_commits = False
-        return self._cluster.web[0].name if is_lost else "none came"
+        if not is_lost:
+            raise TimeoutError("No commit passed the relay.")
+        return self._cluster.web[0].name
 
     def clock_step(self) -> str:
         seconds = next(self._steps)

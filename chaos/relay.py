@@ -29,7 +29,7 @@ class Relay(ThreadingUnixStreamServer):
                 if not (data := source.recv(1 << 18)):
                     return
                 (server if source is request else request).sendall(data)
-                if self.is_losing_commits and data.endswith(b"; COMMIT\0"):
+                if self.is_losing_commits and b"\0COMMIT\0" in data:
                     server.recv(1 << 18)
                     self.lost_commits += 1
                     return

@@ -1,7 +1,8 @@
 """Keeping the cycle collector's pauses short in a process that holds much state for long.
 
 A full collection walks every object, and stops the turns meanwhile: for over a second, with 100,000 waiters.
-So what survives a slow one is set aside. It is looked at again only once the heap has grown by a third.
+So what survives a slow one is set aside. It is looked at again only once the heap has grown by a third,
+and by enough to be worth the pause.
 """
 
 import gc
@@ -14,7 +15,8 @@ _YOUNG_OBJECTS = 10_000
 """Above what the calls of one turn allocate, so that they are gone before a collection can age them."""
 _MANY_OBJECTS = 50_000
 _SLOW_SECONDS = 0.015
-_GROWTH = 4 / 3
+_LEAST_GROWTH_BLOCKS = 1_000_000
+"""About 80 MB."""
 _FULL = 2
 
 
@@ -32,7 +34,7 @@ class _Collections:
             self._started = perf_counter()
         elif self._sees_all:
             self.set_all_aside()
-        elif sys.getallocatedblocks() > _GROWTH * self._live_blocks:
+        elif sys.getallocatedblocks() - self._live_blocks > max(_LEAST_GROWTH_BLOCKS, self._live_blocks // 3):
             self._sees_all = True
             gc.unfreeze()
         elif perf_counter() - self._started > _SLOW_SECONDS:

@@ -87,11 +87,16 @@ class Pipeline:
 
     async def _until(self, watch: Callable[..., object], unwatch: Callable[[int], object]) -> None:
         ready, descriptor = self._loop.create_future(), self._wire.socket
-        watch(descriptor, lambda: ready.done() or ready.set_result(None))
+        watch(descriptor, _wake, ready)
         try:
             await ready
         finally:
             unwatch(descriptor)
+
+
+def _wake(ready: "asyncio.Future[None]") -> None:
+    if not ready.done():
+        ready.set_result(None)
 
 
 def _error_in(result: PGresult) -> psycopg.Error:

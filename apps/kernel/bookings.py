@@ -72,10 +72,7 @@ def enter(book: Book, caller: Caller, tenant: str, booking: Booking, new_id: str
         raise not_found("tenant", tenant)
     if booking.capability and booking.capability not in catalog.capabilities:
         raise not_found("capability", booking.capability, "capability")
-    is_limited = caller.resources is not None or caller.capabilities is not None
-    if is_limited and not (
-        booking.resource_id in (caller.resources or ()) or booking.capability in (caller.capabilities or ())
-    ):
+    if caller.is_limited and not caller.reaches(booking.capability, {booking.resource_id or ""}):
         raise forbidden("This key is limited to other resources or capabilities.")
     admission = Admission(
         new_id,

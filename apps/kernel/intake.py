@@ -2,7 +2,6 @@
 
 from apps.kernel.admission import Admission
 from apps.kernel.book import Book
-from apps.kernel.demand import Demand
 from apps.kernel.periods import to_ms
 from apps.kernel.problems import conflict, forbidden, invalid, not_found
 from apps.kernel.requests import AdmissionRequest, Caller
@@ -53,8 +52,8 @@ def receive(
     if request.capability in catalog.capabilities:
         admission.is_protected = catalog.capabilities[request.capability].protected
     demand = book.demands.of(admission)
-    if caller.resources is not None or caller.capabilities is not None:
-        _check_key_scope(caller, request, demand)
+    if caller.is_limited and not caller.reaches(request.capability, demand.named_resources):
+        raise forbidden("This key is limited to other resources or capabilities.")
     ticket = bind(book, admission, demand) if demand.choices else Ticket.asking(admission, demand)
     demand = ticket.demand
     admission.picks = demand.picks
@@ -104,10 +103,3 @@ def _inherit(child: Admission, parent: Admission) -> None:
 
 def _tighten_deadline(admission: Admission, deadline: int) -> None:
     admission.deadline = min(deadline, admission.deadline or deadline)
-
-
-def _check_key_scope(caller: Caller, request: AdmissionRequest, demand: Demand) -> None:
-    if request.capability in (caller.capabilities or ()):
-        return
-    if caller.resources is None or not demand.named_resources <= caller.resources:
-        raise forbidden("This key is limited to other resources or capabilities.")

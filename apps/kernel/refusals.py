@@ -31,14 +31,13 @@ def note_refusal(book: Book, ticket: Ticket, verdict: Verdict) -> None:
 
 def alternatives(book: Book, caller: Caller, ticket: Ticket) -> list[str]:
     """Stand-ins that have room now and that the caller may ask for by name."""
-    is_limited = caller.resources is not None or caller.capabilities is not None
     return [
         member
         for choice in ticket.demand.choices
         if choice.primary
         for member in choice.members
         if member not in ticket.demand.picks
-        and not (is_limited and member not in (caller.resources or ()))
+        and (not caller.is_limited or caller.reaches(None, {member}))
         and book.meters.has_room(book.meters.gate(member), book.now)
         and not is_out_of_reach(book, book.meters.gate(member), ticket.admission.tenant)
     ]

@@ -87,5 +87,15 @@ class Caller(Struct, frozen=True):
     people: frozenset[str] = frozenset()
     """For a key: the users who issued or rotated it."""
 
+    @property
+    def is_limited(self) -> bool:
+        return self.resources is not None or self.capabilities is not None
+
+    def reaches(self, capability: str | None, resources: set[str]) -> bool:
+        """For a limited key: whether work for this capability, or else on these resources, is its to do."""
+        return capability in (self.capabilities or ()) or (
+            self.resources is not None and resources <= self.resources
+        )
+
     def spans(self, tenant: str) -> bool:
         return self.tenants is None or tenant in self.tenants

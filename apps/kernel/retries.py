@@ -1,5 +1,7 @@
 """Retries: nothing runs twice blindly, and a failure costs at most its retry budget."""
 
+from collections.abc import Iterable
+
 from apps.kernel.admission import OPEN, Admission, Verdict
 from apps.kernel.book import Book
 from apps.kernel.money import to_nanos
@@ -23,14 +25,19 @@ def over_retry_budget(book: Book, retry: Admission, first: Admission, money: int
     """Every budget that the first attempt, the retry or their capabilities set must hold."""
     attempts = bool(first.started_at) + first.retries + (not retry.is_counted)
     spent = first.money + first.retry_money - retry.pledged + money
-    for budget in (*_budgets(book, first), *_budgets(book, retry)):
-        if (
-            attempts > (budget.max_attempts or attempts)
-            or (budget.max_duration_ms and book.now > first.created_at + budget.max_duration_ms)
-            or (budget.max_cost and spent > to_nanos(budget.max_cost))
-        ):
-            return Verdict("REJECTED", "RETRY_BUDGET_EXCEEDED")
-    return None
+    budgets = (*_budgets(book, first), *_budgets(book, retry))
+    is_over = is_beyond(budgets, attempts, book.now - first.created_at, spent)
+    return Verdict("REJECTED", "RETRY_BUDGET_EXCEEDED") if is_over else None
+
+
+def is_beyond(budgets: Iterable[RetryBudget], attempts: int, elapsed_ms: int, money: int) -> bool:
+    """The figures include the attempt in question."""
+    return any(
+        attempts > (budget.max_attempts or attempts)
+        or (budget.max_duration_ms and elapsed_ms > budget.max_duration_ms)
+        or (budget.max_cost and money > to_nanos(budget.max_cost))
+        for budget in budgets
+    )
 
 
 def _capability(book: Book, admission: Admission) -> Capability | None:

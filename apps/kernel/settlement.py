@@ -48,7 +48,7 @@ def charges_between(before: Lines | None, after: Lines) -> list[Charge]:
     for index, new in enumerate(after):
         change = _charged(new) if before is None else tuple(map(sub, _charged(new), _charged(before[index])))
         if any(change):
-            charges.append(Charge(new.resource, *change, new.currency))
+            charges.append(Charge(new.resource, *change, new.currency))  # type: ignore[call-arg]
     return charges
 
 

@@ -18,6 +18,7 @@ from benchmarks.load import Load, WrongAnswer
 from capacity_platform.processes import wait_until
 
 _LONGEST_WAIT_SECONDS = 60
+_SLICES = 8
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -26,7 +27,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             connection.execute("ALTER TABLE attention_item RENAME TO no_alerts")
         site = large.connect(watched)
         large.call(site.admin, "POST", "/webhooks", {"name": "bench", "url": address})
-        numbers = count()
+        numbers, slices = count(), count()
 
         def book(cost: str, **whose: str) -> None:
             spent = {"cost": cost, "currency": "USD", "reason": "Spent elsewhere", **whose}
@@ -49,7 +50,8 @@ def run(bench: Bench) -> Iterator[Figure]:
 
         def with_alerts(seconds: float) -> Load:
             """Each run has an item to open, and its events to deliver."""
-            pass_a_threshold()
+            if next(slices) % _SLICES == 0:
+                pass_a_threshold()
             return over_http(watched.target)(seconds)
 
         notice()  # The first waits for the workers to start.
@@ -58,7 +60,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         large.call(site.admin, "PATCH", "/budgets/spend", {"warnAtPercent": [1]})
         book("2000000")
         _await(lambda: large.call(site.owner, "GET", "/attention-items?objectId=spend")["results"])
-        off, on = bench.alternate(over_http(quiet.target), with_alerts, share=0.5)
+        off, on = bench.alternate(over_http(quiet.target), with_alerts, slices=_SLICES)
     yield Figure("From passing 80% to its item", listed, "s", at_most=5)
     yield Figure("From passing 80% to the webhook", delivered, "s")
     yield Figure("With no alerts", rates(off), "cycles/s")

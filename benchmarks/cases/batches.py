@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks import workload
 from benchmarks.figures import Figure
-from benchmarks.harness import Bench, over_http, rates, ratios
+from benchmarks.harness import Bench, over_http, rates, ratios, then_at_rest
 from benchmarks.load import Connection, Load
 from benchmarks.peers import etcd
 
@@ -22,7 +22,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             name, target = running.enter_context(etcd.running())
             peers |= _at_its_best(f"{name}, JSON", partial(over_http, target, etcd.gateway_cycle))
             peers |= _at_its_best(f"{name}, gRPC", lambda callers: partial(etcd.over_grpc, target, callers))
-        ours, *theirs = bench.alternate(batches, *peers.values(), share=0.5)
+        ours, *theirs = bench.alternate(then_at_rest(bench.stack, batches), *peers.values(), share=1.25)
     yield Figure("Capacity Platform", rates(ours), "cycles/s")
     yield Figure("  p99 of a batch", [each.latency_ms(99) for each in ours], "ms")
     for name, peer in zip(peers, theirs, strict=True):

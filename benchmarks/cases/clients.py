@@ -17,6 +17,7 @@ MANY = workload.CONNECTIONS
 
 def run(bench: Bench) -> Iterator[Figure]:
     url, key = bench.stack.installation.url, bench.stack.key
+    bench.stack.await_roll_ups()
     with Client(url, key) as client:
         async_client = AsyncClient(url, key)
         try:
@@ -41,6 +42,7 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 def _added_to_sdks(bench: Bench) -> Iterator[Figure]:
     """The same call to a provider that answers at once, governed and plain."""
+    bench.stack.await_roll_ups()
     sdk_calls.add_model(bench.stack, sdk_calls.MODEL, {"tokensPerMinute": 10**9})
     url, key = bench.stack.installation.url, bench.stack.key
     with Provider(keeps_accounts=False).in_a_process() as provider, Client(url, key) as client:
@@ -49,7 +51,7 @@ def _added_to_sdks(bench: Bench) -> Iterator[Figure]:
             runs = bench.alternate(
                 *(sdk_calls.openai_replies(provider.url, each) for each in (None, client)),
                 *(sdk_calls.anthropic_streams(provider.url, each) for each in (None, async_client)),
-                share=0.1,
+                share=0.25,
             )
         finally:
             asyncio.run(async_client.aclose())

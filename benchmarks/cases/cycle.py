@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks import workload
 from benchmarks.figures import Figure
-from benchmarks.harness import Bench, Stack, over_http, rates, ratios
+from benchmarks.harness import Bench, Stack, over_http, rates, ratios, then_at_rest
 from benchmarks.load import Load, WrongAnswer
 from benchmarks.peers import prefect
 from capacity_client import Client
@@ -23,7 +23,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         httpx2.get(f"{stack.installation.url}/admin/login/", trust_env=False, timeout=30).raise_for_status()
         meter = _Meter(stack)
         ours, *peer = bench.alternate(
-            meter.load, *(over_http(each.target, prefect.cycle) for each in servers)
+            then_at_rest(stack, meter.load), *(over_http(each.target, prefect.cycle) for each in servers)
         )
 
         yield Figure("Capacity Platform", rates(ours), "cycles/s")

@@ -15,6 +15,7 @@ from capacity_client import AsyncClient
 
 def run(bench: Bench) -> Iterator[Figure]:
     stack = bench.stack
+    stack.await_roll_ups()
     # On asyncio's own loop: uvloop's timers can fire a little early, which would shorten the jobs.
     ours: dict[str, Callable[[], float]] = {
         "Over HTTP, a connection a job": lambda: asyncio.run(_over_http(stack)),

@@ -8,7 +8,7 @@ from benchmarks.harness import Bench, over_http, rates, ratios
 
 def run(bench: Bench) -> Iterator[Figure]:
     with bench.start() as single, bench.start(web_workers=2) as double:
-        one, two = bench.alternate(over_http(single.target), over_http(double.target), share=0.5)
+        one, two = bench.alternate(over_http(single.target), over_http(double.target), slices=4)
     yield Figure("One web process", rates(one), "cycles/s")
     yield Figure("Two web processes", rates(two), "cycles/s")
     yield Figure("Two against one", ratios(two, one), "x", at_least=0.8)

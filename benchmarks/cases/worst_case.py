@@ -22,7 +22,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     large.add_waiters(site, WAITING - large.WAITERS)
     full.await_roll_ups()
     with bench.start(large.CONFIGURATION | large.LIMITS) as empty:
-        without, loaded = bench.alternate(over_http(empty.target), over_http(full.target), share=0.5)
+        without, loaded = bench.alternate(over_http(empty.target), over_http(full.target), slices=8)
     yield Figure("Empty", rates(without), "cycles/s")
     yield Figure("Full", rates(loaded), "cycles/s")
     yield Figure("  against empty", ratios(loaded, without), "x", at_least=0.8)

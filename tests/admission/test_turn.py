@@ -1,11 +1,12 @@
 from collections import Counter
 
-from apps.admission import live
+from apps.admission import live, turn
 from apps.admission.jobs import Job
 from apps.admission.models import Admission, Record
 from apps.admission.verification import verify
 from apps.kernel import journal
 from tests.admission.site import asking
+from tests.kernel.desk import ANYONE
 from tests.support.governance import load
 
 
@@ -41,3 +42,30 @@ def test_a_newcomer_does_not_pass_the_waiters_that_a_full_turn_has_yet_to_serve(
     load("resources: [{id: scarce, type: API, capacity: {maxConcurrency: 12}}]")
     assert site.ask("scarce").decision == "QUEUE"
     assert list(Counter(Record.objects.filter(action="grant").values_list("turn")).values()) == [4, 4, 2]
+
+
+def test_a_turn_that_writes_ahead_stores_each_admission_as_it_ended(site, monkeypatch):
+    monkeypatch.setattr(turn, "_WORTH_WRITING_AHEAD", 2)
+    jobs = [asking("api") for _ in range(5)]
+    end_the_first = Job(lambda replica: replica.kernel.cancel(ANYONE, jobs[0].result.admission_id))
+    site.together([*jobs, end_the_first])
+    states = {str(each.id): (each.state, each.decoded().state) for each in Admission.objects.all()}
+    assert [states[job.result.admission_id] for job in jobs] == [("CANCELLED",) * 2] + [("ADMITTED",) * 2] * 4
+    assert list(Counter(Record.objects.values_list("turn", flat=True)).values()) == [6]
+
+
+def test_what_was_written_ahead_is_undone_when_a_later_job_breaks(site, monkeypatch):
+    monkeypatch.setattr(turn, "_WORTH_WRITING_AHEAD", 1)
+    *answers, broken = site.together([asking("api"), asking("api"), Job(lambda replica: 1 / 0)])
+    assert broken.status == 500
+    assert {str(each.id) for each in Admission.objects.all()} == {each.admission_id for each in answers}
+
+
+def test_text_that_looks_like_a_separator_is_stored_as_it_came(site):
+    references = {"note": "one\ntwo\\n'; null\u2028", "end": [0, None, []]}
+    answers = site.together([asking("api", references=references, idempotency_key=key) for key in "'\\"])
+    stored = [Admission.objects.get(id=each.admission_id).decoded().request for each in answers]
+    assert [(each.idempotency_key, each.references) for each in stored] == [
+        ("'", references),
+        ("\\", references),
+    ]

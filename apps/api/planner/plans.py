@@ -61,7 +61,8 @@ async def submit(call: Call) -> PlanView:
     )
     await _aside(call, lambda: shapes.check(request))
     (took_ms,) = await _rehearse(call, tenant, {"": request})
-    return await _view(call, jobs.submit(call.key.caller, tenant, request, took_ms, call.key))
+    job = await _aside(call, lambda: jobs.submit(call.key.caller, tenant, request, took_ms, call.key))
+    return await _view(call, job)
 
 
 async def read(call: Call) -> PlanView:

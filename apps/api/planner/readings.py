@@ -168,7 +168,7 @@ def _may_see(catalog: Catalog, caller: Caller, resource_id: str | None) -> bool:
 
 def _usable(catalog: Catalog, caller: Caller) -> list[str]:
     usable = [each for each in catalog.resources if _may_see(catalog, caller, each)]
-    if caller.resources is None and caller.capabilities is None:
+    if not caller.is_limited:
         return usable
     capabilities = filter(None, map(catalog.capabilities.get, caller.capabilities or ()))
     asked = [each for capability in capabilities for each in capability.resources]

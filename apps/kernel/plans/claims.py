@@ -47,7 +47,7 @@ def take(book: Book, lifecycle: Lifecycle, caller: Caller, claim: Claim) -> list
     """The most urgent offers, and of those the oldest."""
     shelves = list(islice(_shelves_for(book, caller, claim), max(claim.max, _SHELVES_COMPARED)))
     offers = merge(*shelves, key=lambda each: (RANK[each.admission.priority], each.admission.grant_number))
-    taken = list(islice((each for each in offers if _is_in_scope(caller, each)), claim.max))
+    taken = list(islice((each for each in offers if _is_in_scope(book, caller, each)), claim.max))
     if taken and (key := key_of(caller, claim)):
         first = taken[0].admission
         first.claim_key, first.claimed_with = key, tuple(each.admission.id for each in taken[1:])
@@ -88,7 +88,7 @@ def _shelves_for(book: Book, caller: Caller, claim: Claim) -> Iterator[dict[Tick
                 claim.plan_id in (None, shelf.plan_id)
                 and _wants(caller, claim, shelf)
                 and not (shelf.is_review and plans.running[shelf.plan_id].terms.is_own(caller))
-                and any(_is_in_scope(caller, each) for each in tickets)
+                and any(_is_in_scope(book, caller, each) for each in tickets)
             ):
                 yield tickets
 
@@ -100,10 +100,15 @@ def _wants(caller: Caller, claim: Claim, shelf: Shelf) -> bool:
     )
 
 
-def _is_in_scope(caller: Caller, ticket: Ticket) -> bool:
+def _is_in_scope(book: Book, caller: Caller, ticket: Ticket) -> bool:
+    """By what it was granted, or else by what it asked for: a fallback is the owner's choice."""
+    if not caller.is_limited:
+        return True
     admission = ticket.admission
-    return (
-        (caller.resources is None and caller.capabilities is None)
-        or admission.request.capability in (caller.capabilities or ())
-        or all(line.resource in (caller.resources or ()) for line in admission.lines if line.asked)
-    )
+    capability = admission.request.capability
+    if caller.reaches(capability, {line.resource for line in admission.lines if line.asked}):
+        return True
+    try:
+        return caller.reaches(capability, book.demands.of(admission).named_resources)
+    except Problem:  # What it asked for has been retired.
+        return False

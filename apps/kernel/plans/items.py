@@ -5,10 +5,10 @@ from msgspec.structs import replace
 from apps.kernel.admission import OPEN, Admission
 from apps.kernel.book import Book
 from apps.kernel.journal import Record
-from apps.kernel.money import to_nanos
 from apps.kernel.plans.state import ENDED, Item, Plan, Work, WorkState, result_of
-from apps.kernel.retries import is_idempotent
+from apps.kernel.retries import is_beyond, is_idempotent
 from apps.kernel.routing.binding import is_out_of_reach
+from apps.kernel.schema import RetryBudget
 
 DEFAULT_ATTEMPTS = 3
 _MOST_EXCUSED = 7
@@ -154,12 +154,7 @@ def _may_retry(book: Book, plan: Plan, index: int, work: Work, failed: Admission
     budgets = [
         each for each in (plan.steps[index].retry_budget, capability and capability.retry_budget) if each
     ]
-    attempts = [budget.max_attempts for budget in budgets if budget.max_attempts]
-    next_money = sum(line.money for line in failed.lines)
-    return work.attempts < min(
-        attempts, default=DEFAULT_ATTEMPTS + min(work.excused, _MOST_EXCUSED)
-    ) and not any(
-        (budget.max_duration_ms and book.now > work.first_at + budget.max_duration_ms)
-        or (budget.max_cost and work.money + next_money > to_nanos(budget.max_cost))
-        for budget in budgets
-    )
+    if not any(budget.max_attempts for budget in budgets):
+        budgets.append(RetryBudget(max_attempts=DEFAULT_ATTEMPTS + min(work.excused, _MOST_EXCUSED)))
+    money = work.money + sum(line.money for line in failed.lines)
+    return not is_beyond(budgets, work.attempts + 1, book.now - work.first_at, money)

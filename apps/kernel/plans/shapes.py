@@ -1,7 +1,7 @@
 """What planners and workers send about plans."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any
@@ -139,9 +139,9 @@ def check_size(requests: Iterable[PlanRequest], field: str) -> None:
         )
 
 
-def refuse_repeated(ids: Iterable[str], field: str, kind: str) -> None:
-    name, times = Counter(ids).most_common(1)[0]
-    if times > 1:
+def refuse_repeated(ids: Collection[str], field: str, kind: str) -> None:
+    if len(set(ids)) < len(ids):
+        name, times = Counter(ids).most_common(1)[0]
         raise invalid(field, f"Duplicate {kind} id: {name!r} is given {times} times.")
 
 

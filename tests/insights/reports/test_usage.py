@@ -8,6 +8,7 @@ from django.db import connection
 
 from apps.admission import retention
 from apps.admission.models import Record
+from apps.insights.models import Mention
 from apps.insights.reports import ledger_lines, usage
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import keeper
@@ -112,11 +113,39 @@ def test_reports_equal_the_ledger_in_every_grouping_period_and_time_zone(past, m
     assert sum(charge.money for each in charges for charge in each.charges) == wanted["money"]
 
 
+def test_lines_that_are_looked_up_are_those_that_a_scan_finds(past, monkeypatch):
+    monkeypatch.setattr(keeper, "BATCH_RECORDS", 90)
+    past.of_every_kind(count=150)
+    span = Span(past.now - 60 * DAY_MS + 1234, past.now - 20 * DAY_MS + 4321)
+    named = [{"user": "=bo'%s\\"}, {"agent": "bot"}, {"workflow": 'the "other"'}, {"capability": "read"}]
+    named += [{"resource": "ocr", "user": "ana"}, {"resource": "llm", "tenant": "acme"}, {"user": ""}]
+
+    def found():
+        return [
+            (
+                ledger_lines.latest(actor, span, filters, before=None, most=1000),
+                usage.prepare(actor, span, "UTC", ("execution",), **filters).page(None, 100),
+            )
+            for actor in (ADMIN, ACME)
+            for filters in named
+        ]
+
+    looked_up = found()
+    monkeypatch.setattr(ledger_lines, "_FEW", 0)
+    assert looked_up == found()
+    assert all(lines and page.lines for lines, page in looked_up)
+
+
 def test_reports_outlive_the_records(past, settings):
     world = past.of_every_kind(count=120, days=150)
     settings.AUDIT_RETENTION_MONTHS = 2
     assert keeper.catch_up(30)
     assert retention.prune() > 20
+    keeper.forget_old_mentions()
+    kept = set(Record.objects.filter(admission_id__isnull=False).values_list("number", flat=True))
+    mentioned = [set(each.numbers) for each in Mention.objects.all()]
+    assert mentioned
+    assert all(kept & each for each in mentioned)
     assert keeper.catch_up(30)
     span = Span(past.now - 200 * DAY_MS, past.now)
     by_user = usage.prepare(ADMIN, span, "UTC", ("user", "month"))

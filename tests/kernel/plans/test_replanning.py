@@ -1,5 +1,6 @@
 import pytest
 
+from apps.kernel.requests import Caller
 from tests.kernel.desk import MINUTE, SECOND
 from tests.kernel.plans.office import api, chain, step
 
@@ -70,6 +71,15 @@ def test_a_fallback_serves_a_plan_as_it_does_any_work(office):
     view = office.submit([step("compliance")], 5)
     close(office, "compliance")
     assert (served_by(office.claim()), office.read(view).state) == (["internal"] * 3, "DEGRADED")
+
+
+def test_a_key_limited_to_a_resource_claims_the_step_that_moved_to_its_fallback(office):
+    office.desk.edit("pools", "spare", resources=["internal"])
+    office.desk.edit("resources", "compliance", fallback={"pool": "spare"})
+    close(office, "compliance")
+    office.submit([step("compliance")])
+    assert office.claim(caller=Caller("other", resources=frozenset(["elsewhere"]))) == []
+    assert served_by(office.claim(caller=Caller("own", resources=frozenset(["compliance"])))) == ["internal"]
 
 
 def test_an_outage_does_not_use_up_the_default_attempts(office):
