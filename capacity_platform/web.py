@@ -1,8 +1,11 @@
 """One web process, serving on a socket that it inherits: `python -m capacity_platform.web DESCRIPTOR`."""
 
+import asyncio
 import resource
 import socket
 import sys
+from contextlib import suppress
+from functools import partial
 from typing import cast
 
 import uvicorn
@@ -17,17 +20,31 @@ from capacity_platform.connections import Connection, drop_slow_clients
 
 TICKS_A_SWEEP = 20
 """A tick is a tenth of a second."""
+_MOST_ACCEPTED_A_TICK = 500
 
 
 class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         heap.keep_pauses_short()
         await super().startup(sockets)
+        self._listeners = sockets or []
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_A_SWEEP == 0:
             drop_slow_clients(cast(set[Connection], self.server_state.connections))
+        for listener in self._listeners:
+            self._accept_waiting(listener)
         return await super().on_tick(counter)
+
+    def _accept_waiting(self, listener: socket.socket) -> None:
+        """The loop accepts one connection a pass, so when it is busy a newcomer would wait for seconds."""
+        loop = asyncio.get_running_loop()
+        new_protocol = partial(Connection, self.config, self.server_state, self.lifespan.state)
+        with suppress(OSError):  # Nobody is waiting any more, or there is no descriptor left.
+            for _ in range(_MOST_ACCEPTED_A_TICK):
+                task = loop.create_task(loop.connect_accepted_socket(new_protocol, listener.accept()[0]))
+                self.server_state.tasks.add(task)  # type: ignore[arg-type]
+                task.add_done_callback(self.server_state.tasks.discard)  # type: ignore[arg-type]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         asgi.release_waiters()
@@ -52,7 +69,9 @@ def serve(descriptor: int) -> None:
         timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection, so they close first
         timeout_graceful_shutdown=4,  # after the runner has answered its last calls, and before a SIGKILL
     )
-    Server(config).run([socket.socket(fileno=descriptor)])
+    listener = socket.socket(fileno=descriptor)
+    listener.setblocking(False)
+    Server(config).run([listener])
 
 
 if __name__ == "__main__":
