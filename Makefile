@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo up test lint format bench chaos soak check-installation lock programs
+.PHONY: help demo up test lint format bench chaos soak check-installation lock programs tools
 
 help:
 	@echo "make demo    run the Work Permit batch, and stay up for browsing"
@@ -21,9 +21,10 @@ help:
 demo up: programs
 	$(BIN)/capacity $@ $(ARGS)
 
+# Many tests wait for other processes, so three at a time fill two cores.
 test: lint programs
 	sh scripts/install-chromium.sh $(BIN)/python
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadscope $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadscope $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
@@ -52,6 +53,8 @@ check-installation: programs
 
 lock: $(VENV)/.tools
 	sh scripts/lock.sh $(BIN)/uv
+
+tools: $(VENV)/.tools programs
 
 programs: $(VENV)/.product
 	@sh scripts/install-servers.sh $(BIN)/python

@@ -44,7 +44,7 @@ class Server(uvicorn.Server):
             for _ in range(_MOST_ACCEPTED_A_TICK):
                 task = loop.create_task(loop.connect_accepted_socket(new_protocol, listener.accept()[0]))
                 self.server_state.tasks.add(task)  # type: ignore[arg-type]
-                task.add_done_callback(self.server_state.tasks.discard)  # type: ignore[arg-type]
+                task.add_done_callback(self.server_state.tasks.discard)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         asgi.release_waiters()

@@ -16,6 +16,7 @@ from apps.attention.causes import (
     counters,
     governance,
     plans,
+    receivers,
     refusals,
     resources,
     unknown_outcomes,
@@ -34,7 +35,7 @@ _RECORDS_A_SWEEP = 200_000
 _RESTATE_SECONDS = 300
 """How often every finding is stated afresh, in case a sweep in another process left an item behind."""
 
-_PULSE = """
+_PULSE = f"""
     SELECT head.epoch, head.turn, head.number, revision.number,
         (extract(epoch FROM clock_timestamp()) * 1000)::bigint,
         EXISTS (SELECT FROM attention_entry WHERE position IS NULL)
@@ -46,6 +47,9 @@ _PULSE = """
                 SELECT FROM attention_delivery
                 WHERE receiver_id = receiver.id AND status = 'PENDING' AND due_at <= now()
             )
+        ),
+        array(
+            SELECT id FROM attention_receiver WHERE is_active AND failures >= {receivers.FAILURES} ORDER BY id
         )
     FROM admission_head AS head, audit_revision AS revision
 """
@@ -68,6 +72,7 @@ class _Pulse(NamedTuple):
     has_events: bool
     has_items: bool
     has_deliveries: bool
+    failing_receivers: list[int]
 
 
 class Sweeper:
@@ -111,6 +116,8 @@ class Sweeper:
             self._state(governance.PREFIX, governance.findings())
         if is_restating or self._plans.is_stale or any(each.startswith(plans.EVENTS) for each in types):
             self._state(plans.PREFIX, self._plans.findings())
+        if is_restating or last is None or pulse.failing_receivers != last.failing_receivers:
+            self._state(receivers.PREFIX, receivers.findings(pulse.failing_receivers))
         self._last = pulse
         return has_sent or pulse.has_deliveries
 

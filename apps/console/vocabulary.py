@@ -43,6 +43,10 @@ _KEYS: dict[str, tuple[Promise, Promise | None]] = {
         _("Days and months start here for everything that has no time zone of its own."),
     ),
     "credentialRef": (_("Credential reference"), _("Where the secret is kept, never the secret itself.")),
+    "Resource.priority": (
+        _("Priority"),
+        _("For requests that name this resource, and neither a priority nor a capability."),
+    ),
     "Resource.reservedForCritical": (_("Slots kept for critical work"), None),
     "reservedForCritical": (_("Slots for work that is not critical"), None),
     "dependsOn": (_("Depends on"), _("Work on this resource also takes capacity from these.")),
@@ -146,6 +150,10 @@ _KEYS: dict[str, tuple[Promise, Promise | None]] = {
     "poolId": (_("Or a pool"), None),
     "strategy": (_("How a member is chosen"), None),
     "weights": (_("Weights"), _("For the weighted choice. A member that is not listed weighs 1.")),
+    "avoidAbovePercent": (
+        _("Avoid a member fuller than (%)"),
+        _("It is still used when no other has room. Empty: a member is used until it is full."),
+    ),
     "weights.key": (_("Resource"), None),
     "weights.value": (_("Weight"), None),
     "fallback": (_("Fallback"), _("A pool that stands in for this resource.")),

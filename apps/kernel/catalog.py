@@ -16,7 +16,7 @@ from apps.kernel.limits import (
 from apps.kernel.periods import to_ms
 from apps.kernel.prices import price_of
 from apps.kernel.schema import Budget, Published, Quota, Resource, SheddingPolicy, TemporaryRaise
-from apps.kernel.values import NEVER
+from apps.kernel.values import NEVER, Priority
 from apps.kernel.working_hours import Calendar
 
 Raises = tuple[TemporaryRaise, ...]
@@ -79,6 +79,11 @@ class Catalog:
         for budget in configuration.budgets:
             self._add_allowance("budget", budget, previous)
         self._reach: dict[str, Counter[str]] = {}
+
+    @cached_property
+    def priorities(self) -> dict[str, Priority]:
+        """Of the resources that set one."""
+        return {each.id: each.priority for each in self.published.configuration.resources if each.priority}
 
     @cached_property
     def remembering(self) -> dict[str, Limit]:

@@ -30,7 +30,7 @@ def receive(
         admission_id,
         tenant,
         request,
-        priority_for(book, caller, request.capability, request.priority),
+        _priority_of(book, caller, request),
         created_at,
         now,
         now,
@@ -77,14 +77,22 @@ def named(book: Book, tenant: str, admission_id: str, field: str) -> Admission:
     return admission
 
 
-def priority_for(
-    book: Book, caller: Caller, capability_id: str | None, priority: Priority | None
-) -> Priority:
-    capability = book.catalog.capabilities.get(capability_id) if capability_id else None
-    if priority is None:
-        # A default is never an error: it stops at what the key may ask for.
-        default = capability.priority if capability else "NORMAL"
-        return default if RANK[default] >= RANK[caller.max_priority] else caller.max_priority
+def _priority_of(book: Book, caller: Caller, request: AdmissionRequest) -> Priority:
+    if request.priority:
+        return checked_priority(book, caller, request.capability, request.priority)
+    catalog = book.catalog
+    default: Priority = "NORMAL"
+    if request.capability in catalog.capabilities:
+        default = catalog.capabilities[request.capability].priority
+    elif catalog.priorities:
+        named = [catalog.priorities.get(each.resource_id or "") for each in request.requirements or ()]
+        default = min(filter(None, named), key=RANK.__getitem__, default=default)
+    # A default is never an error: it stops at what the key may ask for.
+    return default if RANK[default] >= RANK[caller.max_priority] else caller.max_priority
+
+
+def checked_priority(book: Book, caller: Caller, capability_id: str | None, priority: Priority) -> Priority:
+    capability = book.catalog.capabilities.get(capability_id or "")
     if RANK[priority] < RANK[caller.max_priority]:
         raise forbidden(f"You may ask for priority {caller.max_priority} at most.")
     if capability and RANK[priority] < RANK[capability.max_priority]:

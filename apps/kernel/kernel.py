@@ -18,7 +18,7 @@ from apps.kernel.clockwork import Clockwork
 from apps.kernel.decision import Grant, Wait, decide
 from apps.kernel.health.controls import Controls
 from apps.kernel.health.outcomes import learn_from
-from apps.kernel.intake import named, priority_for, receive
+from apps.kernel.intake import checked_priority, named, receive
 from apps.kernel.journal import Detail
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.plans.claims import check_may_work
@@ -180,7 +180,7 @@ class Kernel:
         book, admission = self.book, self.visible(caller, admission_id)
         if admission.state != "QUEUED":
             raise conflict("NOT_QUEUED", "Only waiting work can be given another priority.")
-        priority_for(book, caller, admission.request.capability, priority)
+        checked_priority(book, caller, admission.request.capability, priority)
         change = f"{admission.priority} → {priority}"
         book.forget(admission_id)
         admission.priority = priority

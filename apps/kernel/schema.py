@@ -187,6 +187,7 @@ class Resource(Entity, frozen=True, kw_only=True):
     capacity: Capacity = Capacity()
     cost: Cost | None = None
     queue: QueuePolicy = QueuePolicy()
+    priority: Priority | None = None
     reserved_for_critical: Count = 0
     working_hours: WorkingHours | None = None
     depends_on: Annotated[tuple[Id, ...], Meta(max_length=MAX_REQUIREMENTS)] = ()
@@ -199,13 +200,17 @@ class Resource(Entity, frozen=True, kw_only=True):
 
 
 class Pool(Entity, frozen=True, kw_only=True):
-    """Resources that can stand in for one another. `weights` is for WEIGHTED; an unnamed member weighs 1."""
+    """Resources that can stand in for one another. `weights` is for WEIGHTED; an unnamed member weighs 1.
+
+    A member whose pressure is above `avoidAbovePercent` is tried after the others.
+    """
 
     resources: Annotated[tuple[Id, ...], Meta(min_length=1, max_length=MAX_POOL_MEMBERS)]
     strategy: Literal[
         "PRIMARY_FIRST", "ROUND_ROBIN", "LEAST_LOADED", "LOWEST_LATENCY", "WEIGHTED", "LOWEST_COST"
     ] = "PRIMARY_FIRST"
     weights: dict[Text, Annotated[int, Meta(ge=0, le=1_000_000)]] = {}
+    avoid_above_percent: Percent | None = None
     owner: Id | None = None
     classification: Id | None = None
 

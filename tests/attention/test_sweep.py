@@ -9,14 +9,14 @@ from django.utils import timezone
 
 from apps.admission import live
 from apps.attention import remedies, wording, working
-from apps.attention.models import Item, Severity
+from apps.attention.models import Item, Receiver, Severity
 from apps.attention.sweep import Sweeper
 from apps.audit.models import Event
 from apps.configuration import changes, raises
 from apps.kernel.health.controls import Heartbeat, Order
 from apps.kernel.requests import Report
 from tests.attention.desk import history
-from tests.console.scene import admit
+from tests.console.scene import Visitor, admit
 from tests.support.governance import create, move, patch, person, serving, set_slots
 from tests.support.waiting import eventually
 
@@ -237,3 +237,28 @@ def test_a_new_limit_that_history_has_already_passed_opens_its_items(desk):
     assert desk.sweep() == []
     create(desk.world.admin, "budget", id="late", tenant="*", limit="1", enforcement="OBSERVE")
     assert desk.titles() == ["Budget late is used up"] * 2
+
+
+def test_a_webhook_that_keeps_failing_has_an_item_until_it_works_again(desk):
+    hook = Receiver.objects.create(
+        medium="WEBHOOK",
+        name="billing",
+        url="http://127.0.0.1:1/secret",
+        tenant="acme",
+        starts_after=0,
+        failures=7,
+    )
+    assert desk.sweep() == []
+    Receiver.objects.update(failures=8)
+    [item] = desk.sweep()
+    assert desk.titles(desk.world.teammate) == ["Messages to billing are not arriving"]
+    assert desk.titles(desk.world.outsider) == []
+    pages = {
+        name: Visitor(name).client.get(f"/admin/attention/{item.pk}/").text for name in ("owner", "teammate")
+    }
+    assert [f"/admin/webhooks/{hook.pk}/" in page for page in pages.values()] == [True, False]
+    assert "secret" not in pages["teammate"]
+
+    Receiver.objects.update(failures=0)
+    [lingering] = desk.sweep()
+    assert lingering.closes_at

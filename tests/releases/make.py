@@ -6,11 +6,13 @@ when every lease and wait in it is over, so only answers that time does not chan
 
 import json
 import zipfile
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
 from capacity_platform.backups.archive import MANIFEST
 from capacity_platform.demo.scratch import scratch_installation
+from tests.attention.listener import Listener
 from tests.support.http import Caller, path_of
 from tests.support.installations import apply
 from tests.support.waiting import eventually
@@ -60,12 +62,18 @@ def step_on(resource):
     return {"id": "check", "requirements": [{"resourceId": resource}]}
 
 
+def answered_what_if(admin):
+    address = f"{V1}/what-ifs/{admin.post(f'{V1}/what-ifs', {'traffic': 2})['id']}"
+    eventually(lambda: admin.get(address)["status"] == "DONE", 120)
+
+
 def open_work(api, admin):
     assert [api.admit("narrow", leaseMs=3_600_000)["decision"] for _ in range(2)] == ["ADMIT", "QUEUE"]
     assert api.post(f"{V1}/plans", {"items": ["a", "b"], "steps": [step_on("narrow")]})["planId"]
     assert admin.post(f"{V1}/resources/paused/pause", {"reason": "Maintenance"})["orders"]
     for path, body in {
         "members": {"username": "admin", "role": "owner"},
+        "budgets/cap/grants": {"username": "admin", "role": "viewer"},
         "raise-requests": {"kind": "budget", "id": "cap", "limit": "200", "reason": "Growth"},
     }.items():
         reply = admin.post(f"{V1}/{path}", body, {"Capacity-Tenant": "acme"})
@@ -76,16 +84,18 @@ def open_work(api, admin):
 
 def main():
     backup = FOLDER / f"{version('capacity-platform')}.zip"
-    with scratch_installation() as site:
+    with scratch_installation() as site, closing(Listener()) as receiver:
         apply(site, CONFIGURATION)
         key = site.run("key", "create", "--tenant=acme")
         api, admin = Caller(site.url, key), Caller(site.url, site.run("key", "create", "--role=admin"))
+        assert admin.post(f"{V1}/webhooks", {"name": "billing", "url": receiver.url})["id"]
         paths = [
             *ended_admissions(api),
             ended_plan(api),
             f"{V1}/budgets/cap/balance",
             f"{V1}/quotas/calls/balance",
         ]
+        answered_what_if(admin)
         open_work(api, admin)
         apply(site, json.loads(site.run("shell", "--no-imports", "--command", PRINT_EVERY_FIELD)))
         kept = {

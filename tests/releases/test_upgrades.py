@@ -47,7 +47,7 @@ def test_a_released_database_opens_whole(path, new_stack):
     assert api.admit("paused")["state"] == "WAITING_RESOURCE"
     assert api.act(api.admit("api"), "complete")["state"] == "COMPLETED"
     admin = stack.caller(stack.key(role="admin"))
-    for name in ("admissions", "attention-items", "audit-records", "events", "raise-requests"):
+    for name in ("admissions", "attention-items", "audit-records", "events", "raise-requests", "webhooks"):
         assert admin.get(f"/api/v1/{name}")["results"], name
     assert "No difference" in stack.command("verify")
     assert "Traceback" not in stack.log()

@@ -44,6 +44,11 @@ class Meters:
             gate.room(now) > 0 and all(self.meter(each).room(now) > 0 for each in limits)
         )
 
+    def pressure(self, gate: Gate, now: int) -> float:
+        """From 0 to 1: how full the resource's fullest limit is."""
+        meters = (self.meter(limit) for limit in gate.rules.limits if limit.field != GENERAL_SLOTS)
+        return max((1 - min(max(0, each.room(now)) / (each.ceiling or 1), 1) for each in meters), default=0.0)
+
     def meter(self, limit: Limit, scope: Scope = ()) -> Meter:
         scopes = self._by_identity.setdefault(limit.identity, {})
         if scope not in scopes:

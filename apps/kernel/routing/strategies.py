@@ -1,4 +1,4 @@
-"""The order in which a pool's members are tried. Degraded members always come last."""
+"""The order in which a pool's members are tried. Those under pressure come late, and degraded ones last."""
 
 from bisect import bisect_right
 from itertools import accumulate
@@ -35,6 +35,8 @@ def in_order(book: Book, choice: Choice) -> list[Gate]:
         gates.sort(key=_latency_ms)
     elif pool.strategy == "LOWEST_COST":
         gates.sort(key=lambda gate: _cost(gate, choice.requirement))
+    if most := pool.avoid_above_percent:
+        gates.sort(key=lambda gate: round(100 * book.meters.pressure(gate, book.now), 6) > most)
     gates.sort(key=lambda gate: gate.is_degraded)
     return down + gates
 

@@ -10,7 +10,6 @@ from apps.kernel.health.bands import BandName
 from apps.kernel.health.circuit import CircuitState
 from apps.kernel.health.condition import Status
 from apps.kernel.health.status import circuit_of, status_through
-from apps.kernel.limits import GENERAL_SLOTS
 from apps.kernel.meters.gate import Gate
 from apps.kernel.scheduler.shedding import band_of
 from apps.kernel.views.figures import Figures, figures_of
@@ -68,7 +67,7 @@ def state_of(book: Book, resource_id: str, tenant: str | None = None) -> Resourc
         (book.meters.gate(each), paths)
         for each, paths in ((resource_id, 1), *book.catalog.reach(resource_id).items())
     ]
-    pressure = max(_pressure(book, each) for each, _ in reached)
+    pressure = max(book.meters.pressure(each, now) for each, _ in reached)
     if any(each.is_off_duty(now) for each, _ in reached):
         status = "UNAVAILABLE"
     elif pressure >= 1 and status in ("AVAILABLE", "DEGRADED"):
@@ -87,13 +86,6 @@ def state_of(book: Book, resource_id: str, tenant: str | None = None) -> Resourc
         bottleneck=cause if status == "UNAVAILABLE" else narrowest,
         effective_requests_per_second=0 if status == "UNAVAILABLE" else per_second,
         health=scores_of(gate, status, pressure, now),
-    )
-
-
-def _pressure(book: Book, gate: Gate) -> float:
-    meters = (book.meters.meter(limit) for limit in gate.rules.limits if limit.field != GENERAL_SLOTS)
-    return max(
-        (1 - min(max(0, each.room(book.now)) / (each.ceiling or 1), 1) for each in meters), default=0.0
     )
 
 

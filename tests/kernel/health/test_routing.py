@@ -33,6 +33,8 @@ def with_fallback(new_desk, when="UNAVAILABLE", **more):
     [
         ({"strategy": "PRIMARY_FIRST"}, {"a": 12}),
         ({"strategy": "LOWEST_COST"}, {"b": 12}),
+        ({"strategy": "LOWEST_COST", "avoidAbovePercent": 7}, {"b": 8, "c": 4}),
+        ({"strategy": "PRIMARY_FIRST", "avoidAbovePercent": 1}, {"a": 5, "b": 2, "c": 5}),
         ({"strategy": "ROUND_ROBIN"}, {"a": 4, "b": 4, "c": 4}),
         ({"strategy": "LEAST_LOADED"}, {"a": 2, "b": 2, "c": 8}),
         ({"strategy": "WEIGHTED", "weights": {"a": 3, "c": 0}}, {"a": 9, "b": 3}),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from apps.kernel.requests import Caller
 from tests.kernel.desk import DAY, MINUTE, SECOND, resource
 
 
@@ -130,3 +131,25 @@ def test_a_dry_run_of_superseding_work_agrees_with_the_real_answer(desk):
     desk.edit("resources", "api", queue={"maxDepth": 1})
     _, old = desk.ask_many(2, "api")
     assert desk.dry_run("api", supersedes=old).decision == desk.ask("api", supersedes=old).decision == "QUEUE"
+
+
+def test_a_resources_priority_is_the_default_of_those_who_name_it(new_desk):
+    desk = new_desk(
+        resources=[
+            resource("batch", "AGENT", priority="LOW"),
+            resource("triage", priority="HIGH"),
+            resource(),
+        ],
+        capabilities=[{"id": "check", "resources": [{"resourceId": "triage"}]}],
+    )
+    answers = {
+        "LOW": [desk.ask("batch"), desk.ask("batch", "api")],
+        "HIGH": [desk.ask("batch", "triage"), desk.ask("batch", priority="HIGH")],
+        "NORMAL": [
+            desk.ask(capability="check"),
+            desk.ask("triage", caller=Caller("k", max_priority="NORMAL")),
+        ],
+    }
+    assert {name: [each.priority for each in found] for name, found in answers.items()} == {
+        name: [name] * 2 for name in answers
+    }

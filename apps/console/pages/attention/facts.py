@@ -6,7 +6,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from apps.attention import wording
-from apps.attention.models import Item
+from apps.attention.models import Item, Receiver
 from apps.configuration.kinds import KINDS
 from apps.console import words
 from apps.console.blocks import Action, Block, Facts, link, meter, together, url, with_note
@@ -50,6 +50,7 @@ def facts_of(actor: Actor, item: Item) -> list[tuple[str, object]]:
         (_("Request"), "requestId" in evidence and to_object("raiserequest", evidence["requestId"])),
         (_("Latest"), "admissionId" in evidence and to_admission(evidence["admissionId"])),
         (_("Plan"), "planId" in evidence and to_object("plan", evidence["planId"])),
+        (_("Deliveries"), _receiver(actor, item)),
         (_("Began"), with_note(when(item.since), _("%(time)s ago") % {"time": words.ago(item.since)})),
         (_("Ended"), when(item.resolved_at)),
         (_("Should recover"), None if item.is_resolved else _recovery(item)),
@@ -57,6 +58,14 @@ def facts_of(actor: Actor, item: Item) -> list[tuple[str, object]]:
         (_("Who can change it"), wording.who_can_change(item)),
         (_("Assigned to"), item.assignee and item.assignee.get_username()),
     ]
+
+
+def _receiver(actor: Actor, item: Item) -> str | None:
+    for route in ("webhook", "channel"):
+        receiver_id = item.evidence.get(f"{route}Id")
+        if receiver_id and access.visible(actor, Receiver, "owner").filter(pk=receiver_id).exists():
+            return link(item.evidence["name"], url(route, receiver_id))
+    return None
 
 
 def _use(item: Item) -> str | None:
