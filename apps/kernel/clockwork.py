@@ -7,7 +7,7 @@ from apps.kernel.health.outcomes import note_overdue
 from apps.kernel.journal import SYSTEM, Event
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.plans.engine import Engine
-from apps.kernel.reconfiguration import reconfigure, settle, settle_some
+from apps.kernel.reconfiguration import reconfigure, settle_some
 from apps.kernel.scheduler import shares
 from apps.kernel.scheduler.dispatcher import Dispatcher
 from apps.kernel.scheduler.estimate import estimate
@@ -61,9 +61,7 @@ class Clockwork:
                 book.time_share(ticket, now)
         for child, gauge in book.families.deadlocked() if book.families.may_be_deadlocked else ():
             self._lifecycle.end_waiter(child, Verdict("REJECTED", "RESERVATION_FAILED", gauge.limit.name))
-        while book.stranded and not book.journal.is_full:
-            admission, verdict = book.stranded.pop(next(iter(book.stranded)))
-            self._dispatcher.end_unless_rescued(admission, verdict)
+        self._dispatcher.end_stranded()
         for meter in self._dispatcher.timers.due(now):
             book.lanes.wake(meter)
         for group in book.reroute_timers.due(now):
@@ -133,7 +131,7 @@ class Clockwork:
                 else Verdict("EXPIRED", "OFFER_EXPIRED", None, now)
             )
             self._lifecycle.end_offer(ticket, verdict, "expire")
-        elif settle(self._book, ticket):
+        elif self._dispatcher.settle(ticket):
             return
         elif ending := self._waiter_ending(ticket, now):
             self._lifecycle.end_waiter(ticket, ending, "expire")

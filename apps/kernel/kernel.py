@@ -227,7 +227,12 @@ class Kernel:
 
     def _withdraw(self, admission: Admission, reason: str, actor: str, note: str | None) -> None:
         """End it if it has yet to start."""
-        if admission.state in ("QUEUED", "OFFERED"):
+        if self.book.stranded.pop(admission.id, None):
+            self.lifecycle.end_unstarted(
+                admission, Verdict("CANCELLED", reason), "cancel", actor, Detail(note=note)
+            )
+            self._dispatch()
+        elif admission.state in ("QUEUED", "OFFERED"):
             end = self.lifecycle.end_waiter if admission.state == "QUEUED" else self.lifecycle.end_offer
             end(self.book.tickets[admission.id], Verdict("CANCELLED", reason), "cancel", actor, note)
             self._dispatch()

@@ -1,7 +1,8 @@
 """Taking a new configuration: only the open work that an edit concerns is worked out again.
 
-Running work is done at once, since it holds capacity. Waiters hold none, and may be very many. So they are
-put in doubt, a few are settled in each turn, and any one of them before it is granted or refused.
+Running work is done at once, since it holds capacity; and so is a waiter that would now stand in another
+line. Where only its price, terms or limits may differ, it is put in doubt, for there may be very many. A few
+are settled in each turn, and any one of them before it is served or ended.
 """
 
 from itertools import islice
@@ -84,21 +85,28 @@ def _outdated(book: Book, previous: Catalog, catalog: Catalog, edited: set[str])
     recast = {name for name, each in previous.capabilities.items() if catalog.capabilities.get(name) != each}
     are_options_edited = bool(reshaped) or catalog.pools != previous.pools
     is_anyone_gone = not previous.weights.keys() <= catalog.weights.keys()
-    if not (are_options_edited or recast or is_anyone_gone) and _counts_the_same(previous, catalog, edited):
+    before, after = (_limits(each, edited) for each in (previous, catalog))
+    if not (are_options_edited or recast or is_anyone_gone) and before == after:
         return []
-    retired = {each for each in reshaped if each not in catalog.resources}
+    lifted = {identity for identity, is_enforced in set(before) - set(after) if is_enforced}
+    rerouted = {each for each in reshaped if _route(previous, each) != _route(catalog, each)}
 
     def judge(waiter: Ticket) -> tuple[bool, bool]:
         """Whether its prices or terms differ now, and whether it cannot wait to be worked out again."""
-        demand, resources = waiter.demand, {line.resource for line in waiter.hold.lines}
-        is_gone = waiter.admission.tenant not in catalog.weights or not retired.isdisjoint(resources)
+        admission, demand, blocker = waiter.admission, waiter.demand, waiter.lane.parked_at
+        resources = {line.resource for line in waiter.hold.lines}
+        has_moved = (
+            admission.tenant not in catalog.weights
+            or admission.request.capability in recast
+            or not rerouted.isdisjoint(resources)
+        )
         is_reshaped = (
-            is_gone
-            or waiter.admission.request.capability in recast
+            has_moved
             or not reshaped.isdisjoint(resources)
             or (are_options_edited and bool(demand.optional or demand.choices))
         )
-        return is_reshaped, is_gone or bool(demand.choices)
+        is_freed = blocker is not None and blocker.limit.identity in lifted
+        return is_reshaped, has_moved or is_freed or bool(demand.choices)
 
     judged: dict[Hold, tuple[bool, bool]] = {}
     found = []
@@ -108,9 +116,9 @@ def _outdated(book: Book, previous: Catalog, catalog: Catalog, edited: set[str])
             if ticket.hold not in judged:
                 judged[ticket.hold] = judge(ticket)
             is_reshaped, is_urgent = judged[ticket.hold]
-        if not is_urgent:
+        if not (is_urgent or ticket.admission.ancestors):  # A child's needs decide whether it is deadlocked.
             book.doubted[ticket] = is_reshaped or book.doubted.get(ticket, False)
-        elif is_reshaped or _needs_other_meters(book, ticket):
+        elif is_reshaped or book.doubted.get(ticket) or _needs_other_meters(book, ticket):
             found.append(ticket)
     return found
 
@@ -123,17 +131,22 @@ def _needs_other_meters(book: Book, ticket: Ticket) -> bool:
     return book.compared[hold]
 
 
-def _counts_the_same(previous: Catalog, catalog: Catalog, edited: set[str]) -> bool:
-    """Whether only amounts differ, so that all work needs the meters that it did. No resource has gone."""
-    before, after = list(previous.allowances.values()), list(catalog.allowances.values())
-    for resource_id in edited:
-        if (earlier := previous.resources.get(resource_id)) is None:
-            return False  # Running work may hold it from before it was retired.
-        before += earlier.limits
-        after += catalog.resources[resource_id].limits
-    return [(each.identity, each.enforced) for each in before] == [
-        (each.identity, each.enforced) for each in after
-    ]
+def _limits(catalog: Catalog, edited: set[str]) -> list[tuple[str, bool]]:
+    """Of the quotas, the budgets and those resources: what each counts, and whether it binds."""
+    limits = list(catalog.allowances.values())
+    for resource_id in sorted(edited):
+        if rules := catalog.resources.get(resource_id):
+            limits += (rules.gate, *rules.limits)
+    return [(each.identity, each.enforced) for each in limits]
+
+
+def _route(catalog: Catalog, resource_id: str) -> tuple[object, ...] | None:
+    """What decides where a resource's waiters stand."""
+    rules = catalog.resources.get(resource_id)
+    if rules is None:
+        return None
+    spec = rules.spec
+    return spec.depends_on, spec.fallback, spec.enforcement, spec.tenant, spec.user, spec.type
 
 
 def _meters(hold: Hold) -> tuple[object, ...]:

@@ -69,3 +69,11 @@ def test_text_that_looks_like_a_separator_is_stored_as_it_came(site):
         ("'", references),
         ("\\", references),
     ]
+
+
+def test_a_write_ahead_that_the_database_refuses_admits_nobody(site, monkeypatch):
+    monkeypatch.setattr(turn, "_WORTH_WRITING_AHEAD", 1)
+    site.ask("api", idempotency_key="taken")
+    answers = site.together([asking("api"), asking("api", idempotency_key="taken"), asking("api")])
+    assert ([each.status for each in answers], Admission.objects.count()) == ([503] * 3, 1)
+    assert site.ask("api").decision == "ADMIT"

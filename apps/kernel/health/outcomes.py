@@ -88,9 +88,15 @@ def _is_troubled(condition: Condition, tenant: str, now: int) -> bool:
     """Whether this tenant's success is news at once. Another's failures, long past, do not make it so."""
     if condition.circuit.open_until or now < condition.circuit.ramp_until or tenant in condition.tenants:
         return True
+    if not condition.tenants:
+        return False
     succeeded_at = condition.succeeded.get(tenant, 0)
-    return bool(condition.tenants) and any(
-        succeeded_at <= each.last_bad_at or not each.is_calm(now) for each in condition.tenants.values()
+    return (
+        condition.circuit.streak > 0
+        or succeeded_at > now  # The clock has been set back.
+        or any(
+            succeeded_at <= each.last_bad_at or not each.is_calm(now) for each in condition.tenants.values()
+        )
     )
 
 

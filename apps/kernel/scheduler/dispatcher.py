@@ -54,20 +54,31 @@ class Dispatcher:
             for gate in book.reviews.due(book.now):
                 review(book, gate)
 
-    def end_unless_rescued(self, admission: Admission, verdict: Verdict) -> None:
+    def settle(self, waiter: Ticket) -> bool:
+        """Whether an edit had outdated it, so that this ticket is no longer its own."""
+        if is_outdated := settle(self._book, waiter):
+            self.end_stranded()
+        return is_outdated
+
+    def end_stranded(self) -> None:
+        book = self._book
+        while book.stranded and not book.journal.is_full:
+            self._end_unless_rescued(*book.stranded.pop(next(iter(book.stranded))))
+
+    def _end_unless_rescued(self, admission: Admission, verdict: Verdict) -> None:
         if not rescue(self._book, admission):
             self._lifecycle.end_unstarted(
                 admission, verdict, "end", SYSTEM, Detail(self._book.catalog.revision)
             )
 
     def _grant(self, ticket: Ticket) -> None:
-        if not settle(self._book, ticket):
+        if not self.settle(ticket):
             self._lifecycle.grant_waiter(ticket)
 
     def _refuse(self, ticket: Ticket, verdict: Verdict) -> None:
-        if not settle(self._book, ticket):
+        if not self.settle(ticket):
             self._book.dequeue(ticket)
-            self.end_unless_rescued(ticket.admission, verdict)
+            self._end_unless_rescued(ticket.admission, verdict)
 
     def _serve_woken(self) -> None:
         lanes, now = self._lanes, self._book.now
@@ -123,6 +134,8 @@ class Dispatcher:
             lane, needs = ticket.lane, ticket.hold.binding
             amount = ticket.hold.amount_of(meter) or 0
             has_room = meter.room(now) > 0
+            if has_room and self._book.doubted and self.settle(ticket):
+                return True
             if is_first and has_room:
                 lane.turns.add(meter)
             if blocker_of(ticket, [(meter, amount)], now):
@@ -161,7 +174,7 @@ class Dispatcher:
             or not counter.refusal(contest.largest, now)
         ):
             return False
-        if self._book.doubted and sum(settle(self._book, each) for each in contest.tickets()):
+        if self._book.doubted and sum(map(self.settle, contest.tickets())):
             return True
         amounts = {ticket: ticket.hold.amount_of(counter) or 0 for ticket in contest.tickets()}
         verdicts = {ticket: counter.refusal(amount, now) for ticket, amount in amounts.items()}

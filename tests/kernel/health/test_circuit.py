@@ -170,3 +170,18 @@ def test_one_tenants_late_reports_cannot_keep_the_others_resting(new_desk):
     desk.complete(second, "RATE_LIMITED", retry_after_ms=600 * SECOND)
     desk.pass_time(SECOND)
     assert desk.is_granted(waiter)
+
+
+@pytest.mark.parametrize("step_ms", [0, -3_600_000])
+def test_one_tenants_successes_end_a_run_of_others_failures_whatever_the_clock_did(new_desk, step_ms):
+    desk = new_desk(
+        tenants=[{"id": each} for each in "abc"], resources=[resource(health={"failureThreshold": 3})]
+    )
+    desk.run("api", tenant="a")
+    desk.jump(step_ms)
+    desk.tick()
+    for tenant in "bcb":
+        desk.run("api", tenant=tenant, outcome="FAILURE", taking=5)
+        desk.run("api", tenant="a", taking=5)
+    assert desk.state("api").circuit == "CLOSED"
+    assert "CIRCUIT_OPENED" not in {each.type for each in desk.events}
