@@ -13,7 +13,9 @@ from benchmarks.load import WrongAnswer
 
 ON_REQUEST = LARGE = True
 MOST_MS = 300
-SLOWEST_SHOWN = 3
+MOST_SCRAPE_MS = 2000
+"""`/metrics` is no page: it has every resource's series at once. Prometheus waits 10 s by default."""
+SLOWEST_SHOWN = 4
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -54,7 +56,8 @@ def timed(bench: Bench, group: str, client: httpx2.Client, found: Iterable[str])
             downloads.append(Figure(f"  download {address} ", [1000 * reply.elapsed.total_seconds()], "ms"))
         elif reply.is_success:
             runs = [_milliseconds(client, address) for _ in range(bench.runs)]
-            figures.append(Figure(f"  {address} ", runs, "ms", at_most=MOST_MS))
+            most_ms = MOST_SCRAPE_MS if address == "/metrics" else MOST_MS
+            figures.append(Figure(f"  {address} ", runs, "ms", at_most=most_ms))
     figures.sort(key=lambda each: -each.value)
     yield Figure(f"{group}: median of {len(figures)}", [median(each.value for each in figures)], "ms")
     yield from (each for place, each in enumerate(figures) if place < SLOWEST_SHOWN or each.missed)

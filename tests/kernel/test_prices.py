@@ -4,15 +4,10 @@ import pytest
 
 from apps.kernel.money import to_decimal
 from apps.kernel.problems import Problem
+from benchmarks import provider
 from tests.kernel.desk import MINUTE, resource
 
-PRICES = {
-    "perMillionInputTokens": "3",
-    "perMillionOutputTokens": "15",
-    "perMillionCachedTokens": "0.3",
-    "perMillionCacheWriteTokens": "3.75",
-    "perMillionLongCacheWriteTokens": "6",
-    "perSearch": "0.01",
+PRICES = provider.PRICES | {
     "longPrompt": {"aboveTokens": 200_000, "perMillionInputTokens": "6", "perMillionOutputTokens": "22.5"},
 }
 
