@@ -1,7 +1,6 @@
 """HTTP to the service: one attempt at a time, and one shared record of how long it has been away."""
 
 import asyncio
-import json
 import random
 import ssl
 import time
@@ -11,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
+import msgspec
 from yarl import URL
 
 from capacity_client.errors import ApiError, Unreachable
@@ -159,8 +159,8 @@ def _proxy_for(url: URL) -> str | None:
 
 def _read(status: int, content: bytes) -> Json:
     try:
-        answer = json.loads(content)
-    except ValueError:
+        answer = msgspec.json.decode(content)
+    except (msgspec.DecodeError, ValueError):
         answer = None
     if isinstance(answer, dict):
         if status < 300:

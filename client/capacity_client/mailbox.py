@@ -20,14 +20,20 @@ class Mailbox:
         self._loop = loop
         self._letters: deque[Callable[[], object]] = deque()
         self._rung = False
+        self._about_to_ring: asyncio.AbstractEventLoop | None = None
 
     def post(self, letter: Callable[[], object], sender: asyncio.AbstractEventLoop | None = None) -> None:
         """With `sender`, the running loop, the wake-up waits for the other tasks that are ready there."""
         self._letters.append(letter)
-        if sender:
-            sender.call_soon(self._ring)
-        else:
+        if sender is None:
             self._ring()
+        elif self._about_to_ring is not sender:
+            sender.call_soon(self._ring_as_promised)
+            self._about_to_ring = sender
+
+    def _ring_as_promised(self) -> None:
+        self._about_to_ring = None
+        self._ring()
 
     def _ring(self) -> None:
         if self._letters and not self._rung:
