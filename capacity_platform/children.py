@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
@@ -52,9 +53,19 @@ class Child(Process):
             os.setpriority(os.PRIO_PROCESS, self.pid, self.niceness)
 
 
-def web(folder: DataFolder, listener: socket.socket, number: int) -> Child:
-    arguments = ["capacity_platform.web", str(listener.fileno())]
-    return Child(f"web-{number}", folder, arguments, {}, [listener.fileno()])
+class Barrier(ExitStack):
+    """A pipe at which children wait until it is opened. Those that come later pass at once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.descriptor, write_end = os.pipe()
+        self.callback(os.close, self.descriptor)
+        self.open = self.enter_context(os.fdopen(write_end, "wb")).close
+
+
+def web(folder: DataFolder, listener: socket.socket, number: int, barrier: Barrier | None = None) -> Child:
+    descriptors = [listener.fileno(), *([barrier.descriptor] if barrier else [])]
+    return Child(f"web-{number}", folder, ["capacity_platform.web", *map(str, descriptors)], {}, descriptors)
 
 
 def workers(folder: DataFolder) -> list[Child]:

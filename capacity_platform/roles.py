@@ -23,25 +23,32 @@ def up(host: str, port: int, web_workers: int) -> None:
     folder = DataFolder.from_environment()
     embedded = EmbeddedServers(folder)
     with suppress(Stopped), embedded.sole_up():
-        database.set_up_django()
         children.end_leftovers(folder)
-        with listener.bind(host, port) as bound, embedded.owned() as servers:
-            with database.connected(_WAIT_FOR_DATABASE_SECONDS):
-                database.migrate()
-                database.create_first_admin()
-            serving = _web_processes(folder, bound, host, web_workers)
-            processes = [*serving, *children.workers(folder), children.beat(folder)]
-            with stopped_together(processes):
-                for process in serving:
-                    process.start()
+        with listener.bind(host, port) as bound, children.Barrier() as barrier:
+            serving = _web_processes(folder, bound, host, web_workers, barrier)
+            others = [*children.workers(folder), children.beat(folder)]
+            # Web processes load their code while the database starts, and are stopped before it is.
+            with started(serving), _database(embedded) as servers, stopped_together([*serving, *others]):
+                barrier.open()
                 # Admission needs no worker, and five of them starting would take most of a small machine.
                 wait_until(
                     lambda: listener.is_ready(bound) or not all(each.is_running() for each in serving),
                     _HEAD_START_SECONDS,
                 )
-                for process in processes[len(serving) :]:
+                for process in others:
                     process.start()
-                keep_running([*servers, *processes], lambda: _announce(bound))
+                keep_running([*servers, *serving, *others], lambda: _announce(bound))
+
+
+@contextmanager
+def _database(embedded: EmbeddedServers) -> Iterator[Sequence[Process]]:
+    """Started and migrated. Gives the servers to look after."""
+    database.set_up_django()
+    with embedded.owned() as servers:
+        with database.connected(_WAIT_FOR_DATABASE_SECONDS):
+            database.migrate()
+            database.create_first_admin()
+        yield servers
 
 
 def web(host: str, port: int, web_workers: int) -> None:
@@ -76,13 +83,15 @@ def _supervise(processes: Sequence[Process], announce: Callable[[], bool] = lamb
         keep_running(processes, announce)
 
 
-def _web_processes(folder: DataFolder, bound: socket.socket, host: str, count: int) -> list[Process]:
+def _web_processes(
+    folder: DataFolder, bound: socket.socket, host: str, count: int, barrier: children.Barrier | None = None
+) -> list[Process]:
     names = [host, bound.getsockname()[0]]
     if bound.getsockname()[0] in ("0.0.0.0", "::"):
         names.append(socket.gethostname())
     names = [f"[{name}]" if ":" in name else name for name in names]
     os.environ["CAPACITY_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, *names])
-    return [children.web(folder, bound, number) for number in range(1, count + 1)]
+    return [children.web(folder, bound, number, barrier) for number in range(1, count + 1)]
 
 
 def _announce(bound: socket.socket) -> bool:

@@ -1,6 +1,7 @@
-"""One web process, serving on a socket that it inherits: `python -m capacity_platform.web DESCRIPTOR`."""
+"""One web process: `python -m capacity_platform.web SOCKET [BARRIER]`, with descriptors that it inherits."""
 
 import asyncio
+import os
 import resource
 import socket
 import sys
@@ -75,4 +76,6 @@ def serve(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
+    for barrier in sys.argv[2:]:
+        os.read(int(barrier), 1)
     serve(int(sys.argv[1]))

@@ -99,17 +99,14 @@ def uncounted(catalog: Catalog) -> list[Limit]:
     return [limit for identity, limit in catalog.remembering.items() if identity not in counted]
 
 
-def sum_if_far_behind(catalog: Catalog, now: int) -> None:
-    """For new limits whose remembered sums would still leave a turn much to read."""
-    if limits := uncounted(catalog):
-        recent = LedgerSum.objects.filter(
-            identity__in=[limit.identity for limit in limits],
-            through_number__gte=Subquery(Head.objects.values("number")) - _FEW_RECORDS,
-        )
-        summed = set(recent.values_list("identity", "starts_at"))
-        totals(
-            [each for each in limits if (each.identity, _label(each, now)) not in summed], now, remember=True
-        )
+def sum_if_far_behind(limits: list[Limit], now: int) -> None:
+    """For those whose remembered sums would still leave a turn much to read."""
+    recent = LedgerSum.objects.filter(
+        identity__in=[limit.identity for limit in limits],
+        through_number__gte=Subquery(Head.objects.values("number")) - _FEW_RECORDS,
+    )
+    summed = set(recent.values_list("identity", "starts_at"))
+    totals([each for each in limits if (each.identity, _label(each, now)) not in summed], now, remember=True)
 
 
 def database_now() -> int:

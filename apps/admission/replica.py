@@ -62,8 +62,8 @@ class Replica:
 
     async def sum_ahead(self) -> None:
         """Without the lock, read whatever history the write path has not already summed for new limits."""
-        catalog, now = self.book.catalog, self.book.now
-        await self._orm.run(partial(ledger.sum_if_far_behind, catalog, now))
+        if missing := self.kernel.counted.missing():
+            await self._orm.run(partial(ledger.sum_if_far_behind, missing, self.book.now))
 
     async def count_new_limits(self) -> None:
         missing = self.kernel.counted.missing()

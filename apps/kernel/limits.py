@@ -69,6 +69,11 @@ class Limit(Struct, kw_only=True):
         """Whether finished work still counts against it."""
         return self.period is not None or self.window_ms > 0
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether tenants meet in its counters."""
+        return self.selectors.tenant is None and not self._is_within_each_tenant
+
     def scope_of(self, whose: Selectors) -> Scope | None:
         """Which of this limit's counters the work falls in, or None if the limit does not match it."""
         scope = []

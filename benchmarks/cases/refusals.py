@@ -30,7 +30,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     with bench.start(CONFIGURATION) as stack:
         over_http(stack.target, _fill, connections=1)(0.001)
         flood = over_http(stack.target, _refused)
-        admitted, refused = bench.alternate(over_http(stack.target, _admitted), flood, share=0.5)
+        admitted, refused = bench.alternate(over_http(stack.target, _admitted), flood, slices=8)
         yield Figure("Refusals", rates(refused), "calls/s")
         yield Figure("Admissions and their completions", rates(admitted), "calls/s")
         yield Figure("Time of a refusal, over an admission's", ratios(admitted, refused), "×", at_most=1)

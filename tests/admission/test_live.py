@@ -75,3 +75,10 @@ def test_a_report_that_could_not_be_read_back_is_never_stored(site):
     with pytest.raises(msgspec.ValidationError):
         live.reconcile(ANYONE, lost.admission_id, Report(reason=""))
     assert live.read(ANYONE, lost.admission_id).state == "UNKNOWN"
+
+
+def test_a_preview_counts_the_waiters_that_are_too_large_for_a_new_quota(site):
+    site.ask("scarce", concurrency=2)
+    for quantity in (3, 4, 4):
+        site.ask("scarce", quantity=quantity)
+    assert live.effect(proposing("quotas", "each-user", limit=3)).rejected == {("acme", "QUOTA/each-user"): 2}

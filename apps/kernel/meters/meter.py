@@ -29,7 +29,7 @@ class Meter:
         self.fences: list[Fence] = []
         self.fence_owners: list[Ticket] = []
         """Waiters that fence other meters, and must stop if this one comes to block them."""
-        self.is_shared = limit.owner_of(scope).tenant is None
+        self.is_shared = limit.is_shared
         self._cells = cells
         self.obey(limit)
 

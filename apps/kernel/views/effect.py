@@ -1,14 +1,18 @@
 """What a change would do to the work that is open now."""
 
 from collections import Counter
+from functools import cache
 
 from msgspec import Struct
 
 from apps.kernel.admission import Admission, Verdict
 from apps.kernel.book import Book
 from apps.kernel.catalog import Catalog
-from apps.kernel.limits import Limit, Scope
+from apps.kernel.holds import Hold
+from apps.kernel.limits import EACH, Limit, Scope
+from apps.kernel.ticket import Ticket
 from apps.kernel.usage import Counted, Totals
+from apps.kernel.values import NEVER
 from apps.kernel.views.figures import Figures, figures_of
 
 
@@ -20,20 +24,35 @@ class Effect(Struct):
 
 
 def concerned(book: Book, current: Catalog, proposed: Catalog) -> list[Admission]:
-    """The open admissions that reach a resource, or match a quota or budget, that the change alters."""
+    """The open admissions that reach a resource, or match a quota or budget, that the change alters.
+
+    A waiter holds nothing, so a quota or budget concerns it only if it may be too large for that.
+    """
     resources = proposed.edited_resources(current)
     limits = [each for name, each in proposed.allowances.items() if current.allowances.get(name) is not each]
-    tenants = {each.selectors.tenant for each in limits} | (current.weights.keys() - proposed.weights.keys())
+    tenants = {each.selectors.tenant for each in limits}
+    gone = current.weights.keys() - proposed.weights.keys()
     recast = {name for name, each in current.capabilities.items() if proposed.capabilities.get(name) != each}
-    if tenants & {None, "*"}:
-        return [ticket.admission for ticket in book.tickets.values()]
-    return [
-        ticket.admission
-        for ticket in book.tickets.values()
-        if ticket.admission.tenant in tenants
-        or ticket.admission.request.capability in recast
-        or any(line.resource in resources for line in ticket.hold.lines)
-    ]
+    smallest: dict[str, int] = {}
+    for each in limits:
+        smallest[each.measure] = min(smallest.get(each.measure, NEVER), each.amount, *each.overrides.values())
+
+    @cache
+    def may_be_too_large(hold: Hold) -> bool:
+        amounts = {measure: sum(getattr(line, measure) for line in hold.lines) for measure in smallest}
+        return any(max(1, amount) > smallest[measure] for measure, amount in amounts.items())
+
+    def is_concerned(ticket: Ticket) -> bool:
+        admission = ticket.admission
+        is_counted = not tenants.isdisjoint((None, EACH, admission.tenant))
+        return (
+            (is_counted and (admission.state != "QUEUED" or may_be_too_large(ticket.hold)))
+            or admission.tenant in gone
+            or admission.request.capability in recast
+            or any(line.resource in resources for line in ticket.hold.lines)
+        )
+
+    return [ticket.admission for ticket in book.tickets.values() if is_concerned(ticket)]
 
 
 def consumed_in(limit: Limit, counters: list[Figures]) -> Counter[Scope]:
