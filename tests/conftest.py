@@ -1,6 +1,7 @@
 """Every pytest process has a data folder of its own, whose servers start when a test first needs them."""
 
 import asyncio
+import gc
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connections
 from django.test import TransactionTestCase
+from django.utils import timezone, translation
 
 from tests.support.servers import TEMPLATE, Servers, temporary_folder
 from tests.support.stack import Stack, disconnect
@@ -106,6 +108,23 @@ def pytest_runtest_setup(item):
     """Playwright leaves its loop marked as running, which would break `asyncio.run` in other tests."""
     loop = item.config.stash.get(BROWSER_LOOP, None)
     asyncio._set_running_loop(loop if "browser" in item.fixturenames else None)
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection walks everything that the tests import."""
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
+@pytest.fixture(autouse=True)
+def nothing_left_behind():
+    """A page leaves its viewer's language and zone active, and a restart of PostgreSQL a dead connection."""
+    yield
+    translation.deactivate()
+    timezone.deactivate()
+    for connection in connections.all(initialized_only=True):
+        if connection.connection and not connection.in_atomic_block and not connection.is_usable():
+            connection.close()
 
 
 @pytest.fixture
