@@ -108,6 +108,7 @@ def pytest_runtest_setup(item):
     """Playwright leaves its loop marked as running, which would break `asyncio.run` in other tests."""
     loop = item.config.stash.get(BROWSER_LOOP, None)
     asyncio._set_running_loop(loop if "browser" in item.fixturenames else None)
+    _clear_what_was_left()
 
 
 def pytest_collection_finish():
@@ -116,10 +117,8 @@ def pytest_collection_finish():
     gc.set_threshold(10_000)
 
 
-@pytest.fixture(autouse=True)
-def nothing_left_behind():
+def _clear_what_was_left():
     """A page leaves its viewer's language and zone active, and a restart of PostgreSQL a dead connection."""
-    yield
     translation.deactivate()
     timezone.deactivate()
     for connection in connections.all(initialized_only=True):
