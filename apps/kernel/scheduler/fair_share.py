@@ -39,6 +39,7 @@ class Stake:
         "heads",
         "index",
         "inflow",
+        "is_one_lane",
         "key",
         "places",
         "served",
@@ -55,6 +56,8 @@ class Stake:
         self.time = 0.0
         self.places: list[Place] = []
         """All its waiters that need the meter, in order."""
+        self.is_one_lane = False
+        """Then `places` is that lane's own list, so a batch is kept in order once and not for each meter."""
         self.amount = 0
         self.heads: list[Place] = []
         """The first waiter of each of its lanes that is blocked by this very meter."""
@@ -64,6 +67,37 @@ class Stake:
         self.arrivals = self.served = 0
         self.inflow = 0.0
         """New waiters for each one that leaves, over the `served` that have left since it began to wait."""
+
+    def join(self, place: Place, amount: int, lane: list[Place]) -> None:
+        """Call just before the place is put in its lane."""
+        contest = self.contest
+        if not self.places:
+            contest.enter(self)
+            self.places, self.is_one_lane = lane, True
+        elif self.places is not lane:
+            if self.is_one_lane:
+                self.places, self.is_one_lane = self.places.copy(), False
+            insort(self.places, place)
+        self.arrivals += 1
+        self.amount += amount
+        contest.size += 1
+        contest.amount += amount
+        if amount > contest.largest:
+            contest.largest = amount
+
+    def leave(self, place: Place, amount: int) -> None:
+        """Call once the place is out of its lane."""
+        contest = self.contest
+        if not self.is_one_lane:
+            take_out(self.places, place)
+        self.amount -= amount
+        contest.size -= 1
+        contest.amount -= amount
+        if self.served:
+            self.inflow += (min(self.arrivals, 4) - self.inflow) / min(self.served, 32)
+        self.served, self.arrivals = self.served + 1, 0
+        if not self.places:
+            contest.withdraw(self)
 
     def dump(self) -> float:
         return self.time
@@ -95,41 +129,18 @@ class Contest:
         self._cells = cells
         cells.attach(self)
 
-    def join(self, place: Place, amount: int) -> None:
-        tenant = place[4].admission.tenant
-        stake = self.stakes.get(tenant) or self._stake(tenant)
-        if not stake.places:
-            stake.index = len(self.waiting)
-            self.waiting.append(stake)
-            stake.weight = self.weights.get(stake.tenant, 1)
-            self.weight += stake.weight
-        stake.arrivals += 1
-        insort(stake.places, place)
-        stake.amount += amount
-        self.size += 1
-        self.amount += amount
-        if amount > self.largest:
-            self.largest = amount
+    def enter(self, stake: Stake) -> None:
+        """The tenant begins to wait."""
+        stake.index = len(self.waiting)
+        self.waiting.append(stake)
+        stake.weight = self.weights.get(stake.tenant, 1)
+        self.weight += stake.weight
 
-    def leave(self, place: Place, amount: int) -> None:
-        stake = self.stakes[place[4].admission.tenant]
-        take_out(stake.places, place)
-        stake.amount -= amount
-        self.size -= 1
-        self.amount -= amount
-        if stake.served:
-            stake.inflow += (min(stake.arrivals, 4) - stake.inflow) / min(stake.served, 32)
-        stake.served, stake.arrivals = stake.served + 1, 0
-        if not stake.places:
-            self.weight -= stake.weight
-            last = self.waiting.pop()
-            if last is not stake:
-                self.waiting[stake.index], last.index = last, stake.index
-
-    def move(self, old: Place, new: Place) -> None:
-        places = self.stakes[old[4].admission.tenant].places
-        take_out(places, old)
-        insort(places, new)
+    def withdraw(self, stake: Stake) -> None:
+        self.weight -= stake.weight
+        last = self.waiting.pop()
+        if last is not stake:
+            self.waiting[stake.index], last.index = last, stake.index
 
     def reweigh(self) -> None:
         for stake in self.waiting:
@@ -198,7 +209,7 @@ class Contest:
             self._cells.changed[self.key] = self
 
     def charge(self, tenant: str, cost: float) -> None:
-        stake = self._stake(tenant)
+        stake = self.stake(tenant)
         if cost > 0 and not stake.places:
             stake.time = max(stake.time, self.floor)
         stake.time += cost / self.weights.get(tenant, 1)
@@ -230,7 +241,7 @@ class Contest:
         # Later than any of its stakes, whose times mean nothing without it.
         return now + 400 * DAY_MS if self._peak else now
 
-    def _stake(self, tenant: str) -> Stake:
+    def stake(self, tenant: str) -> Stake:
         stake = self.stakes.get(tenant)
         if stake is None:
             stake = self.stakes[tenant] = Stake(self, tenant)

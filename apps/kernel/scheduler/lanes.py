@@ -6,16 +6,18 @@ from bisect import insort
 from apps.kernel.cells import Cells
 from apps.kernel.journal import Journal
 from apps.kernel.meters.meter import Meter
-from apps.kernel.scheduler.fair_share import Contest
-from apps.kernel.scheduler.order import place_of, take_out
+from apps.kernel.scheduler.fair_share import Contest, Stake
+from apps.kernel.scheduler.order import move, place_of, take_out
 from apps.kernel.ticket import Place, Ticket
 
 
 class Lane:
-    __slots__ = ("key", "parked_at", "places", "turns")
+    __slots__ = ("key", "parked_at", "places", "stakes", "turns")
 
-    def __init__(self, key: tuple[object, ...]) -> None:
+    def __init__(self, key: tuple[object, ...], stakes: list[Stake]) -> None:
         self.key = key
+        self.stakes = stakes
+        """Its tenant's, at each meter that its waiters need."""
         self.places: list[Place] = []
         self.parked_at: Meter | None = None
         self.turns: set[Meter] = set()
@@ -36,18 +38,9 @@ class Lanes:
 
     def add(self, ticket: Ticket, now: int) -> None:
         place = ticket.place = place_of(ticket, now)
-        for meter, amount in ticket.hold.binding:
-            if meter.contest is None:
-                meter.contest = Contest(meter, self._cells, self.weights)
-            meter.contest.join(place, amount)
-        key = ticket.demand.lane
-        lane = self._lanes.get(key)
-        if lane is None:
-            lane = self._lanes[key] = Lane(key)
-            self.unparked[lane] = None
-            for group in ticket.demand.groups:
-                self.flexible.setdefault(group, {})[lane] = None
-        ticket.lane = lane
+        lane = ticket.lane = self._lanes.get(ticket.demand.lane) or self._open(ticket)
+        for stake, (_, amount) in zip(lane.stakes, ticket.hold.binding, strict=True):
+            stake.join(place, amount, lane.places)
         head = lane.places[0] if lane.places else None
         insort(lane.places, place)
         if lane.places[0] is place:
@@ -66,11 +59,10 @@ class Lanes:
                 if not self.flexible[group]:
                     del self.flexible[group]
             self.unparked.pop(lane, None)
-        for meter, amount in ticket.hold.binding:
-            assert meter.contest
-            meter.contest.leave(place, amount)
-            if not meter.contest.size:
-                self._emptied[meter.contest] = None
+        for stake, (_, amount) in zip(lane.stakes, ticket.hold.binding, strict=True):
+            stake.leave(place, amount)
+            if not stake.contest.size:
+                self._emptied[stake.contest] = None
         del ticket.place  # It points back at the ticket, which only the cycle collector could then free.
 
     def reorder(self, ticket: Ticket, now: int) -> None:
@@ -78,11 +70,10 @@ class Lanes:
         old, lane = ticket.place, ticket.lane
         new = ticket.place = place_of(ticket, now)
         head = lane.places[0]
-        take_out(lane.places, old)
-        insort(lane.places, new)
-        for meter, _ in ticket.hold.binding:
-            assert meter.contest
-            meter.contest.move(old, new)
+        move(lane.places, old, new)
+        for stake in lane.stakes:
+            if not stake.is_one_lane:
+                move(stake.places, old, new)
         if lane.places[0] is not head:
             self._new_head(lane, head)
 
@@ -128,6 +119,17 @@ class Lanes:
             contest, _ = self._emptied.popitem()
             if not contest.size:
                 contest.end(now)
+
+    def _open(self, first: Ticket) -> Lane:
+        stakes = []
+        for meter, _ in first.hold.binding:
+            meter.contest = meter.contest or Contest(meter, self._cells, self.weights)
+            stakes.append(meter.contest.stake(first.admission.tenant))
+        lane = self._lanes[first.demand.lane] = Lane(first.demand.lane, stakes)
+        self.unparked[lane] = None
+        for group in first.demand.groups:
+            self.flexible.setdefault(group, {})[lane] = None
+        return lane
 
     def _new_head(self, lane: Lane, old: Place | None) -> None:
         lane.turns.clear()

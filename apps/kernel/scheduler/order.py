@@ -1,6 +1,6 @@
 """Order within a tenant: priority raised by aging, then the earliest deadline, then arrival."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from typing import TypeVar
 
 from apps.kernel.ticket import Place, Ticket
@@ -33,6 +33,16 @@ def next_promotion_at(ticket: Ticket) -> int | None:
 
 def _overdue_at(ticket: Ticket) -> int:
     return ticket.admission.since + ticket.demand.terms.max_wait_ms // 2
+
+
+def move(places: list[Place], old: Place, new: Place) -> None:
+    """Aging seldom changes the order, since the older have aged before."""
+    index = bisect_left(places, old)
+    if new < old and (not index or places[index - 1] < new):
+        places[index] = new
+    else:
+        del places[index]
+        insort(places, new)
 
 
 def take_out(ordered: list[_Item], item: _Item) -> None:
