@@ -30,10 +30,8 @@ class Hints:
         self._listener = self._listener or asyncio.create_task(self._keep_listening())
 
     async def close(self) -> None:
-        tasks = [task for task in (self._sender, self._listener) if task]
-        for task in tasks:
-            task.cancel()
-        if tasks:
+        # The Redis library can swallow a cancellation that meets one of its own timeouts.
+        while tasks := [task for task in (self._sender, self._listener) if task and task.cancel()]:
             await asyncio.wait(tasks, timeout=_RETRY_SECONDS)
 
     async def _keep_sending(self) -> None:
