@@ -28,7 +28,7 @@ class Key:
             access.capabilities,
             access.name,
             only_reviews=access.role in ("reviewer", "owner"),
-            people=access.users,
+            people=access.holders,
         )
         self.expires_at = access.expires_at_ms
         self.calls_per_second = access.calls_per_second

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from apps.admission import live
 from apps.admission.ids import is_id
-from apps.attention import reviews, working
+from apps.attention import working
 from apps.attention.causes import unknown_outcomes
 from apps.attention.findings import Draft
 from apps.attention.models import Item
@@ -130,10 +130,9 @@ def reconcile(actor: Actor, item: Item, admission_id: str, report: Report, *, re
     row = listed.filter(pk=admission_id).first() if is_id(admission_id) else None
     if row is None:
         raise not_found("admission with an unknown outcome", admission_id[:100], "admissionId")
-    reviews.check_not_own(actor, row.decoded())
     if report.outcome in ("UNKNOWN", "TIMEOUT"):
         raise invalid("outcome", _("Say how it really ended."))
-    live.reconcile(Caller(actor.id, frozenset({item.tenant})), admission_id, report)
+    live.reconcile(Caller(actor.id, frozenset({item.tenant}), people=actor.people), admission_id, report)
     working.note_remedy(actor, item, "reconcile", reason, admissionId=admission_id, outcome=report.outcome)
 
 

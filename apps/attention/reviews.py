@@ -1,10 +1,4 @@
-"""A person taking a plan's HUMAN step, and saying yes or no.
-
-The kernel keeps a plan's submitter from reviewing it with a key. Here that is extended to the people behind
-the submitting key when they sign in, as it is for the approval of a change.
-"""
-
-from collections.abc import Collection
+"""A person taking a plan's HUMAN step, and saying yes or no."""
 
 from django.utils.translation import gettext as _
 
@@ -16,11 +10,10 @@ from apps.kernel import admission as kernel
 from apps.kernel.answers import Answer
 from apps.kernel.plans.shapes import Claim
 from apps.kernel.plans.views import PlanView, ReviewLine
-from apps.kernel.problems import conflict, forbidden, invalid, not_found
+from apps.kernel.problems import conflict, invalid, not_found
 from apps.kernel.requests import Caller, Report
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
-from apps.tenancy.models import ApiKey
 
 MOST_LINES = 100
 _ANSWERABLE = ("ADMITTED", "LEASE_EXPIRED")
@@ -37,22 +30,13 @@ def held(actor: Actor) -> list[Answer]:
     return plans.reviews_held(_caller(actor))
 
 
-def own_among(actor: Actor, submitters: Collection[str]) -> set[str]:
-    """The submitters that are this actor, or that share a person with it."""
-    people = {actor.id, *actor.people}
-    keys = ApiKey.objects.filter(id__in=[each.removeprefix("key:") for each in submitters])
-    return people & set(submitters) | {key.actor_id for key in keys if people.intersection(key.people)}
-
-
 def take(actor: Actor, plan_id: str = "", step_id: str = "") -> Answer:
     """The next that the actor may review: of that plan's step, or of any."""
-    found = waiting(actor)
-    own = own_among(actor, {view.submitted_by for _line, view in found})
-    for line, view in found:
+    for line, view in waiting(actor):
         is_wanted = plan_id in ("", line.plan_id) and step_id in ("", line.step_id)
         # Only a claim makes an unattended step ask for capacity again.
         may_come = line.claimable or any(each.is_unattended for each in view.steps)
-        if is_wanted and may_come and view.submitted_by not in own:
+        if is_wanted and may_come and not line.is_own:
             claim = Claim(plan_id=line.plan_id, step_ids=(line.step_id,))
             if taken := plans.claim(_caller(actor), claim):
                 return taken[0]
@@ -87,11 +71,6 @@ def hand_back(actor: Actor, admission_id: str) -> None:
     plans.hand_back(_caller(actor), _answerable(actor, admission_id).id)
 
 
-def check_not_own(actor: Actor, admission: kernel.Admission) -> None:
-    if admission.step and admission.step.is_review and own_among(actor, [admission.step.submitter]):
-        raise forbidden(_("You issued the key that submitted this plan, so someone else must review it."))
-
-
 def _answerable(actor: Actor, admission_id: str) -> kernel.Admission:
     review = get(actor, admission_id)
     if not may_answer(actor, review):
@@ -100,4 +79,6 @@ def _answerable(actor: Actor, admission_id: str) -> kernel.Admission:
 
 
 def _caller(actor: Actor) -> Caller:
-    return Caller(actor.id, actor.tenants("reviewer"), name=actor.name, only_reviews=True)
+    return Caller(
+        actor.id, actor.tenants("reviewer"), name=actor.name, only_reviews=True, people=actor.people
+    )

@@ -85,7 +85,7 @@ class Caller(Struct, frozen=True):
     """For the audit trail."""
     only_reviews: bool = False
     people: frozenset[str] = frozenset()
-    """For a key: the users who issued or rotated it."""
+    """Callers that have one of these in common are the same party."""
 
     @property
     def is_limited(self) -> bool:

@@ -83,6 +83,7 @@ def rotate(
         raise conflict("KEY_ENDED", _("This key has ended or was already rotated. Create a new one."))
     kept = [field.name for field in msgspec.structs.fields(KeyTerms)]
     new = ApiKey(**{column: getattr(old, column) for column in kept}, people=[*old.people, old.actor_id])
+    new.first_id = old.first_id or old.id
     token = _issue(actor, new)
     before = _described(old)
     overlap_ends = timezone.now() + overlap

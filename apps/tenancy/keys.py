@@ -22,8 +22,7 @@ class KeyAccess:
 
     actor_id: str
     name: str
-    users: frozenset[str]
-    """Who issued or rotated it."""
+    holders: frozenset[str]
     role: Role
     tenants: frozenset[str] | None
     max_priority: Priority
@@ -46,7 +45,7 @@ def find(digests: Iterable[str]) -> dict[str, KeyAccess]:
         key.digest: KeyAccess(
             actor_id=key.actor_id,
             name=f"key {key}",
-            users=frozenset(each for each in key.people if each.startswith("user:")),
+            holders=key.holders,
             role=cast(Role, key.role),
             tenants=_as_set(key.tenants),
             max_priority=cast(Priority, key.max_priority),

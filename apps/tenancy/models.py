@@ -73,6 +73,8 @@ class ApiKey(models.Model):
     revoked_at = models.DateTimeField(_("revoked at"), null=True)
     last_used_at = models.DateTimeField(_("last used at"), null=True)
     replaced_by = models.CharField(_("replaced by"), max_length=16, blank=True)
+    first_id = models.CharField(max_length=16, db_default="")
+    """If it comes from a rotation: of the key that the rotations began with."""
 
     class Meta:
         verbose_name = _("API key")
@@ -90,6 +92,12 @@ class ApiKey(models.Model):
     @property
     def actor_id(self) -> str:
         return f"key:{self.id}"
+
+    @property
+    def holders(self) -> frozenset[str]:
+        """Two keys that share one are the same party: a user who issued both, or a key rotated into both."""
+        users = (each for each in self.people if each.startswith("user:"))
+        return frozenset({f"key:{self.first_id or self.id}", *users})
 
     @property
     def status(self) -> str:

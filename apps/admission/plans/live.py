@@ -54,7 +54,7 @@ def page_of_items(
 
 
 def reviews_waiting(caller: Caller) -> list[ReviewLine]:
-    return live.look(lambda book: review_lines(book, caller.tenants, caller.actor))
+    return live.look(lambda book: review_lines(book, caller))
 
 
 def reviews_held(caller: Caller) -> list[Answer]:

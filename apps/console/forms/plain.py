@@ -11,7 +11,8 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.audit.trail import MAX_REASON_CHARACTERS
 from apps.console.forms.structured import StructForm
-from apps.kernel.problems import Problem
+from apps.kernel.plans.claims import own_review
+from apps.kernel.problems import Problem, forbidden
 
 Result = TypeVar("Result")
 Row = TypeVar("Row", bound=Model)
@@ -74,6 +75,8 @@ def attempt(action: Callable[[], Result], form: forms.Form, *others: forms.Form)
 
 def _translated(problem: Problem) -> Problem:
     """The kernel speaks English alone. These are the refusals of its that people meet in forms."""
+    if problem.detail == own_review().detail:
+        return forbidden(_("You issued the key that submitted this plan, so someone else must review it."))
     detail = {
         "NOT_FOUND": _("This does not exist, or you cannot see it.")
         if problem.field

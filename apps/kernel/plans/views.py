@@ -14,6 +14,7 @@ from apps.kernel.plans.course import condition_of
 from apps.kernel.plans.forecast import forecast
 from apps.kernel.plans.shapes import Route
 from apps.kernel.plans.state import ENDED, Item, Plan, PlanState, Work, WorkState, result_of
+from apps.kernel.requests import Caller
 from apps.kernel.values import Priority
 
 ItemState: TypeAlias = Literal[
@@ -129,6 +130,8 @@ class ReviewLine(NamedTuple):
     step_id: str
     waiting: int
     claimable: int
+    is_own: bool
+    """Whether the one who asks submitted the plan, and so cannot review it."""
 
 
 def view_of(book: Book, plan: Plan, ends_at: int | None = None) -> PlanView:
@@ -205,19 +208,21 @@ def open_items(book: Book, plan: Plan) -> dict[int, ItemView]:
     return {number: item_view(list(plan.index), item, running) for number, item in plan.items.items()}
 
 
-def review_lines(book: Book, tenants: frozenset[str] | None, reviewer: str) -> list[ReviewLine]:
-    """What this reviewer could be given, with the earliest deadline first."""
+def review_lines(book: Book, reviewer: Caller) -> list[ReviewLine]:
+    """In the reviewer's tenants, with the earliest deadline first."""
     lines = []
     for plan in sorted(
         book.plans.running.values(), key=lambda each: (each.deadline is None, each.deadline, each.id)
     ):
-        if (tenants is None or plan.tenant in tenants) and plan.terms.submitter != reviewer:
+        if reviewer.spans(plan.tenant):
+            is_own = plan.terms.is_own(reviewer)
             for index, tally in enumerate(plan.progress.tallies):
                 if tally.is_review or any(
                     each and each.is_review for each in book.plans.open_of(plan, index).values()
                 ):
                     step = _step_view(book, plan, index)
-                    lines += [ReviewLine(plan.id, step.id, step.queued, step.claimable)] * bool(step.queued)
+                    if step.queued:
+                        lines.append(ReviewLine(plan.id, step.id, step.queued, step.claimable, is_own))
     return lines
 
 

@@ -83,6 +83,7 @@ class Migration(migrations.Migration):
                 ("revoked_at", models.DateTimeField(null=True, verbose_name="revoked at")),
                 ("last_used_at", models.DateTimeField(null=True, verbose_name="last used at")),
                 ("replaced_by", models.CharField(blank=True, max_length=16, verbose_name="replaced by")),
+                ("first_id", models.CharField(db_default="", max_length=16)),
             ],
             options={
                 "verbose_name": "API key",

@@ -108,6 +108,20 @@ def test_a_reviewers_key_takes_and_declines_a_review(site):
     assert (item["state"], item["steps"]["review"]["reason"]) == ("DECLINED", "Unsigned")
 
 
+def test_rotating_a_key_does_not_let_it_review_its_own_plan(site):
+    people, stack = f"people-{site.tenant}", site.stack
+    stack.apply({"resources": [{"id": people, "type": "HUMAN"}]})
+    admin, made = stack.caller(stack.key(role="admin")), []
+    path, body = "/api/v1/keys", {"tenants": [site.tenant]}
+    for _ in range(3):
+        made.append(admin.post(path, body))
+        path, body = f"/api/v1/keys/{made[-1]['id']}/rotate", {}
+    first, second, third = (stack.caller(each["token"]) for each in made)
+    second.post("/api/v1/plans", {"steps": [on(people, "review")]})
+    assert claim(first, stepIds=["review"]) == claim(third, stepIds=["review"]) == []
+    assert len(claim(site.planner, stepIds=["review"])) == 1
+
+
 @pytest.mark.parametrize(
     ("fields", "field", "words"),
     [

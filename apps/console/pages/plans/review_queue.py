@@ -50,8 +50,6 @@ def _held(actor: Actor) -> Table | None:
 
 
 def _waiting(request: HttpRequest, actor: Actor) -> Table:
-    found = reviews.waiting(actor)
-    own = reviews.own_among(actor, {plan.submitted_by for _line, plan in found})
     rows = [
         [
             line.step_id,
@@ -60,10 +58,10 @@ def _waiting(request: HttpRequest, actor: Actor) -> Table:
             words.number(line.waiting),
             when(plan.deadline),
             _("You issued the key that submitted this plan, so someone else must review it.")
-            if plan.submitted_by in own
+            if line.is_own
             else _offer(request, line, plan),
         ]
-        for line, plan in found
+        for line, plan in reviews.waiting(actor)
     ]
     columns = [_("Step"), _("Plan"), _("Tenant"), _("Waiting"), _("Deadline"), ""]
     empty = _("Nothing waits for a review. A plan's steps on a resource of the type HUMAN appear here.")

@@ -6,16 +6,16 @@ from apps.configuration import shapes
 from apps.kernel.plans.shapes import Claim, PlanRequest
 from apps.kernel.requests import Caller, Report
 
-WORKER = Caller("key:worker")
+PLANNER, WORKER = Caller("key:test"), Caller("key:worker")
 
 
 def on(resource, id_, *after, **fields):
     return {"id": id_, "requirements": [{"resourceId": resource}], "after": after, **fields}
 
 
-def submit(tenant, *steps, by="key:test", **fields):
+def submit(tenant, *steps, by=PLANNER, **fields):
     request = shapes.read({"steps": steps, **fields}, PlanRequest)
-    return process.run(jobs.submit(Caller(by), tenant, request, None, None)).plan_id
+    return process.run(jobs.submit(by, tenant, request, None, None)).plan_id
 
 
 def work(plan_id, outcome="SUCCESS", most=100):

@@ -3,7 +3,7 @@
 from apps.admission.plans import live
 from apps.attention import remedies, reviews
 from apps.audit.models import AuditRecord
-from apps.kernel.requests import Report
+from apps.kernel.requests import Caller, Report
 from apps.tenancy import issuing
 from tests.console.pages.plans.planning import WORKER, on, submit, view, work
 from tests.console.scene import Visitor
@@ -45,7 +45,7 @@ def test_only_approved_items_go_on_and_only_the_holder_answers(world):
 def test_whoever_issued_the_submitting_key_can_neither_review_nor_reconcile_a_review(desk):
     world = desk.world
     key, _token = issuing.create(world.owner, issuing.KeyTerms(tenants=("acme",)))
-    permits(world, by=key.actor_id)
+    permits(world, by=Caller(key.actor_id, people=key.holders))
     owner = Visitor("owner").open("/admin/reviews/")
     assert "so someone else must review it" in owner.text
     assert "There is nothing for you to take" in owner.press().text
@@ -53,5 +53,5 @@ def test_whoever_issued_the_submitting_key_can_neither_review_nor_reconcile_a_re
     taken = reviews.take(world.admin)
     live.complete(WORKER, taken.admission_id, Report(outcome="UNKNOWN"))
     [item] = desk.sweep()
-    with refused(403, saying="someone else must review it"):
+    with refused(403, saying="submitter cannot review it"):
         remedies.reconcile(world.owner, item, taken.admission_id, Report())
