@@ -8,20 +8,19 @@ import msgspec
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.admission import live
 from apps.admission.models import Admission
 from apps.api.call import Call, Page, Paging
 from apps.api.filtering import Moment, Where
 from apps.api.planner.bodies import Cancel
 from apps.api.routing import Routes
+from apps.attention import waiters
 from apps.kernel.answers import Answer, PublicState, answer_for
 from apps.kernel.money import to_decimal
 from apps.kernel.periods import to_ms
 from apps.kernel.problems import forbidden
-from apps.kernel.requests import Caller
 from apps.kernel.schema import Shape
 from apps.kernel.values import Id, Priority, Text
-from apps.tenancy import access, keys
+from apps.tenancy import keys
 from apps.tenancy.actor import Actor
 
 api = Routes("Admissions")
@@ -77,18 +76,12 @@ def list_admissions(call: Call, query: Paging) -> Page[ListedAdmission]:
 
 @api("POST", "/admissions/{id}/reprioritise", "Give a waiter another priority")
 def reprioritise_admission(call: Call, id: str, body: NewPriority) -> Answer:
-    row = access.get(call.actor, Admission, id, "owner")
-    return live.reprioritise(_as_owner(call.actor), str(row.id), body.priority, body.reason)
+    return waiters.reprioritise(call.actor, id, body.priority, reason=body.reason or "")
 
 
 @api("POST", "/admissions/{id}/dequeue", "Cancel it, but only if it is still waiting")
 def dequeue_admission(call: Call, id: str, body: Cancel) -> Answer:
-    row = access.get(call.actor, Admission, id, "owner")
-    return live.cancel(_as_owner(call.actor), str(row.id), body.reason)
-
-
-def _as_owner(actor: Actor) -> Caller:
-    return Caller(actor.id, actor.tenants("owner"), actor.max_priority)
+    return waiters.dequeue(call.actor, id, reason=body.reason or "")
 
 
 def check_may_list(actor: Actor) -> None:

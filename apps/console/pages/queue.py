@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.admission import live
 from apps.admission.models import Admission
-from apps.audit import trail
+from apps.attention import waiters
 from apps.configuration import disclosure
 from apps.configuration.models import Resource
 from apps.console import reasons, words
@@ -134,12 +134,7 @@ def controls(actor: Actor, tenant: str, admission_id: str, style: Style = "") ->
 def cancel(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
     row = access.get(actor, Admission, admission_id, "owner")
     form = ReasonForm(posted(request))
-
-    def withdraw() -> None:
-        live.cancel(caller_for(actor), str(row.id), form.cleaned_data["reason"])
-        _audit(actor, "cancel", row, form)
-
-    if done(withdraw, form):
+    if done(lambda: waiters.dequeue(actor, admission_id, **form.cleaned_data), form):
         messages.success(request, _("It was taken out of the queue."))
         return redirect(url("admission", row.id))
     notice = Notice(_("It leaves the queue, and its caller is told that it was cancelled."), "busy")
@@ -155,20 +150,7 @@ def reprioritise(request: HttpRequest, actor: Actor, admission_id: str) -> HttpR
         label=_("Priority"), choices=allowed, initial=row.decoded().priority
     )
     form.order_fields(["priority"])
-
-    def move() -> None:
-        priority = form.cleaned_data["priority"]
-        live.reprioritise(caller_for(actor), str(row.id), priority, form.cleaned_data["reason"])
-        _audit(
-            actor,
-            "reprioritise",
-            row,
-            form,
-            before={"priority": row.decoded().priority},
-            after={"priority": priority},
-        )
-
-    if done(move, form):
+    if done(lambda: waiters.reprioritise(actor, admission_id, **form.cleaned_data), form):
         messages.success(request, _("Its priority was changed."))
         return redirect(url("admission", row.id))
     notice = Notice(_("Priority orders a tenant's own work. It wins the tenant no lasting share."))
@@ -179,19 +161,6 @@ def reprioritise(request: HttpRequest, actor: Actor, admission_id: str) -> HttpR
 
 def caller_for(actor: Actor, role: Role = "owner") -> Caller:
     return Caller(actor.id, actor.tenants(role), actor.max_priority)
-
-
-def _audit(actor: Actor, action: str, row: Admission, form: ReasonForm, **sides: object) -> None:
-    """The turn has recorded it on the admission's timeline. This puts it where auditors search."""
-    trail.record(
-        actor,
-        action,
-        "admission",
-        str(row.id),
-        reason=form.cleaned_data["reason"],
-        tenant=row.tenant,
-        **sides,
-    )
 
 
 def _trail(row: Admission) -> list[Action]:

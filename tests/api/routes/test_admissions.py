@@ -64,3 +64,15 @@ def test_an_owner_takes_a_waiter_out_of_the_queue_but_never_frees_a_slot_in_use(
     running, waiter = (company.planner.admit(company.own)["admissionId"] for _ in range(2))
     assert company.owner.post(f"/admissions/{waiter}/dequeue", {"reason": "Stale"})["state"] == "CANCELLED"
     assert problem(company.owner.post(f"/admissions/{running}/dequeue"))[:2] == (409, "NOT_QUEUED")
+
+
+def test_what_an_owner_does_to_a_waiter_is_in_the_audit_trail(company):
+    running, waiter = (company.planner.admit(company.own)["admissionId"] for _ in range(2))
+    company.owner.post(f"/admissions/{waiter}/reprioritise", {"priority": "HIGH", "reason": "Late"})
+    company.owner.post(f"/admissions/{waiter}/dequeue", {"reason": "Stale"})
+    assert company.owner.post(f"/admissions/{running}/dequeue").status == 409
+    records = company.teammate.get("/audit-records?kind=admission")["results"]
+    assert [(each["action"], each["objectId"], each["reason"], each["after"]) for each in records] == [
+        ("cancel", waiter, "Stale", None),
+        ("reprioritise", waiter, "Late", {"priority": "HIGH"}),
+    ]
