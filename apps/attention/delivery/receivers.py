@@ -112,7 +112,8 @@ def create(actor: Actor, terms: Terms, *, reason: str = "") -> Receiver:
     if not (actor.holds("admin") or (is_webhook and terms.tenant)):
         raise forbidden(_("Only a platform admin sets up a channel, or a webhook for every tenant."))
     _take(actor, receiver, terms)
-    if terms.tenant and Receiver.objects.filter(tenant=terms.tenant).count() >= MOST_A_TENANT:
+    its_webhooks = Receiver.objects.filter(medium=Receiver.Medium.WEBHOOK, tenant=receiver.tenant)
+    if is_webhook and terms.tenant and its_webhooks.count() >= MOST_A_TENANT:
         raise conflict("TOO_MANY_WEBHOOKS", _("A tenant may have at most %d.") % MOST_A_TENANT)
     receiver.starts_after = feed.number()
     receiver.save()

@@ -174,3 +174,14 @@ def test_markup_and_mentions_stay_text_in_messages(desk, listen):
     for [body] in (chat.bodies, mail.bodies):
         assert not [each for each in ("<!channel", "@everyone", "<@", "<b>", "](") if each in body["message"]]
     assert typed in chat.bodies[0]["message"].replace("\u200b", "")
+
+
+def test_a_tenants_webhooks_are_bounded_apart_from_the_channels_about_it(desk, monkeypatch):
+    monkeypatch.setattr(receivers, "MOST_A_TENANT", 1)
+    channel = receivers.ChannelTerms(name="chat", url="json://127.0.0.1:1", tenant="acme")
+    webhook = receivers.WebhookTerms(name="hook", url="https://hooks.example.com", tenant="acme")
+    receivers.create(desk.world.admin, channel)
+    receivers.create(desk.world.owner, webhook)
+    with refused("TOO_MANY_WEBHOOKS"):
+        receivers.create(desk.world.owner, webhook)
+    receivers.create(desk.world.admin, channel)
