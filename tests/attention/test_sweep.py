@@ -262,3 +262,12 @@ def test_a_webhook_that_keeps_failing_has_an_item_until_it_works_again(desk):
     Receiver.objects.update(failures=0)
     [lingering] = desk.sweep()
     assert lingering.closes_at
+
+
+def test_a_failing_channel_is_put_to_the_platform_since_no_tenant_or_team_can_mend_it(desk):
+    Receiver.objects.create(
+        medium="CHANNEL", name="chat", tenant="acme", owner="finance", starts_after=0, failures=8
+    )
+    [item] = desk.sweep()
+    assert wording.who_can_change(item) == "The platform's owners"
+    assert desk.titles(desk.world.owner) == []

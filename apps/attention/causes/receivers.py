@@ -25,8 +25,8 @@ def findings(failing_ids: list[int]) -> list[Finding]:
                 "failures": FAILURES,
                 f"{receiver.medium.lower()}Id": receiver.pk,
             },
-            tenant=receiver.tenant,
-            owner=receiver.owner,
+            # A channel is a platform admin's, whichever tenant or team it tells of.
+            tenant=receiver.tenant if receiver.medium == Receiver.Medium.WEBHOOK else "",
             linger_ms=MINUTE_MS,
         )
         for receiver in Receiver.objects.filter(id__in=failing_ids)

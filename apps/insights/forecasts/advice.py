@@ -186,6 +186,7 @@ def _about_allowance(cause: str, spec: Quota | Budget, outlook: burn.Burn, end: 
             "expectedAmount": figures.shown(_rounded_up(end.expected)),
             "exhaustedAt": outlook.reaches_limit_at(),
             "untilAt": to_datetime(outlook.course[-1][0]),
+            "isShared": spec.tenant in (None, EACH),
             **({"currency": figures.currency} if figures.currency else {}),
         },
         kind=kind,

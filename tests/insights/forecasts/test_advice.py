@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from apps.admission import live
-from apps.attention import remedies
+from apps.attention import remedies, wording
 from apps.attention.models import Item
 from apps.audit.models import Event
 from apps.configuration import changes, shapes
@@ -120,6 +120,7 @@ def test_a_budget_is_said_to_end_on_the_day_that_its_pace_uses_it_up(past):
         ["PROACTIVE_CAPACITY_WARNING"],
     )
     assert datetime.fromisoformat(item.evidence["exhaustedAt"]) > datetime.now(UTC)
+    assert wording.who_can_change(item) == "The platform's owners", "it is every tenant's budget"
     changes.submit(ADMIN, remedies.accepting(ADMIN, item))
     budget = serving("budget", "cap")
     assert (float(budget.limit), float(budget.overrides["acme"])) == (740, 1400)
