@@ -6,9 +6,10 @@ from django.http import HttpResponse
 
 from apps.api import object_shapes
 from apps.api.call import Call, Reply
-from apps.api.downloads import SHEET, download
+from apps.api.downloads import SHEET
 from apps.api.proposing import OUTCOMES, EditOfMany, propose
 from apps.api.routing import File, Routes, path_of
+from apps.audit.downloads import download
 from apps.configuration.kinds import Kind
 from apps.configuration.sheets import exporting, importing
 from apps.configuration.sheets.columns import SHEET_KINDS

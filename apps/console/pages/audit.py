@@ -12,13 +12,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.audit import spreadsheets, trail
+from apps.audit.downloads import download
 from apps.audit.models import AuditRecord
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change
 from apps.console import differences, words
 from apps.console.blocks import Action, Facts, Filters, Table, link, url, with_note
 from apps.console.cells import to_object, when
-from apps.console.downloads import download
 from apps.console.forms.inputs import suggesting
 from apps.console.forms.plain import FilterForm, any_of
 from apps.console.page import require, show

@@ -10,13 +10,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminFileFieldWidget
 
+from apps.audit.downloads import download
 from apps.audit.spreadsheets import CONTENT_TYPES
 from apps.configuration.kinds import Kind
 from apps.configuration.sheets import exporting, importing
 from apps.configuration.sheets.columns import SHEET_KINDS
 from apps.configuration.steps import Edit
 from apps.console.blocks import Action, Notice, url
-from apps.console.downloads import download
 from apps.console.forms.plain import posted
 from apps.console.navigation import list_of
 from apps.console.page import require

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.admission import ledger
-from apps.audit.streaming import streamed_csv
+from apps.audit.downloads import streamed_csv
 from apps.configuration import shapes
 from apps.configuration.kinds import KINDS
 from apps.console import words

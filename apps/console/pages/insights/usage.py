@@ -9,7 +9,7 @@ from django.http.response import HttpResponseBase
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apps.audit.streaming import streamed_csv
+from apps.audit.downloads import streamed_csv
 from apps.console import words
 from apps.console.blocks import (
     Action,
