@@ -14,7 +14,7 @@ from time import perf_counter
 _YOUNG_OBJECTS = 10_000
 """Above what the calls of one turn allocate, so that they are gone before a collection can age them."""
 _MANY_OBJECTS = 50_000
-_SLOW_SECONDS = 0.015
+_SLOW_SECONDS = 0.008
 _LEAST_GROWTH_BLOCKS = 1_000_000
 """About 80 MB."""
 _FULL = 2
@@ -52,7 +52,7 @@ def keep_pauses_short() -> None:
     """Call it once the program is imported."""
     if _collections not in gc.callbacks:
         _collections.set_all_aside()
-        gc.set_threshold(_YOUNG_OBJECTS, 1, 1)  # Older ones too are walked before they are many.
+        gc.set_threshold(_YOUNG_OBJECTS, 0, 0)  # Older ones too are walked before they are many.
         gc.callbacks.append(_collections)
 
 
