@@ -1,13 +1,13 @@
 """The answer to a new request. Nothing here changes anything, so a dry run is the same code."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book
 from apps.kernel.holds import Hold
 from apps.kernel.meters.gate import Door, Gate
 from apps.kernel.meters.meter import Meter
-from apps.kernel.scheduler.estimate import Estimate, estimate
+from apps.kernel.scheduler.estimate import Estimate, backlog_clears_at, estimate
 from apps.kernel.scheduler.fit import blocker_of, refusal_of
 from apps.kernel.scheduler.order import place_of
 from apps.kernel.scheduler.overflow import full_gates, make_room
@@ -21,6 +21,9 @@ _RETRY_WHEN_UNKNOWN_MS = SECOND_MS
 _RETRY_WHEN_DRAINING_MS = 30 * SECOND_MS
 _STALE_PACE_MS = 10 * SECOND_MS
 
+Displaced: TypeAlias = tuple[tuple[Ticket, Gate], ...]
+"""Waiters to push out, each with the resource whose queue is full."""
+
 
 class Grant(NamedTuple):
     hold: Hold
@@ -30,7 +33,7 @@ class Grant(NamedTuple):
 class Wait(NamedTuple):
     verdict: Verdict
     estimate: Estimate
-    displaced: tuple[tuple[Ticket, Gate], ...]
+    displaced: Displaced
 
 
 def decide(book: Book, ticket: Ticket) -> Grant | Wait | Verdict:
@@ -86,6 +89,9 @@ def _turned_away(ticket: Ticket, now: int) -> Verdict | None:
 
 def _wait_or_refuse(book: Book, ticket: Ticket, blocker: Meter) -> Wait | Verdict:
     admission, now = ticket.admission, book.now
+    displaced = _place_in_queue(book, ticket, blocker)
+    if isinstance(displaced, Verdict) and not admission.deadline and admission.expires_at > now:
+        return displaced  # A flood is turned away without the cost of an estimate.
     expected = estimate(ticket, place_of(ticket, now), now)
     verdict = waiting_verdict(blocker, expected, now)
     if admission.deadline and _expected_end(ticket, expected) >= admission.deadline:
@@ -94,20 +100,28 @@ def _wait_or_refuse(book: Book, ticket: Ticket, blocker: Meter) -> Wait | Verdic
     is_down = (isinstance(blocker, Door) and blocker.is_down(now)) or blocker.limit.kind == "TENANT"
     if admission.expires_at <= now or (expected.not_before > admission.expires_at and not is_down):
         return deferral(verdict, expected, now)
-    displaced = []
+    return displaced if isinstance(displaced, Verdict) else Wait(verdict, expected, displaced)
+
+
+def _place_in_queue(book: Book, ticket: Ticket, blocker: Meter) -> Displaced | Verdict:
+    """Whom it would push out, or why it gets no place."""
+    admission, now = ticket.admission, book.now
+    displaced: Displaced = ()
     for gate in full_gates(ticket, book.tickets.get(admission.request.supersedes or "")):
         others = make_room(ticket, gate)
-        if others is None:
-            full = Verdict("REJECTED", "QUEUE_FULL", gate.limit.name)
-            return (
-                full if gate.rules.spec.queue.overflow_strategy == "REJECT" else deferral(full, expected, now)
-            )
-        displaced += [(other, gate) for other in others]
+        if others is not None:
+            displaced += tuple((other, gate) for other in others)
+        elif gate.rules.spec.queue.overflow_strategy == "REJECT":
+            return Verdict("REJECTED", "QUEUE_FULL", gate.limit.name)
+        else:
+            retry_at = backlog_clears_at(ticket, blocker, now) or now + _RETRY_WHEN_UNKNOWN_MS
+            return Verdict("DEFERRED", "QUEUE_FULL", gate.limit.name, max(retry_at, now + 1))
     parent = book.find(admission.ancestors[-1]) if admission.ancestors else None
     if shedding := shedding_gate(ticket, parent.children if parent else 0, now):
-        not_before = now + book.catalog.shedding_policy(shedding.rules.spec).dwell_ms
-        return Verdict("DEFERRED", "LOAD_SHED", shedding.limit.name, max(expected.not_before, not_before))
-    return Wait(verdict, expected, tuple(displaced))
+        dwell_ms = book.catalog.shedding_policy(shedding.rules.spec).dwell_ms
+        retry_at = max(backlog_clears_at(ticket, blocker, now) or now, now + dwell_ms)
+        return Verdict("DEFERRED", "LOAD_SHED", shedding.limit.name, retry_at)
+    return displaced
 
 
 def _expected_end(ticket: Ticket, expected: Estimate) -> int:

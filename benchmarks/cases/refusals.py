@@ -10,7 +10,7 @@ from benchmarks.harness import Bench, Stack, over_http, rates, ratios
 from benchmarks.load import Connection, WrongAnswer
 
 HOUR_MS = 3_600_000
-DEPTH = 100
+SLOTS, DEPTH = 50, 1000
 FULL = [{"resourceId": "full"}]
 CONFIGURATION = workload.CONFIGURATION | {
     "resources": [
@@ -18,7 +18,7 @@ CONFIGURATION = workload.CONFIGURATION | {
         {
             "id": "full",
             "type": "API",
-            "capacity": {"maxConcurrency": 1, "estimatedLatencyMs": 10_000},
+            "capacity": {"maxConcurrency": SLOTS, "estimatedLatencyMs": 10_000},
             "cost": {"perRequest": "0.01"},
             "queue": {"maxDepth": DEPTH, "maxWaitMs": HOUR_MS, "agingMs": HOUR_MS},
         },
@@ -42,8 +42,8 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 async def _fill(connection: Connection) -> int:
-    """One holder, and as many waiters as it will take."""
-    for _ in range(1 + DEPTH):
+    """Every slot, and as many waiters as it will take."""
+    for _ in range(SLOTS + DEPTH):
         await connection.post("/api/v1/admissions", workload.new_request(FULL) | {"leaseMs": HOUR_MS})
     return 1
 

@@ -71,6 +71,27 @@ def estimate(ticket: Ticket, place: Place, now: int) -> Estimate:
     return Estimate(latest if is_known else None, latest, round(position) + 1, slowest)
 
 
+def backlog_clears_at(ticket: Ticket, meter: Meter, now: int) -> int | None:
+    """Roughly when the meter will have served the tenant's waiters, at its share, and have room for one more.
+
+    It samples nothing, and serves for advice on when to ask again.
+    """
+    contest, calendar = meter.contest, ticket.demand.terms.calendar
+    amount = ticket.hold.amount_of(meter) or 1
+    if contest and (own := contest.stakes.get(ticket.admission.tenant)) and own.places:
+        amount += min(contest.amount, round(own.amount * contest.weight / own.weight))
+    typical_ms = ticket.duration.typical_ms()
+    if isinstance(meter, Gauge):
+        if typical_ms is None or not meter.ceiling:
+            return None
+        return _after(now, amount * typical_ms / meter.ceiling, calendar)
+    if not isinstance(meter, Counter):
+        return meter.reopens_at(amount, now)
+    if meter.limit.kind == "RESOURCE":
+        return period_with_room(meter, amount, now, calendar, ticket)
+    return _after(now, typical_ms)
+
+
 def room_at(meter: Meter, amount: int, now: int) -> int:
     """When the running work will have left room for `amount`; holders with no known duration are taken to
     need as long again as they have had."""
@@ -166,7 +187,7 @@ def _gauge_wait_ms(
 
 def passed_through_in_ms(gauge: Gauge, work: float, amount: int, now: int) -> float:
     """When the slots, as they come free, will have done `work` and be at least `amount` in number."""
-    holders = _sample(list(gauge.holders.items()))
+    holders = _some_holders(gauge)
     scale = gauge.held / max(1, sum(held for _, held in holders))
     free: float = gauge.room(now)
     at_ms = 0.0
@@ -179,7 +200,7 @@ def passed_through_in_ms(gauge: Gauge, work: float, amount: int, now: int) -> fl
 
 
 def _drained_in_ms(gauge: Gauge, missing: int, now: int, *, guess: bool) -> float | None:
-    holders = _sample(list(gauge.holders.items()))
+    holders = _some_holders(gauge)
     ends = []
     for holder, held in holders:
         remaining_ms = _remaining_ms(holder, now)
@@ -243,6 +264,10 @@ def _after(at: int, wait_ms: float | None, calendar: Calendar | None = None) -> 
     if wait_ms is None:
         return None
     return calendar.after(at, ceil(wait_ms)) if calendar else at + ceil(wait_ms)
+
+
+def _some_holders(gauge: Gauge) -> list[tuple[Ticket, int]]:
+    return [(holder, gauge.holders[holder]) for holder in _sample(list(gauge.holders))]
 
 
 def _sample(items: Sequence[_Item]) -> Sequence[_Item]:

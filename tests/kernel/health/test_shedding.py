@@ -129,6 +129,21 @@ def test_a_full_queue_follows_its_strategy(new_desk, strategy, decision, last_wa
     assert sum(bool(event.data.get("escalated")) for event in desk.events) == escalations
 
 
+@pytest.mark.parametrize(
+    ("capacity", "clears_in_ms"),
+    [
+        ({"maxConcurrency": 2, "estimatedLatencyMs": 4 * SECOND}, 18 * SECOND),
+        ({"requestsPerSecond": 2}, 5 * SECOND),
+        ({"maxConcurrency": 2}, SECOND),
+    ],
+)
+def test_a_full_queue_says_to_come_back_when_it_will_have_been_served(new_desk, capacity, clears_in_ms):
+    desk = new_desk(resources=[resource("api", capacity=capacity, queue={"maxDepth": 8})])
+    *_, refused = desk.ask_many(2 + 8 + 1, "api")
+    assert refused.reason == "QUEUE_FULL"
+    assert clears_in_ms <= refused.retry_after_ms <= 1.5 * clears_in_ms + 100
+
+
 def test_a_flood_never_takes_anothers_place_and_critical_work_takes_one(new_desk):
     desk = overloaded(new_desk, 4, depth=4)
     assert [each.decision for each in desk.ask_many(3, "api", tenant="globex")] == ["QUEUE", "QUEUE", "DEFER"]
