@@ -88,17 +88,22 @@ class Call:
         show: Callable[[_Row], Item],
         role: Role = "viewer",
     ) -> Page[Item]:
-        """One page of `self.rows`, by "id" or "-id". With no count or offset, every page costs the same."""
+        """One page of `self.rows`, by a unique column, with "-" for descending.
+
+        With no count or offset, every page costs the same.
+        """
         assert isinstance(self.query, Paging)
         matching, limit = self.rows(rows, role).order_by(order), self.query.limit
+        column, beyond = order.removeprefix("-"), "lt" if order.startswith("-") else "gt"
         if cursor := self.query.cursor:
             try:
-                matching = (
-                    matching.filter(pk__lt=cursor) if order[0] == "-" else matching.filter(pk__gt=cursor)
-                )
+                matching = matching.filter(**{f"{column}__{beyond}": cursor})
             except (ValueError, ValidationError):
                 raise invalid("cursor", "This is not a page of this list.") from None
         found = list(matching[: limit + 1])
-        address = self.request.build_absolute_uri()
-        following = replace_query_param(address, "cursor", found[limit - 1].pk) if found[limit:] else None
+        following = self.address_at(str(getattr(found[limit - 1], column)) if found[limit:] else None)
         return Page([show(row) for row in found[:limit]], following)
+
+    def address_at(self, cursor: str | None) -> str | None:
+        """This call's own, for the page that starts there."""
+        return cursor and replace_query_param(self.request.build_absolute_uri(), "cursor", cursor)

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
 from msgspec import Meta
-from rest_framework.utils.urls import replace_query_param
 
 from apps.api.call import Call, Page, Paging, Reason, Reasoned, View
 from apps.api.filtering import Moment, Where, any_of, between
@@ -14,7 +13,6 @@ from apps.attention import remedies, wording, working
 from apps.attention.findings import Draft, SeverityName
 from apps.attention.models import Item, Note, Severity
 from apps.attention.remedies import Remedy
-from apps.kernel.problems import invalid
 from apps.kernel.schema import Shape
 from apps.kernel.values import Id, Text
 from apps.tenancy import access
@@ -108,15 +106,8 @@ FILTERS = {
 
 @api("GET", "/attention-items", "List items: the most severe first, resolved ones last", filters=FILTERS)
 def list_attention_items(call: Call, query: Paging) -> Page[AttentionItem]:
-    rows = call.rows(Item.objects.select_related("assignee"))
-    if query.cursor:
-        if not (query.cursor.isdecimal() and len(query.cursor) <= 18):
-            raise invalid("cursor", "This is not a page of this list.")
-        rows = rows.filter(place__gt=query.cursor)
-    found, address = list(rows[: query.limit + 1]), call.request.build_absolute_uri()
-    shown = found[: query.limit]
-    following = replace_query_param(address, "cursor", shown[-1].place) if found != shown else None
-    return Page([AttentionItem(**_fields(item)) for item in shown], following)
+    rows = Item.objects.select_related("assignee")
+    return call.page(rows, "place", lambda item: AttentionItem(**_fields(item)))
 
 
 @api("GET", ONE, "Read one, with its remedies")

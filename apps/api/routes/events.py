@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from msgspec import Meta
-from rest_framework.utils.urls import replace_query_param
 
 from apps.api.call import Call, View
 from apps.api.long_poll import SCOPE_KEY, Exchange, Wait
@@ -50,8 +49,9 @@ def list_events(call: Call, query: FeedQuery) -> FeedPage:
     found = list(feed.between(entries, after, end)[: query.limit])
     cursor = str(found[-1].position if len(found) == query.limit else end)
     if found:
-        following = replace_query_param(call.request.build_absolute_uri(), "cursor", cursor)
-        return FeedPage(results=[feed.shown(each) for each in found], next=following, cursor=cursor)
+        return FeedPage(
+            results=[feed.shown(each) for each in found], next=call.address_at(cursor), cursor=cursor
+        )
 
     def wants(tenant: str, name: str) -> bool:
         is_asked = name in (types or [name]) and query.tenant in (None, tenant)

@@ -7,7 +7,6 @@ import msgspec
 from django.http import StreamingHttpResponse
 from msgspec import UNSET, Meta, UnsetType
 from rest_framework.authentication import get_authorization_header
-from rest_framework.utils.urls import replace_query_param
 
 from apps.admission import ledger
 from apps.admission.explanation import Charge
@@ -160,7 +159,7 @@ def list_charges(call: Call, query: ChargesQuery) -> Page[LedgerLine]:
     span, _zone = query.period()
     found = ledger_lines.latest(call.actor, span, query.filters(), before=query.cursor, most=query.limit + 1)
     lines = [_listed(each) for each in found[: query.limit]]
-    return Page(lines, _next(call, str(found[query.limit - 1].number) if found[query.limit :] else None))
+    return Page(lines, call.address_at(str(found[query.limit - 1].number) if found[query.limit :] else None))
 
 
 @api("POST", "/usage", "Book outside spend, an opening balance or a credit", role="planner")
@@ -198,7 +197,7 @@ def _answer(
         results=[_shown(report, line) for line in page.lines],
         totals={each.currency: to_decimal(each.money) for each in totals},
         estimated={each.currency: to_decimal(each.estimated) for each in totals},
-        next=_next(call, page.next),
+        next=call.address_at(page.next),
     )
 
 
@@ -224,10 +223,6 @@ def _listed(line: ledger_lines.LedgerLine) -> LedgerLine:
 def _charge(charge: journal.Charge) -> Charge:
     *counts, money, currency = msgspec.structs.astuple(charge)
     return Charge(*counts, to_decimal(money), currency)  # type: ignore[call-arg]
-
-
-def _next(call: Call, cursor: str | None) -> str | None:
-    return cursor and replace_query_param(call.request.build_absolute_uri(), "cursor", cursor)
 
 
 def _caller(call: Call) -> Caller:

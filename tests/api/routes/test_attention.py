@@ -92,3 +92,9 @@ def test_a_webhook_is_narrowed_rotated_switched_off_and_replayed(desk, listen): 
     assert Webhook(made["secret"]).verify(body, headers) == Webhook(rotated["secret"]).verify(body, headers)
     with pytest.raises(WebhookVerificationError):
         Webhook(rotated["secret"]).verify(body.replace(b"acme", b"evil"), headers)
+
+
+def test_a_cursor_that_is_no_place_in_the_list_is_refused_or_past_its_end(desk):  # noqa: F811
+    viewer = caller("viewer", "acme")
+    assert viewer("get", "/attention-items?cursor=first")["field"] == "cursor"
+    assert viewer("get", f"/attention-items?cursor={10**30}") == {"results": [], "next": None}
