@@ -39,6 +39,10 @@ def states_seen(actor: Actor, keys: Iterable[Key], role: Role = "viewer") -> dic
     }
 
 
+def editable_ids(actor: Actor, kind: Kind, ids: Iterable[str]) -> set[str]:
+    return {id_ for _kind, id_ in states_seen(actor, ((kind, each) for each in ids), "owner")}
+
+
 def check_existing(actor: Actor, edits: list[Edit], rows: dict[Key, Governed]) -> None:
     """Comes before any other answer, even "no difference", which would confirm a guess at a hidden field."""
     editable = states_seen(actor, rows, "owner")

@@ -48,8 +48,6 @@ class Section:
     object_actions: Callable[[Actor, Governed], Sequence[Action]] = _nothing
     object_figures: Callable[[HttpRequest, Actor, Governed], Blocks] = _nothing
     """Among the live figures of an object that serves, which refresh every few seconds."""
-    object_blocks: Callable[[HttpRequest, Actor, Governed], Blocks] = _nothing
-    """Below those, above its settings."""
     change_blocks: Callable[[Actor, Preview], Blocks] = _nothing
     """Below a change's effect, both in its author's preview and on its approver's page."""
     admission_blocks: Callable[[Actor, Admission], Blocks] = _nothing

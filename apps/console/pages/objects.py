@@ -72,9 +72,7 @@ def browse(request: HttpRequest, actor: Actor, kind: Kind) -> HttpResponse:
     require(actor, "viewer")
     filters = ObjectFilters(kind, request.GET)
     shown, paging = paged(request, filters.matching(access.visible(actor, kind.model)), "id")
-    editable = {
-        id_ for _kind, id_ in permissions.states_seen(actor, [(kind, row.id) for row in shown], "owner")
-    }
+    editable = permissions.editable_ids(actor, kind, [row.id for row in shown])
     columns, cells = overviews.columns(actor, kind, shown)
     rows: list[list[Any]] = [
         [with_note(link(row.id, url("object", kind, row.id)), row.name), *more, state(row.state)]
@@ -123,7 +121,6 @@ def read(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> Http
         _pending(actor, kind, row),
         Live(live) if row.serves and (live := overviews.figures(request, actor, row, edits_it)) else None,
         raises.running(actor, row, edits_it),
-        *(block for section in sections() for block in section.object_blocks(request, actor, row)),
         Facts(_("Settings"), _settings(actor, kind, row), moves if edits_it and row.serves else []),
         history(actor, kind.name, row.id) if disclosure.sees_all_of(actor, row) else None,
     ]

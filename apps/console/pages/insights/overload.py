@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, pgettext
 
 from apps.admission import ledger
+from apps.configuration import permissions
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Resource, SheddingPolicy
 from apps.console import reasons, words
@@ -156,7 +157,7 @@ def _causes(actor: Actor, causes: list[Group]) -> Table | Notice:
     seen: dict[tuple[str, str], tuple[Governed, bool]] = {}
     for name in {parts[0] for parts, _reason, _counts in lost if parts[0].lower() in KINDS}:
         model, ids = KINDS[name.lower()].model, [parts[1] for parts, *_rest in lost if parts[0] == name]
-        edited = set(access.visible(actor, model, "owner").filter(id__in=ids).values_list("id", flat=True))
+        edited = permissions.editable_ids(actor, KINDS[name.lower()], ids)
         seen |= {
             (name, id_): (row, id_ in edited)
             for id_, row in access.visible(actor, model).in_bulk(ids).items()
@@ -174,8 +175,7 @@ def _causes(actor: Actor, causes: list[Group]) -> Table | Notice:
 def _resources(
     request: HttpRequest, actor: Actor, resources: list[Resource], strains: list[strain.Strain]
 ) -> Table | None:
-    ids = [each.id for each in resources]
-    edited = set(access.visible(actor, Resource, "owner").filter(id__in=ids).values_list("id", flat=True))
+    edited = permissions.editable_ids(actor, KINDS["resource"], [each.id for each in resources])
     policies = access.visible(actor, SheddingPolicy).in_bulk({each.shedding_policy for each in strains})
     rows = [
         [

@@ -85,8 +85,7 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def editable(actor: Actor, shown: Sequence[Checkup]) -> set[str]:
-    keys = [(KINDS["resource"], each.row.id) for each in shown]
-    return {id_ for _kind, id_ in permissions.states_seen(actor, keys, "owner")}
+    return permissions.editable_ids(actor, KINDS["resource"], [each.row.id for each in shown])
 
 
 def latency(checkup: Checkup) -> str | None:

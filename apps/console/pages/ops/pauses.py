@@ -69,7 +69,7 @@ def resume(request: HttpRequest, actor: Actor, tenant_id: str) -> HttpResponse:
 def in_force(actor: Actor, only: str | None = None) -> Table | None:
     found = [(*who, order) for who, order in checkups.pauses(actor).items() if only in (None, who[0])]
     shown = found[-PAGE_ROWS:]
-    edited = _edited(actor, [tenant for tenant, _agent, _order in shown])
+    edited = permissions.editable_ids(actor, KINDS["tenant"], [tenant for tenant, _agent, _order in shown])
     rows = [
         [
             to_object("tenant", tenant),
@@ -88,13 +88,8 @@ def in_force(actor: Actor, only: str | None = None) -> Table | None:
     return Table(_("Pauses"), columns, rows, note=note if found != shown else "") if rows else None
 
 
-def _edited(actor: Actor, tenants: list[str]) -> set[str]:
-    keys = [(KINDS["tenant"], each) for each in tenants]
-    return {id_ for _kind, id_ in permissions.states_seen(actor, keys, "owner")}
-
-
 def _refuse_if_imposed(actor: Actor, tenant: str, agent: str | None) -> None:
     """The turn refuses it too, but in English alone."""
     order = checkups.pauses(actor).get((tenant, agent))
-    if order and order.imposed and not _edited(actor, [tenant]):
+    if order and order.imposed and not permissions.editable_ids(actor, KINDS["tenant"], [tenant]):
         raise forbidden(_("The platform gave this pause, and only the platform can change it."))
