@@ -7,7 +7,7 @@ import msgspec
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from apps.admission import live
+from apps.admission import live, orders
 from apps.admission.ids import is_id
 from apps.attention import working
 from apps.attention.causes import unknown_outcomes
@@ -15,7 +15,7 @@ from apps.attention.findings import Draft
 from apps.attention.models import Item
 from apps.configuration import changes, edits, limits, raises, shapes
 from apps.configuration.kinds import KINDS
-from apps.configuration.models import Change, Pool, RaiseRequest, Resource
+from apps.configuration.models import Change, Pool, RaiseRequest
 from apps.configuration.steps import Edit
 from apps.kernel.health.controls import CircuitOrder, Order, Resume
 from apps.kernel.problems import conflict, invalid, not_found
@@ -110,7 +110,7 @@ def note_change(actor: Actor, item: Item, remedy: Remedy, change_id: int | None,
 
 def order(actor: Actor, item: Item, remedy: Remedy, given: Order) -> None:
     """Pause, resume, or close the circuit."""
-    resource_id = access.get(actor, Resource, item.object_id, "owner").id
+    resource_id = orders.governed_resource(actor, item.object_id).id
     if remedy == "pause":
         live.govern(actor, lambda controls: controls.pause(resource_id, given))
     elif given.until:

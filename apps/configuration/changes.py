@@ -73,14 +73,14 @@ def is_author(actor: Actor, change: Change) -> bool:
 
 def approve(actor: Actor, change_id: int | str, *, reason: str = "") -> Change:
     """By a second person, who could have made the change. It is checked again as things stand now."""
-    change = _pending(actor, change_id)
+    change = pending(actor, change_id)
     if is_author(actor, change):
         raise Problem(
             403, "SECOND_PERSON_REQUIRED", _("Someone other than its author must approve a change.")
         )
     _check_governs(actor, change)
     with _locked(partial(preview, actor, proposed_edits(change)), approved=True) as checked:
-        change = _pending(actor, change_id)
+        change = pending(actor, change_id)
         if not checked.steps:
             raise conflict("STALE_EDIT", _("Nothing is left of this change to apply. Reject it."))
         _decide(actor, change, "approve", reason)
@@ -92,7 +92,7 @@ def approve(actor: Actor, change_id: int | str, *, reason: str = "") -> Change:
 def reject(actor: Actor, change_id: int | str, *, reason: str = "") -> Change:
     """By its author, this withdraws it."""
     revisions.lock()
-    change = _pending(actor, change_id)
+    change = pending(actor, change_id)
     withdrawn = is_author(actor, change)
     if not withdrawn:
         _check_governs(actor, change)
@@ -111,7 +111,7 @@ def _locked(check: Callable[[], Preview], *, approved: bool = False) -> Iterator
         yield checked if revisions.lock() == checked.revision else check()
 
 
-def _pending(actor: Actor, change_id: int | str) -> Change:
+def pending(actor: Actor, change_id: int | str) -> Change:
     change = access.get(actor, Change, change_id)
     if change.status != Change.Status.PENDING:
         raise conflict("ALREADY_DECIDED", _("This change is no longer waiting for approval."))

@@ -21,7 +21,6 @@ from apps.configuration import changes, rollback
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change, ChangeItem
 from apps.configuration.steps import step_of
-from apps.kernel.problems import conflict
 from apps.kernel.values import Id
 from apps.tenancy import access
 
@@ -91,10 +90,7 @@ def list_changed_objects(call: Call, id: str, query: Paging) -> Page[ChangedObje
 def approve_change(call: Call, id: str, body: Proposal) -> Reply:
     if not body.dry_run:
         return outcome_of(changes.approve(call.actor, id, reason=body.reason))
-    change = access.get(call.actor, Change, id)
-    if change.status != Change.Status.PENDING:
-        raise conflict("ALREADY_DECIDED", "This change is no longer waiting for approval.")
-    return dry_run(call.actor, changes.proposed_edits(change))
+    return dry_run(call.actor, changes.proposed_edits(changes.pending(call.actor, id)))
 
 
 @api("POST", "/changes/{id}/reject", "Reject another's change, or withdraw your own")

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from kombu.exceptions import OperationalError
 
-from apps.admission import ledger
+from apps.admission import ledger, orders
 from apps.admission.ids import new_id
 from apps.configuration import limits
 from apps.configuration.kinds import KINDS
@@ -72,9 +72,7 @@ def question(
     end = now if end is None else min(end, now)
     span = checked_span(end - DAY_MS if start is None else start, end)
     if search:
-        row = access.get(actor, KINDS[search.kind].model, search.id, "owner")
-        if not row.serves:
-            raise conflict("WRONG_STATE", _("%(id)s is not in service.") % {"id": row.id})
+        orders.require_in_service(access.get(actor, KINDS[search.kind].model, search.id, "owner"))
         if search.kind == "resource" and search.key not in limits.CAPACITY_LIMITS:
             raise invalid(
                 "find.field", _("Name one of %(keys)s.") % {"keys": ", ".join(limits.CAPACITY_LIMITS)}
