@@ -10,6 +10,7 @@ from apps.configuration.kinds import KINDS, SETTINGS
 from apps.console import words
 from apps.console.blocks import Tone, badge, code, link, url
 from apps.console.vocabulary import value_name
+from apps.kernel.periods import to_datetime
 
 _STATES: dict[str, tuple[object, Tone]] = {
     "DRAFT": (gettext_lazy("Draft"), "plain"),
@@ -61,7 +62,7 @@ def when(moment: datetime | int | None) -> str | None:
     """A time, or the kernel's milliseconds, where 0 means "not yet"."""
     if not moment:
         return None
-    moment = words.from_ms(moment) if isinstance(moment, int) else moment
+    moment = to_datetime(moment) if isinstance(moment, int) else moment
     return format_html('<time datetime="{}">{}</time>', moment.isoformat(), words.moment(moment))
 
 

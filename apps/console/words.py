@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.core.exceptions import ValidationError
@@ -97,10 +97,6 @@ def amount(value: int, currency: str | None) -> str:
 def moment(when: datetime) -> str:
     """In the viewer's time zone, which every page names once."""
     return date_format(localtime(when), "j M Y, H:i:s").removesuffix(":00")
-
-
-def from_ms(ms: int) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=ms)
 
 
 def and_more(some: str, count: int) -> str:

@@ -36,6 +36,7 @@ from apps.console.forms.inputs import suggesting
 from apps.console.forms.plain import FilterForm, ReasonForm, done, posted
 from apps.console.page import require, show
 from apps.console.vocabulary import value_name
+from apps.kernel.periods import to_datetime
 from apps.kernel.requests import Caller
 from apps.kernel.values import RANK
 from apps.kernel.views.queue import Queue
@@ -105,7 +106,7 @@ def waiting(actor: Actor, found: Queue, actions: Sequence[Action] = (), empty: s
             with_note(to_admission(answer.admission_id), answer.execution_id),
             with_note(answer.tenant_id, value_name(answer.priority)),
             with_note(reasons.why(answer.reason), answer.limited_by.id if answer.limited_by else ""),
-            words.ago(words.from_ms(waiter.since)),
+            words.ago(to_datetime(waiter.since)),
             with_note(
                 words.from_now(answer.estimated_start_at)
                 if answer.estimated_start_at

@@ -13,7 +13,7 @@ from apps.console import balances, words
 from apps.console.blocks import Action, Table, url, with_note
 from apps.console.cells import to_object, when
 from apps.console.pages.allowances import counters_of
-from apps.kernel.periods import bounds, to_ms
+from apps.kernel.periods import bounds, to_datetime, to_ms
 from apps.kernel.views.figures import Figures
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -74,7 +74,7 @@ def _outlook(figures: Figures, now: int, period: tuple[int, int] | None) -> str 
     empty_at = starts_at + (now - starts_at) * figures.limit // figures.consumed
     if empty_at >= ends_at:
         return _("Lasts the period")
-    return _("Runs out %(when)s") % {"when": words.from_now(words.from_ms(empty_at))}
+    return _("Runs out %(when)s") % {"when": words.from_now(to_datetime(empty_at))}
 
 
 def _chart(figures: Figures, elapsed: float) -> str:
