@@ -10,7 +10,7 @@ from apps.console.blocks import Action, Notice, Tone, url, with_note
 from apps.console.cells import to_object
 from apps.console.pages.raises import remedy
 from apps.console.vocabulary import label, value_name
-from apps.kernel.answers import Answer
+from apps.kernel.answers import Answer, LimitRef
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
@@ -42,6 +42,7 @@ _REASONS = {
     "OFFERED": _("Granted, and not yet collected"),
     "OFFER_EXPIRED": _("Granted, and never collected"),
     "SUPERSEDED": _("A later request replaced it"),
+    "WITHDRAWN": _("Its plan took it back"),
     "CANCELLED": _("Cancelled"),
     "SUCCESS": _("It succeeded"),
     "DECLINED": _("A reviewer or check said no"),
@@ -80,18 +81,20 @@ def verdict(actor: Actor, answer: Answer) -> Notice:
     if answer.omitted:
         said.append(_("Left out: %(ids)s.") % {"ids": ", ".join(answer.omitted)})
     tones: dict[str, Tone] = {"ADMIT": "good", "REJECT": "bad"}
-    return Notice(
-        " ".join(map(str, filter(None, said))), tones.get(answer.decision, "busy"), _remedies(actor, answer)
-    )
+    actions = remedies(actor, answer.limited_by, answer.tenant_id)
+    return Notice(" ".join(map(str, filter(None, said))), tones.get(answer.decision, "busy"), actions)
 
 
-def _remedies(actor: Actor, answer: Answer) -> list[Action]:
-    limit = answer.limited_by
+def remedies(
+    actor: Actor, limit: LimitRef | None, tenant: str, *, field: str | None = None, is_full: bool = True
+) -> list[Action]:
+    """For a limit that holds back the tenant's work: more of it, if it is full, and its own page."""
     if limit is None or (kind := KINDS.get(limit.kind.lower())) is None:
         return []
     row = access.visible(actor, kind.model).filter(id=limit.id).first()
     if row is None:
         return []
-    value = answer.tenant_id if getattr(row.entity, "tenant", None) == limits.EACH else None
+    value = tenant if getattr(row.entity, "tenant", None) == limits.EACH else None
+    more = remedy(actor, row, access.may(actor, row), field=field, value=value) if is_full else None
     look = Action(_("Open %(id)s") % {"id": row.id}, url("object", kind, row.id), "small")
-    return list(filter(None, [remedy(actor, row, access.may(actor, row), value=value), look]))
+    return [more, look] if more else [look]

@@ -42,6 +42,7 @@ _KINDS = {
     "attentionitem": gettext_lazy("Attention item"),
     "webhook": gettext_lazy("Webhook"),
     "channel": gettext_lazy("Channel"),
+    "backup": gettext_lazy("Backup"),
 }
 _ACTIONS = {
     "create": gettext_lazy("Created"),
@@ -80,6 +81,8 @@ _ACTIONS = {
     "delete": gettext_lazy("Removed"),
     "test": gettext_lazy("Sent a test"),
     "replay": gettext_lazy("Sent again"),
+    "book": gettext_lazy("Booked"),
+    "restore": gettext_lazy("Restored"),
 }
 
 

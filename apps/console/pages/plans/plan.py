@@ -6,9 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from apps.admission.models import Admission
-from apps.configuration import limits
-from apps.configuration.kinds import KINDS
-from apps.console import words
+from apps.console import reasons, words
 from apps.console.blocks import (
     Action,
     Block,
@@ -24,13 +22,12 @@ from apps.console.blocks import (
 )
 from apps.console.cells import to_object, when
 from apps.console.page import show
-from apps.console.pages import audit, raises
+from apps.console.pages import audit
 from apps.console.pages.plans import display, steering, steps
 from apps.console.vocabulary import label, value_name
 from apps.kernel.answers import LimitRef
 from apps.kernel.plans.state import UNDER_WAY
 from apps.kernel.plans.views import PlanView
-from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 _ENDED_REFRESH_MS = 60_000
@@ -97,14 +94,8 @@ def _notices(actor: Actor, plan: PlanView) -> list[Notice]:
 
 
 def _remedies(actor: Actor, plan: PlanView, limit: LimitRef | None, field: str | None = None) -> list[Action]:
-    kind = limit and KINDS.get(limit.kind.lower())
-    row = access.visible(actor, kind.model).filter(id=limit.id).first() if limit and kind else None
-    if row is None:
-        return []
-    value = plan.tenant_id if getattr(row.entity, "tenant", None) == limits.EACH else None
-    more = raises.remedy(actor, row, access.may(actor, row), field=field, value=value)
-    look = Action(_("Open %(id)s") % {"id": row.id}, url("object", kind, row.id), "small")
-    return [look] if more is None or plan.reason == "RESOURCE_UNAVAILABLE" else [more, look]
+    is_full = plan.reason != "RESOURCE_UNAVAILABLE"
+    return reasons.remedies(actor, limit, plan.tenant_id, field=field, is_full=is_full)
 
 
 def _figures(plan: PlanView) -> Figures:
