@@ -16,7 +16,6 @@ _NEED_NO_DATABASE = {
     "findstatic",
     "makemessages",
     "makemigrations",
-    "spectacular",
     "squashmigrations",
     "startapp",
 }

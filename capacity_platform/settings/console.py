@@ -75,7 +75,7 @@ if all(_oidc):
         "APPS": [
             {
                 "provider_id": "sso",
-                "name": os.environ.get("CAPACITY_OIDC_NAME", "SSO"),
+                "name": os.environ.get("CAPACITY_OIDC_NAME") or "SSO",
                 "client_id": _client_id,
                 "secret": _secret,
                 "settings": {"server_url": _issuer.rstrip("/"), "oauth_pkce_enabled": True},
