@@ -76,7 +76,8 @@ def attempt(action: Callable[[], Result], form: forms.Form, *others: forms.Form)
 def _translated(problem: Problem) -> Problem:
     """The kernel speaks English alone. These are the refusals of its that people meet in forms."""
     if problem.detail == own_review().detail:
-        return forbidden(_("You issued the key that submitted this plan, so someone else must review it."))
+        said = _("You issued the key that submitted this plan, so someone else must review it.")
+        return forbidden(str(said))
     detail = {
         "NOT_FOUND": _("This does not exist, or you cannot see it.")
         if problem.field
