@@ -25,6 +25,8 @@ class LimitCheck(Struct, rename="camel"):
     used: int | str
     """Consumed and reserved, just before the decision."""
     available: int | str
+    pressure: float
+    """From 0 to 1: `used` over `limit`."""
     asked: int | str
     fits: bool
     binds: bool
@@ -72,6 +74,8 @@ class Explanation(Struct, rename="camel"):
     """The limit that last held it back."""
     limits: list[LimitCheck]
     """As they stood at the last decision."""
+    resource_pressure: float | None
+    """Of those, the highest `pressure` on a resource."""
     resources: list[str]
     passed_over: list[PassedOver]
     omitted: tuple[str, ...]
@@ -88,6 +92,7 @@ def explain(row: Admission) -> Explanation:
     first = list(records[: MOST_STEPS // 2])
     latest = records.filter(number__gt=first[-1].number).reverse()[: MOST_STEPS // 2] if first else []
     timeline = [_step(record) for record in (*first, *reversed(list(latest)))]
+    limits = next((step.limits for step in reversed(timeline) if step.limits), [])
     has_run = admission.started_at and admission.ended_at
     return Explanation(
         admission.id,
@@ -95,7 +100,8 @@ def explain(row: Admission) -> Explanation:
         admission.request,
         admission.revision,
         next((step.limited_by for step in reversed(timeline) if step.limited_by), None),
-        next((step.limits for step in reversed(timeline) if step.limits), []),
+        limits,
+        max((each.pressure for each in limits if each.kind == "RESOURCE"), default=None),
         [line.resource for line in admission.lines],
         next((step.passed_over for step in reversed(timeline) if step.passed_over), []),
         admission.omitted,
@@ -148,6 +154,7 @@ def _check(check: journal.Check, binding: str | None) -> LimitCheck:
         shown(check.ceiling),
         shown(check.used),
         shown(available),
+        round(1 - available / check.ceiling, 4) if check.ceiling else 1,
         shown(check.amount),
         available >= (check.amount or 1),
         check.limit == binding,

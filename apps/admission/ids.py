@@ -10,3 +10,8 @@ def new_id(now: int) -> str:
     """A version 7 UUID: in order of time, which keeps the index small, and otherwise unguessable."""
     time, random = f"{now:012x}", os.urandom(9).hex()
     return f"{time[:8]}-{time[8:]}-7{random[:3]}-8{random[3:6]}-{random[6:]}"
+
+
+def first_id_at(at: int) -> str:
+    """Below every id made at that time or later. Ranges of ids spare an index on the time."""
+    return f"{max(0, at):012x}".ljust(32, "0")

@@ -173,6 +173,10 @@ def _results(actor: Actor) -> Iterator[Metric]:
         ("errors", "failed"): "Those reported as FAILURE or RATE_LIMITED.",
         ("timeouts", "timed_out"): "Those reported as TIMEOUT.",
         ("good_requests", "good"): "Requests that succeeded within their deadline.",
+        (
+            "slot_seconds",
+            f"slot_ms / {SECOND_MS}.0",
+        ): "Slots times duration, of ended leases.",
     }
     rows = _ever(actor, Load, ["resource"], [column for _name, column in meanings])
     for place, ((name, _column), meaning) in enumerate(meanings.items(), 1):

@@ -11,6 +11,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.http import path_of
 from tests.support.waiting import eventually
 
 MONITORING = Path(__file__).parents[2] / "monitoring"
@@ -75,6 +76,10 @@ def test_every_process_gives_the_same_exact_figures_with_celery_stopped(stack):
         ("budget_utilization_ratio", "cap", "acme"): 0.125,
     }
     assert {key: first.get(key) for key in wanted} == wanted == {key: second.get(key) for key in wanted}
+    viewer = stack.caller(stack.viewer)
+    admissions = viewer.get("/api/v1/admissions?tenant=acme")["results"]
+    ran_ms = sum(viewer.get(f"{path_of(each)}/explanation")["executionTimeMs"] or 0 for each in admissions)
+    assert first["resource_slot_seconds_total", "llm"] == pytest.approx(ran_ms / 1000)
     assert not [key for key in first if "ana" in key]
 
 

@@ -8,6 +8,7 @@ import msgspec
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.admission.ids import first_id_at
 from apps.admission.models import Admission
 from apps.api.call import Call, Page, Paging
 from apps.api.filtering import Moment, Where
@@ -52,18 +53,15 @@ def _in_states(rows: QuerySet[Admission], states: tuple[str, ...]) -> QuerySet[A
     return rows.filter(state__in=[*states, *(["OFFERED"] if "QUEUED" in states else [])])
 
 
-def _first_id_at(time: datetime) -> str:
-    """An id starts with its time of creation, which spares an index."""
-    return f"{max(0, to_ms(time)):012x}".ljust(32, "0")
-
-
 FILTERS = {
     "tenant": Where("tenant", Id),
     "state": Where(_in_states, tuple[StoredState, ...]),
     "executionId": Where("execution_id"),
     "idempotencyKey": Where("idempotency_key"),
-    "from": Where(lambda rows, at: rows.filter(id__gte=_first_id_at(at)), Moment, about="Asked at or after"),
-    "to": Where(lambda rows, at: rows.filter(id__lt=_first_id_at(at)), Moment, about="Asked before"),
+    "from": Where(
+        lambda rows, at: rows.filter(id__gte=first_id_at(to_ms(at))), Moment, about="Asked at or after"
+    ),
+    "to": Where(lambda rows, at: rows.filter(id__lt=first_id_at(to_ms(at))), Moment, about="Asked before"),
 }
 
 

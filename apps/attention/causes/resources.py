@@ -17,7 +17,7 @@ from apps.kernel.health.circuit import Circuit
 from apps.kernel.meters.gate import GATE_PREFIX, Gate
 from apps.kernel.meters.meter import Meter
 from apps.kernel.periods import to_datetime
-from apps.kernel.values import MINUTE_MS, NEVER
+from apps.kernel.values import MINUTE_MS, NEVER, RANK
 from apps.kernel.views.health import health_of
 from apps.kernel.views.resources import state_of
 
@@ -175,6 +175,8 @@ def _load(book: Book, gate: Gate, alerts: Alerts) -> Finding | None:
     if condition.band.name != "NORMAL":
         severity: SeverityName = "CRITICAL" if condition.band.name == "PROTECTION" else "WARNING"
         policy = book.catalog.shedding_policy(spec).id
+        figures["band"] = condition.band.name
+        figures["deferredPriorities"] = [name for name in RANK if RANK[name] > condition.band.lowest_rank]
         return _finding(book, gate, "load", alert, severity, "band", sheddingPolicy=policy, **figures)
     if blocker is None or gate.is_off_duty(now):
         return None

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from apps.admission import ledger, models
+from apps.admission.ids import first_id_at
 from apps.insights.reports.spans import Span
 from apps.kernel.admission import Admission
 from apps.kernel.catalog import Catalog
@@ -97,7 +98,9 @@ _decode_steps = msgspec.json.Decoder(list[tuple[int, int, str, str, bool]]).deco
 
 def is_too_much(span: Span, traffic: float, tenants: frozenset[str] | None) -> bool:
     """Everyone's work and the asker's multiplied work are bounded apart: their sum would tell of the rest."""
-    rows = models.Admission.objects.filter(id__gt=_id_at(span.start - LEAD_IN_MS), id__lt=_id_at(span.end))
+    rows = models.Admission.objects.filter(
+        id__gt=first_id_at(span.start - LEAD_IN_MS), id__lt=first_id_at(span.end)
+    )
     own = rows if tenants is None else rows.filter(tenant__in=tenants)
     return rows[MOST_REQUESTS:].exists() or (traffic > 1 and own[int(MOST_REQUESTS / traffic) :].exists())
 
@@ -105,7 +108,7 @@ def is_too_much(span: Span, traffic: float, tenants: frozenset[str] | None) -> b
 def read(span: Span, now: int, on_page: Callable[[], None]) -> Recording:
     requests: list[Request] = []
     shared: dict[object, Any] = {}
-    after, end = _id_at(span.start - LEAD_IN_MS), _id_at(span.end)
+    after, end = first_id_at(span.start - LEAD_IN_MS), first_id_at(span.end)
     while True:
         with connection.cursor() as cursor:
             cursor.execute(_PAGE, [after, end])
@@ -125,7 +128,9 @@ def unrecorded_step(admission: Admission) -> Request:
 
 
 def _with_plans(span: Span, requests: list[Request]) -> Recording:
-    rows = models.Plan.objects.filter(id__gt=_id_at(span.start - LEAD_IN_MS), id__lt=_id_at(span.end))
+    rows = models.Plan.objects.filter(
+        id__gt=first_id_at(span.start - LEAD_IN_MS), id__lt=first_id_at(span.end)
+    )
     plans = {
         str(row.id): RecordedPlan(str(row.id), row.decoded().terms, [])
         for row in rows.exclude(state__in=("DEFERRED", "REJECTED")).only("body").order_by("id")
@@ -152,10 +157,6 @@ class Opening:
                 self._since[key] = ledger.used((start, self._at), bucket_ms=bucket_ms)
             found.append((limit, self._since[key].totals(limit)))
         return found
-
-
-def _id_at(at: int) -> str:
-    return f"{max(0, at):012x}".ljust(32, "0")
 
 
 def _slim(body: str, shared: dict[object, Any]) -> Admission:

@@ -14,6 +14,8 @@ def test_the_explanation_gives_each_limit_as_it_stood(site):
         (each["id"], each["limit"], each["used"], each["asked"], each["binds"])
         for each in explanation["timeline"][0]["limits"]
     ] == [(site.cap, "1.00", "0.25", "0.25", False), (site.api, 1, 1, 1, True)]
+    assert [each["pressure"] for each in explanation["timeline"][0]["limits"]] == [0.25, 1]
+    assert explanation["resourcePressure"] == 0
     assert explanation["timeline"][-1]["charges"][0]["cost"] == "0.25"
 
 

@@ -12,7 +12,8 @@ from apps.console import words
 from apps.console.blocks import Action, Block, Facts, link, meter, together, url, with_note
 from apps.console.cells import to_admission, to_object, when
 from apps.console.pages.attention import display
-from apps.console.vocabulary import label
+from apps.console.pages.ops.diagnosis import band
+from apps.console.vocabulary import label, value_name
 from apps.kernel.money import to_nanos
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -38,6 +39,8 @@ def facts_of(actor: Actor, item: Item) -> list[tuple[str, object]]:
         (_("Also affects"), words.some_of(evidence.get("dependants", []))),
         (_("Tenant"), item.tenant),
         (_("Used"), _use(item)),
+        (_("Overload band"), "band" in evidence and band(evidence["band"])),
+        (_("Priorities put off"), ", ".join(map(value_name, evidence.get("deferredPriorities", ())))),
         (
             _("Waiting"),
             evidence.get("waiting")

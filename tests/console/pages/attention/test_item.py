@@ -20,6 +20,15 @@ def remedies_on(visitor):
     return [link.split("/")[-2] for link in visitor.page.links if "/remedy/" in link]
 
 
+def test_an_overload_says_which_band_it_is_in_and_whose_work_is_put_off(desk):
+    narrow = {"capacity": {"maxConcurrency": 1}, "queue": {"maxDepth": 20}}
+    create(desk.world.admin, "resource", id="narrow", type="API", **narrow)
+    for _ in range(1 + 15):
+        admit("acme", "narrow")
+    [item] = desk.sweep()
+    assert "Overload band Restriction Priorities put off Low, Background" in at(item, "admin").text
+
+
 def test_an_outage_is_explained_worked_and_failed_over_from_its_page(desk):
     own = {"type": "API", "tenantScope": "TENANT", "tenant": "acme"}
     create(desk.world.owner, "resource", id="lms", health={"failureThreshold": 2, "openMs": 600_000}, **own)
