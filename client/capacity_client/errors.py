@@ -1,5 +1,6 @@
 """What the client raises. Each can be pickled, so it crosses a process pool or a task queue intact."""
 
+from datetime import timedelta
 from typing import Any
 
 from capacity_client.answers import Admission
@@ -66,7 +67,7 @@ class NotAdmitted(CapacityError):
         if self.limited_by:
             text += f", limited by {self.limited_by.kind} {self.limited_by.id}"
         if self.retry_after_ms:
-            text += f"; ask again in {self.retry_after_ms / 1000:g} s"
+            text += f"; ask again in {_length(self.retry_after_ms)}"
         return text
 
 
@@ -96,3 +97,7 @@ class LeaseLost(CapacityError):
 
     def __str__(self) -> str:
         return f"The lease of admission {self.admission.admission_id} was lost: {self.reason}"
+
+
+def _length(ms: int) -> str:
+    return f"{ms / 1000:g} s" if ms < 600_000 else str(timedelta(seconds=ms // 1000))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 Json = dict[str, Any]
 
@@ -54,6 +55,8 @@ def _convert(key: str, value: Any) -> Any:
         return to_wire(value)
     if isinstance(value, datetime):
         return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
     if isinstance(value, timedelta):
         return round(value.total_seconds() * 1000)
     return value

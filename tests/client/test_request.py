@@ -2,6 +2,7 @@ import json
 import pickle
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import pytest
 
@@ -42,6 +43,10 @@ def test_a_deadline_may_be_a_time_from_now():
     before = datetime.now(UTC)
     deadline = datetime.fromisoformat(sent(resource="llm", deadline=timedelta(hours=1))["deadline"])
     assert before <= deadline - timedelta(hours=1) <= datetime.now(UTC)
+
+
+def test_an_id_may_be_a_uuid():
+    assert sent(resource="llm", execution_id=UUID(int=1))["executionId"] == str(UUID(int=1))
 
 
 def test_each_request_gets_its_own_key_unless_the_caller_has_one():

@@ -22,6 +22,8 @@ _REST_MS, _LONGEST_REST_MS = 1000, 3_600_000
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _OUR_OWN_FAULT = (httpx2.PoolTimeout, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError)
 _GATEWAY_TIMEOUTS = (504, 524)
+_BY_ERROR: dict[str, Outcome] = {"rate_limit": "RATE_LIMITED", "invalid": "CALLER_ERROR"}
+"""By a word in the type or the code of an error within a stream."""
 
 
 class Exchange:
@@ -48,6 +50,7 @@ class Exchange:
             and not object_in(body, "stream_options").get("include_usage")
         )
         self._events = Events()
+        self._has_output = False
         self._status: int | None = None
         self._headers: Mapping[str, str] = {}
 
@@ -76,13 +79,10 @@ class Exchange:
     def read_reply(self, content: bytes) -> None:
         self.reading.read_reply(parse(content))
 
-    def pass_on(self, chunk: bytes) -> bytes:
-        """Reads the events that the chunk completes, and gives those that the caller asked for."""
-        return b"".join(event for event in self._events.feed(chunk) if self._read_event(event))
-
-    def pass_on_rest(self) -> bytes:
-        rest = self._events.rest()
-        return rest if self._read_event(rest) else b""
+    def pass_on(self, chunk: bytes | None) -> bytes:
+        """Reads the events that the chunk completes, and gives those asked for. None is the stream's end."""
+        events = [self._events.rest()] if chunk is None else self._events.feed(chunk)
+        return b"".join(event for event in events if self._read_event(event))
 
     def report(self, lease: Lease, resource: str, estimates: Estimates, error: BaseException | None) -> None:
         if isinstance(error, _OUR_OWN_FAULT) and self._status is None:
@@ -97,11 +97,13 @@ class Exchange:
             estimates.learn(self.size, tokens["input_tokens"], tokens["output_tokens"])
             is_other_tier = reading.tier is not None and self._tier_served() != self.tier
             is_inexact = is_other_tier or reading.has_other_prices()
-        elif outcome in ("SUCCESS", "TIMEOUT", "UNKNOWN"):
+        elif outcome in ("SUCCESS", "TIMEOUT", "UNKNOWN") or self._has_output:
             # Reasoning is billed and not shown, so what was received says nothing of the output.
             held = estimates.requirement(self.size)
             tokens = {"input_tokens": held["input_tokens"], **tokens, "output_tokens": held["output_tokens"]}
             is_inexact = True
+        elif tokens:
+            is_inexact = True  # It failed before any output, and may or may not be billed its input.
         else:
             return
         lease.add_usage(resource, searches=reading.searches or None, estimated=is_inexact, **tokens)
@@ -114,9 +116,10 @@ class Exchange:
 
     def _read_event(self, event: bytes) -> bool:
         data = data_of(event)
+        self._has_output = self._has_output or b'"delta"' in data or b'"choices"' in data
         if data == b"[DONE]":
             self.reading.is_whole |= self.reading.endpoint == "completions"
-        elif b'"usage"' in data or b'"message_stop"' in data:
+        elif b'"usage"' in data or b'"message_stop"' in data or b'"error"' in data:
             parsed = parse(data)
             self.reading.read_event(parsed)
             is_usage_alone = object_in(parsed, "usage") and not parsed.get("choices")
@@ -135,6 +138,8 @@ class Exchange:
             return (
                 "TIMEOUT" if status in _GATEWAY_TIMEOUTS else "FAILURE" if status >= 500 else "CALLER_ERROR"
             )
+        if kind := self.reading.error:
+            return next((outcome for word, outcome in _BY_ERROR.items() if word in kind), "FAILURE")
         if self.reading.is_whole:
             return "FAILURE" if self.reading.has_failed else "SUCCESS"
         return "TIMEOUT" if isinstance(error, httpx2.TimeoutException) else "UNKNOWN"

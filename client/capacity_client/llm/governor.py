@@ -4,18 +4,19 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 import httpx2
 
-from capacity_client.errors import ApiError, LeaseLost, UnmappedModel
+from capacity_client.errors import ApiError, CapacityError, LeaseLost, UnmappedModel
 from capacity_client.gate import AsyncGate, Gate
 from capacity_client.lease import Lease
 from capacity_client.llm.estimates import Estimates
 from capacity_client.llm.exchange import Exchange
+from capacity_client.mailbox import awaitable
 from capacity_client.wire import Json
 
 G = TypeVar("G", Gate, AsyncGate)
@@ -23,6 +24,8 @@ G = TypeVar("G", Gate, AsyncGate)
 logger = logging.getLogger("capacity_client")
 
 _fields: ContextVar[Mapping[str, Any]] = ContextVar("capacity_client.call_fields")
+_LONGEST_SETTLING_S = 3
+"""The garbage collector can close a stream on any thread, even the one that would send the report."""
 _DECIDED_HERE = ("resource", "requirements", "capability", "idempotency_key", "input_tokens", "output_tokens")
 
 
@@ -44,14 +47,14 @@ class Governor(Generic[G]):
         self._estimates: defaultdict[str, Estimates] = defaultdict(Estimates)
 
     def call_for(self, exchange: Exchange) -> "Call[G]":
-        resource = self._models.get(exchange.model, exchange.model)
+        resource = self._models.get(exchange.model) or exchange.model.replace("/", ":")
         estimates = self._estimates[resource]
         fields = {**self._fields, **_fields.get({}), **estimates.requirement(exchange.size)}
         return Call(exchange, resource, self._admit(resource=resource, **fields), estimates, self._models)
 
 
 class Call(Generic[G]):
-    """The caller enters `gate` inside `asking`, then calls `begin`, and in the end `end`."""
+    """The caller enters `gate` inside `asking`, then calls `begin`, and in the end `settle`."""
 
     def __init__(
         self, exchange: Exchange, resource: str, gate: G, estimates: Estimates, models: Mapping[str, str]
@@ -98,6 +101,16 @@ class Call(Generic[G]):
             settled = self.gate._finish(error)
         settled.add_done_callback(_log_refusal)
         return settled
+
+    def settle(self, error: BaseException | None = None) -> None:
+        """Ends it, and waits for the report."""
+        if settled := self.end(error):
+            wait([settled], _LONGEST_SETTLING_S)
+
+    async def settle_async(self, error: BaseException | None = None) -> None:
+        if settled := self.end(error):
+            with suppress(CapacityError):
+                await awaitable(settled)
 
 
 def _checked(fields: Json) -> Json:

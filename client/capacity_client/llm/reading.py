@@ -19,6 +19,8 @@ class Reading:
     searches: int = 0
     is_whole: bool = False
     has_failed: bool = False
+    error: str = ""
+    """The type and the code of an error event."""
     _has_drawn: bool = False
 
     def read_reply(self, reply: Json) -> None:
@@ -29,6 +31,8 @@ class Reading:
         kind = event.get("type")
         self._read(object_in(event, "response") or object_in(event, "message") or event)
         self.is_whole |= kind in _LAST_EVENTS
+        if error := object_in(event, "error") or (event if kind == "error" else None):
+            self.error = f"{error.get('type')} {error.get('code')}"
 
     def tokens(self) -> dict[str, int]:
         """As `Lease.add_usage` takes them; empty if the provider has reported none."""

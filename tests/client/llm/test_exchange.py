@@ -43,7 +43,7 @@ def test_a_stream_loses_only_the_usage_that_we_asked_for_wherever_it_is_cut(end)
     for length in range(1, len(stream) + 1):
         exchange = begun("completions", stream=True)
         passed = [exchange.pass_on(stream[at : at + length]) for at in range(0, len(stream), length)]
-        assert b"".join(passed) + exchange.pass_on_rest() == word + b"data: [DONE]"
+        assert b"".join(passed) + exchange.pass_on(None) == word + b"data: [DONE]"
         assert report_of(exchange)["usage"][0]["outputTokens"] == 7
 
 
@@ -84,6 +84,25 @@ def test_a_charge_that_may_differ_from_the_bill_is_marked(reply, is_marked):
     report = report_on("completions", reply)
     assert (report["outcome"], report.get("estimated", False)) == ("SUCCESS", is_marked)
     assert report["usage"][0]["inputTokens"] > 0
+
+
+@pytest.mark.parametrize(
+    ("error", "outcome"),
+    [
+        ({"type": "error", "error": {"type": "overloaded_error"}}, "FAILURE"),
+        ({"error": {"type": "server_error", "code": None}}, "FAILURE"),
+        ({"type": "error", "code": "rate_limit_exceeded"}, "RATE_LIMITED"),
+        ({"error": {"type": "invalid_request_error"}}, "CALLER_ERROR"),
+    ],
+)
+def test_an_error_within_a_stream_is_its_outcome_and_output_is_charged_only_if_some_came(error, outcome):
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 9, "output_tokens": 1}}}
+    for before, output in (([start], 1), ([start, {"delta": {"text": "So"}}], 8000)):
+        exchange = begun("messages", stream=True, max_tokens=8000)
+        exchange.pass_on("".join(f"data: {json.dumps(each)}\n\n" for each in (*before, error)).encode())
+        report = report_of(exchange)
+        assert (report["outcome"], report["estimated"]) == (outcome, True)
+        assert (report["usage"][0]["inputTokens"], report["usage"][0]["outputTokens"]) == (9, output)
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ def test_a_broken_call_is_charged_an_estimate_and_marked(model, style, is_async,
             style, is_async, prompt=RULES, mishap=mishap, timeout=0.3 if mishap in ("stall", "hang") else 30
         )
     line, (consumed, reserved) = model.report(), model.money()
-    assert model.endings() == [("UNKNOWN", "TIMEOUT" if mishap in ("stall", "hang") else "UNKNOWN")]
+    ending = {"break": ("UNKNOWN", "UNKNOWN"), "error event": ("FAILED", "FAILURE")}
+    assert model.endings() == [ending.get(mishap, ("UNKNOWN", "TIMEOUT"))]
     assert (line["estimatedCost"], line["outputTokens"], reserved) == (line["cost"], 100, 0)
     assert model.account.bill <= consumed < model.account.bill * Decimal("1.6")
 
@@ -129,6 +130,54 @@ def test_a_stream_that_is_closed_dropped_or_cancelled_leaks_nothing(model, capac
     gc.collect()
     eventually(lambda: model.endings() == [("UNKNOWN", "UNKNOWN")] * 3)
     assert model.money()[1] == 0
+
+
+def test_a_stream_that_its_reader_has_left_frees_its_slot_and_can_still_be_read(model, capacity):
+    model.configure({"maxConcurrency": 1})
+    sdk = model.sdk(CHAT, capacity, timeout=20)
+    left, unread = CHAT_STREAM.begin(sdk, model=model.name), CHAT_STREAM.begin(sdk, model=model.name)
+    begun = CHAT_STREAM.text_of(next(left))
+
+    async def leave_one_and_ask_again():
+        async with AsyncClient(model.site.url, model.site.key) as client:
+            sdk = model.sdk(MESSAGES, client, timeout=20)
+            stream = await MESSAGES_STREAM.begin(sdk, model=model.name)
+            await anext(stream)
+            assert await MESSAGES_STREAM.ask_async(sdk, model=model.name) == TEXT
+            assert "".join([MESSAGES_STREAM.text_of(each) async for each in stream]) == TEXT
+
+    asyncio.run(leave_one_and_ask_again())
+    assert (
+        begun + "".join(map(CHAT_STREAM.text_of, left)) == "".join(map(CHAT_STREAM.text_of, unread)) == TEXT
+    )
+    assert model.endings() == [("COMPLETED", "SUCCESS")] * 4
+    assert model.money() == (model.account.bill, 0)
+
+
+def test_a_task_that_is_cancelled_between_two_events_frees_its_slot(model):
+    model.configure({"maxConcurrency": 1})
+
+    async def cancel_one_and_ask_again():
+        async with AsyncClient(model.site.url, model.site.key) as client:
+            sdk, is_reading = model.sdk(CHAT, client, timeout=20), asyncio.Event()
+
+            async def read_slowly():
+                async for _ in await CHAT_STREAM.begin(sdk, model=model.name, mishap="stall"):
+                    is_reading.set()
+                    await asyncio.sleep(60)
+
+            reader = asyncio.create_task(read_slowly())
+            await is_reading.wait()
+            reader.cancel()
+            assert await CHAT.ask_async(sdk, model=model.name) == TEXT
+
+    asyncio.run(cancel_one_and_ask_again())
+    assert model.endings() == [("UNKNOWN", "UNKNOWN"), ("COMPLETED", "SUCCESS")]
+
+
+def test_a_model_with_a_slash_is_the_resource_that_its_draft_names(model, capacity):
+    model.site.stack.apply({"resources": [{"id": f"maker:{model.name}", "type": "LLM"}]})
+    assert CHAT.ask(model.sdk(CHAT, capacity), model=f"maker/{model.name}") == TEXT
 
 
 @pytest.mark.parametrize(("style", "is_async"), [(CHAT_STREAM, True), (MESSAGES, False)], ids=name_of)

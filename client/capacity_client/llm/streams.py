@@ -1,0 +1,214 @@
+"""A provider's stream on its way to the SDK. The call is settled before the last event is passed on.
+
+An SDK does not close a stream that its reader has left, and the provider goes on with the reply. So one that
+lies unread is read to its end in the background: its slot is then freed, and its real usage charged.
+"""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import AsyncIterator, Iterator
+from queue import SimpleQueue
+from typing import Any
+
+import httpx2
+
+from capacity_client.gate import AsyncGate, Gate
+from capacity_client.llm.governor import Call
+
+_UNREAD_S = 0.5
+
+_Piece = bytes | Exception | None
+"""None is the end."""
+
+_tasks: set[asyncio.Task[None]] = set()
+
+
+def tapped(call: Call[Any], response: httpx2.Response) -> httpx2.Response:
+    """The same response, already decompressed. If it is collected as garbage, its lease ends at once."""
+    is_async = isinstance(call.gate, AsyncGate)
+    tap = _AsyncTap(_AsyncSource(call, response)) if is_async else _Tap(_Source(call, response))
+    weakref.finalize(tap, call.end)
+    headers = response.headers.copy()
+    for name in ("Content-Encoding", "Content-Length"):
+        headers.pop(name, None)
+    return httpx2.Response(
+        response.status_code,
+        headers=headers,
+        stream=tap,
+        request=response.request,
+        extensions=response.extensions,
+        history=response.history,
+    )
+
+
+class _Source:
+    def __init__(self, call: Call[Gate], response: httpx2.Response) -> None:
+        self._call = call
+        self._response = response
+        self._chunks: Iterator[bytes] | None = response.iter_bytes()
+        self._reading = threading.Lock()
+        self._was_read = False
+        self._closed = threading.Event()
+        self._ahead: SimpleQueue[_Piece] | None = None
+        threading.Thread(target=self._watch, name="capacity-stream", daemon=True).start()
+
+    def take(self) -> _Piece:
+        with self._reading:
+            if self._ahead is None:
+                piece, self._was_read = self._read(), True
+                return piece
+        return self._ahead.get()
+
+    def close(self) -> None:
+        self._closed.set()
+        try:
+            if self._ahead is None:  # Otherwise it is the other thread's to close.
+                self._response.close()
+        finally:
+            self._call.settle()
+
+    def _read(self) -> _Piece:
+        if self._chunks is None:
+            return None
+        try:
+            if (chunk := next(self._chunks, None)) is None:
+                self._chunks = None
+            events = self._call.exchange.pass_on(chunk)
+        except Exception as error:
+            self._chunks = None
+            self._call.settle(error)
+            return error
+        if chunk is None or self._call.exchange.reading.is_whole:
+            self._call.settle()
+        return events
+
+    def _watch(self) -> None:
+        while self._ahead is None:
+            if self._closed.wait(_UNREAD_S):
+                return
+            with self._reading:
+                if not self._was_read:
+                    self._ahead = SimpleQueue()
+                self._was_read = False
+        try:
+            while not self._closed.is_set() and (piece := self._read()) is not None:
+                self._ahead.put(piece)
+        finally:
+            self._ahead.put(None)
+            self._response.close()
+
+
+class _AsyncSource:
+    def __init__(self, call: Call[AsyncGate], response: httpx2.Response) -> None:
+        self._call = call
+        self._response = response
+        self._chunks: AsyncIterator[bytes] | None = response.aiter_bytes()
+        self._is_reading = self._was_read = False
+        self._reader: asyncio.Task[Any] | None = None
+        self._ahead: asyncio.Queue[_Piece] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._watching: asyncio.Handle | asyncio.Task[None] = self._loop.call_later(_UNREAD_S, self._watch)
+
+    async def take(self) -> _Piece:
+        self._follow(asyncio.current_task())
+        if self._ahead is not None:
+            return await self._ahead.get()
+        self._is_reading = True
+        try:
+            return await self._read()
+        finally:
+            self._is_reading, self._was_read = False, True
+
+    async def aclose(self) -> None:
+        self._follow(None)
+        self._watching.cancel()
+        await self._finish()
+
+    async def _finish(self) -> None:
+        try:
+            await self._response.aclose()
+        finally:
+            await self._call.settle_async()
+
+    async def _read(self) -> _Piece:
+        if self._chunks is None:
+            return None
+        try:
+            if (chunk := await anext(self._chunks, None)) is None:
+                self._chunks = None
+            events = self._call.exchange.pass_on(chunk)
+        except Exception as error:
+            self._chunks = None
+            await self._call.settle_async(error)
+            return error
+        if chunk is None or self._call.exchange.reading.is_whole:
+            await self._call.settle_async()
+        return events
+
+    def _follow(self, reader: asyncio.Task[Any] | None) -> None:
+        """A task that is cancelled between two reads tells the stream nothing."""
+        if reader is not self._reader:
+            if self._reader:
+                self._reader.remove_done_callback(self._close_if_cancelled)
+            if reader:
+                reader.add_done_callback(self._close_if_cancelled)
+            self._reader = reader
+
+    def _close_if_cancelled(self, reader: asyncio.Task[Any]) -> None:
+        if reader.cancelled():
+            _kept(self._loop.create_task(self.aclose()))
+
+    def _watch(self) -> None:
+        if self._is_reading or self._was_read:
+            self._was_read, self._watching = False, self._loop.call_later(_UNREAD_S, self._watch)
+        else:
+            ahead = self._ahead = asyncio.Queue()
+            self._watching = _kept(self._loop.create_task(self._read_ahead(ahead)))
+            self._watching.add_done_callback(
+                lambda task: ahead.put_nowait(httpx2.StreamClosed() if task.cancelled() else None)
+            )
+
+    async def _read_ahead(self, ahead: "asyncio.Queue[_Piece]") -> None:
+        try:
+            while (piece := await self._read()) is not None:
+                ahead.put_nowait(piece)
+        finally:
+            await self._finish()
+
+
+class _Tap(httpx2.SyncByteStream):
+    def __init__(self, source: _Source) -> None:
+        self._source = source
+
+    def __iter__(self) -> Iterator[bytes]:
+        while (piece := self._source.take()) is not None:
+            yield _bytes_of(piece)
+
+    def close(self) -> None:
+        self._source.close()
+
+
+class _AsyncTap(httpx2.AsyncByteStream):
+    def __init__(self, source: _AsyncSource) -> None:
+        self._source = source
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while (piece := await self._source.take()) is not None:
+            yield _bytes_of(piece)
+
+    async def aclose(self) -> None:
+        await self._source.aclose()
+
+
+def _bytes_of(piece: bytes | Exception) -> bytes:
+    if isinstance(piece, Exception):
+        raise piece
+    return piece
+
+
+def _kept(task: asyncio.Task[None]) -> asyncio.Task[None]:
+    """A loop holds its tasks only weakly."""
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+    return task
