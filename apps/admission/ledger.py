@@ -27,6 +27,7 @@ WITH lines AS (
     WHERE number > %(after)s AND number <= %(through)s AND at >= %(start)s
         AND charged_at >= %(start)s AND charged_at < %(end)s
         AND (%(tenant)s::text IS NULL OR tenant = %(tenant)s)
+        AND (%(action)s::text IS NULL OR action = %(action)s)
     GROUP BY tenant, user_id, agent_id, capability, charges, bucket
 )
 SELECT tenant, user_id, agent_id, capability, NULL, '', max(last_at), sum(requests), 0, 0
@@ -46,6 +47,7 @@ def used(
     through: int = NEVER,
     bucket_ms: int = NEVER,
     tenant: str | None = None,
+    action: str | None = None,
 ) -> UsageIndex:
     """The charges for grants made in the span, from records numbered `after` (exclusive) to `through`."""
     with connection.cursor() as cursor:
@@ -58,6 +60,7 @@ def used(
                 "through": through,
                 "bucket_ms": bucket_ms,
                 "tenant": tenant,
+                "action": action,
             },
         )
         return UsageIndex(

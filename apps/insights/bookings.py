@@ -1,14 +1,23 @@
-"""Who may book what. A tenant's planners and owners add to its spend; only its owners take from it."""
+"""Who may book what. A tenant's planners and owners add to its spend; only its owners take from it.
 
+A credit gives room back, as raising a limit does. So from a limit that they cannot edit, a tenant's owners
+take back only what the tenant has booked there.
+"""
+
+from django.db import connection, transaction
 from django.utils.translation import gettext as _
 
-from apps.admission import live
+from apps.admission import ledger, live
+from apps.admission.models import Admission as StoredAdmission
 from apps.audit import trail
 from apps.configuration import shapes
+from apps.configuration.kinds import KINDS
+from apps.configuration.permissions import editable_ids
 from apps.kernel.admission import Admission
-from apps.kernel.bookings import Booking
+from apps.kernel.bookings import Booking, entries_for
 from apps.kernel.problems import forbidden, not_found
 from apps.kernel.requests import Caller
+from apps.kernel.usage import span_of
 from apps.tenancy.actor import Actor
 
 
@@ -21,6 +30,35 @@ def book(actor: Actor, caller: Caller, tenant: str, booking: Booking) -> tuple[A
             raise forbidden(_("Only a planner or an owner can book usage."))
         if booking.kind == "CREDIT":
             raise forbidden(_("Only an owner can book a credit."))
+    if booking.kind != "CREDIT" or actor.holds("owner"):
+        return _enter(actor, caller, tenant, booking)
+    # The transaction only holds the lock, so that two credits cannot take back the same booking.
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"credit/{tenant}"])
+        if not _is_repeat(tenant, booking):
+            _check_credit(actor, caller, tenant, booking)
+        return _enter(actor, caller, tenant, booking)
+
+
+def _is_repeat(tenant: str, booking: Booking) -> bool:
+    key = booking.idempotency_key
+    return key is not None and StoredAdmission.objects.filter(tenant=tenant, idempotency_key=key).exists()
+
+
+def _check_credit(actor: Actor, caller: Caller, tenant: str, booking: Booking) -> None:
+    for limit, scope, at, amount in live.look(lambda book: entries_for(book, caller, tenant, booking)):
+        if editable_ids(actor, KINDS[limit.kind.lower()], [limit.id]):
+            continue
+        booked = ledger.used(span_of(limit, at), tenant=tenant, action="book").totals(limit)[scope]
+        if booked + amount < 0:
+            detail = _(
+                "This credit counts against %s, which you cannot edit, so it may only take back what your"
+                " tenant has booked. Ask an owner of the platform to book it."
+            )
+            raise forbidden(detail % limit.id)
+
+
+def _enter(actor: Actor, caller: Caller, tenant: str, booking: Booking) -> tuple[Admission, bool]:
     admission, is_repeat = live.book(caller, tenant, booking)
     if booking.kind != "SPEND" and not is_repeat:
         after = shapes.as_data(booking)

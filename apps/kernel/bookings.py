@@ -4,7 +4,7 @@ It is stored as an admission that has already ended, so balances and idempotency
 """
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -12,8 +12,8 @@ from msgspec import Meta
 from apps.kernel.admission import Admission, Line
 from apps.kernel.book import Book
 from apps.kernel.charging import charge
-from apps.kernel.holds import Asker
-from apps.kernel.limits import Selectors
+from apps.kernel.holds import Asker, Hold
+from apps.kernel.limits import Limit, Scope, Selectors
 from apps.kernel.lines import currency_of
 from apps.kernel.money import to_nanos
 from apps.kernel.periods import to_ms
@@ -63,7 +63,33 @@ class Booking(Shape, frozen=True, kw_only=True):
         )
 
 
+class Entry(NamedTuple):
+    limit: Limit
+    scope: Scope
+    at: int
+    amount: int
+
+
 def enter(book: Book, caller: Caller, tenant: str, booking: Booking, new_id: str) -> Admission:
+    admission, hold = _worked_out(book, caller, tenant, booking, new_id)
+    lines, actor = admission.lines, caller.actor
+    charge(book, admission, hold, None, lines, "book", actor, booking.reason, is_estimated=booking.estimated)
+    return admission
+
+
+def entries_for(book: Book, caller: Caller, tenant: str, booking: Booking) -> list[Entry]:
+    """What it would add to each counter. Nothing is booked."""
+    admission, hold = _worked_out(book, caller, tenant, booking, "")
+    return [
+        Entry(counter.limit, counter.scope, admission.granted_at, amount)
+        for counter, amount in hold.counters
+        if amount
+    ]
+
+
+def _worked_out(
+    book: Book, caller: Caller, tenant: str, booking: Booking, new_id: str
+) -> tuple[Admission, Hold]:
     now, catalog = book.now, book.catalog
     at = to_ms(booking.at) if booking.at else now
     if not now - _OLDEST_MS <= at <= now + DAY_MS:
@@ -88,10 +114,8 @@ def enter(book: Book, caller: Caller, tenant: str, booking: Booking, new_id: str
     admission.user, admission.state, admission.is_booking = booking.user_id, "COMPLETED", True
     admission.granted_at = admission.ended_at = min(at, now)
     asker = Asker.of(admission)
-    lines = admission.lines = (_line(book, asker.whose, booking),)
-    hold, actor = book.meters.hold(asker, lines), caller.actor
-    charge(book, admission, hold, None, lines, "book", actor, booking.reason, is_estimated=booking.estimated)
-    return admission
+    admission.lines = (_line(book, asker.whose, booking),)
+    return admission, book.meters.hold(asker, admission.lines)
 
 
 def _line(book: Book, whose: Selectors, booking: Booking) -> Line:

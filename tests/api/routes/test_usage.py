@@ -1,6 +1,8 @@
 import csv
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
-from tests.api.company import problem
+from tests.api.company import Api, problem
 
 
 def test_charges_and_bookings_are_reported_as_json_and_as_csv(company):
@@ -26,3 +28,26 @@ def test_charges_and_bookings_are_reported_as_json_and_as_csv(company):
     [line] = c.teammate.get("/usage/charges?user=%3Dana")["results"]
     assert line["charges"][0]["cost"] == "0.25"
     assert c.outsider.get("/usage")["totals"] == {}
+
+
+def test_a_credit_cannot_lift_a_limit_that_its_booker_cannot_edit(company):
+    c = company
+    imposed = c.admin.create("budgets", tenant=c.tenant, owner=c.finance, limit="0.25")
+    c.planner.act(c.planner.admit(c.own), "complete")
+    credit = {"kind": "CREDIT", "cost": "0.10", "currency": "USD", "reason": "Refund"}
+    assert problem(c.owner.post("/usage", credit))[0] == 403
+
+    # What the tenant booked itself is its own to take back: once, however many ask, and in its own period.
+    c.owner.post("/usage", credit | {"kind": "SPEND", "at": (datetime.now(UTC) - timedelta(40)).isoformat()})
+    c.owner.post("/usage", credit | {"kind": "SPEND"})
+    attempts = [credit | {"idempotencyKey": str(each)} for each in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        statuses = list(
+            pool.map(lambda each: Api(c.owner.url, c.owner.key).post("/usage", each).status, attempts)
+        )
+    assert sorted(statuses) == [200, 403, 403, 403]
+    assert c.owner.post("/usage", attempts[statuses.index(200)])["replayed"]
+    assert c.planner.admit(c.own)["limitedBy"] == {"kind": "BUDGET", "id": imposed}
+
+    assert c.admin.post("/usage", credit | {"cost": "0.25", "tenant": c.tenant}).status == 200
+    assert c.planner.admit(c.own)["decision"] == "ADMIT"
