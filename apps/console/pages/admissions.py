@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import get_args
 from uuid import UUID
 
+import msgspec
 from django import forms
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
@@ -35,11 +36,13 @@ from apps.console.forms.inputs import suggesting
 from apps.console.forms.plain import FilterForm, any_of
 from apps.console.page import require, show
 from apps.console.pages import queue
+from apps.console.pages.insights.wording import SOURCES
 from apps.console.paging import paged
 from apps.console.sections import sections
 from apps.console.vocabulary import value_name
 from apps.kernel import admission as kernel
 from apps.kernel.answers import answer_for
+from apps.kernel.bookings import Booking
 from apps.kernel.journal import SYSTEM
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -91,7 +94,9 @@ def listing(title: str, shown: list[Admission], empty: str = "", paging: list[Ac
             with_note(to_admission(admission.id), _part_of(admission)),
             when(admission.created_at),
             admission.tenant,
-            admission.request.capability or words.some_of(_asked_for(admission), 3),
+            with_note(
+                admission.request.capability or words.some_of(_asked_for(admission), 3), _booked_as(admission)
+            ),
             with_note(state(admission.state), admission.verdict and reasons.why(admission.verdict.reason)),
             _cost(admission),
         ]
@@ -137,6 +142,7 @@ def _facts(admission: kernel.Admission) -> list[tuple[str, object]]:
     ran_ms = admission.started_at and admission.ended_at and admission.ended_at - admission.started_at
     return [
         (_("State"), state(admission.state)),
+        (_("Booked"), _booked_as(admission)),
         (_("Outcome"), report and reasons.why(report.outcome)),
         (_("Tenant"), admission.tenant),
         (_("Priority"), value_name(admission.priority)),
@@ -168,7 +174,7 @@ def _facts(admission: kernel.Admission) -> list[tuple[str, object]]:
 def _lines(admission: kernel.Admission) -> Table:
     rows = [
         [
-            to_object("resource", line.resource),
+            line.resource and to_object("resource", line.resource),
             *map(words.number, (line.quantity, line.slots, line.input_tokens, line.output_tokens)),
             words.money(line.money, line.currency) if line.currency else None,
         ]
@@ -201,6 +207,12 @@ def _timeline(steps: list[Step]) -> Table:
 def _part_of(admission: kernel.Admission) -> str | None:
     step = admission.step
     return f"{step.step_id}: {step.item_id}" if step else admission.request.execution_id
+
+
+def _booked_as(admission: kernel.Admission) -> str | None:
+    if not (admission.is_booking and admission.request.references):
+        return None
+    return str(SOURCES[msgspec.convert(admission.request.references["booking"], Booking).kind])
 
 
 def _asked_for(admission: kernel.Admission) -> list[str]:

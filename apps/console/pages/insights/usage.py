@@ -197,12 +197,13 @@ def _table(request: HttpRequest, report: Report, page: usage.Page, totals: list[
         name = (wording.SOURCES[value] if by == "source" else value) or _("None named")
         narrowed = wording.changed_address(request, by=deeper, **{by: value})
         listed = wording.changed_address(request, url("usage_charges"), **{by: value})
-        share = max(0, line.money) / whole[line.currency] if whole.get(line.currency, 0) > 0 else 0
+        total = whole.get(line.currency, 0)
+        share = line.money / total if 0 <= line.money <= total and total else None  # Credits can leave none.
         rows.append(
             [
                 link(name, narrowed) if value and deeper and by != "execution" else name,
                 *amounts(line),
-                together(meter(round(1000 * share), 1000), wording.percent(share)),
+                None if share is None else together(meter(round(1000 * share), 1000), wording.percent(share)),
                 Action(_("Charges"), listed, "small") if value else "",
             ]
         )
