@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, Decimal
 from typing import Any, NamedTuple
 
 from genai_prices.data_snapshot import get_snapshot
-from genai_prices.types import ModelInfo, TieredPrices
+from genai_prices.types import ModelInfo, Provider, TieredPrices
 from msgspec.structs import replace
 
 from apps.configuration import shapes
@@ -39,10 +39,7 @@ def draft(name: str, provider: str | None, existing: Mapping[str, Resource], now
     """`name` is a model, or `model@tier`. A resource that exists keeps everything but its price."""
     resource_id = shapes.read(name.replace("/", ":"), Id, name)
     model_name, _at, tier = name.partition("@")
-    try:
-        seller, model = get_snapshot().find_provider_model(model_name, None, provider, None)
-    except LookupError as error:
-        raise invalid(name, f"{error}. Check the name, or give --provider.") from None
+    seller, model = _find(name, model_name, provider)
     prices = _dearest_of_the_day(model, _context_of(name, model, tier), now)
     if "input_mtok" not in prices:
         raise invalid(name, "The price library does not price it by the token.")
@@ -52,6 +49,17 @@ def draft(name: str, provider: str | None, existing: Mapping[str, Resource], now
         f"{seller.id}/{model.id}",
         sorted(prices.keys() - _FOR_TOKENS.keys() - _FOR_A_THOUSAND.keys()),
     )
+
+
+def _find(name: str, model_name: str, provider: str | None) -> tuple[Provider, ModelInfo]:
+    """The library tells a provider by the model's name, and fails to for OpenAI's embeddings."""
+    errors = []
+    for seller in [provider] if provider else [None, "openai"]:
+        try:
+            return get_snapshot().find_provider_model(model_name, None, seller, None)
+        except LookupError as error:
+            errors.append(error)
+    raise invalid(name, f"{errors[0]}. Check the name, or give --provider.")
 
 
 def _context_of(name: str, model: ModelInfo, tier: str) -> dict[str, str]:

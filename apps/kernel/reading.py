@@ -37,7 +37,8 @@ def _in_words(message: str, expected: inspect.Type | None) -> str:
         return f"Expected one of {', '.join(map(str, expected.values))}."
     if isinstance(expected, inspect.StrType) and expected.pattern in MEANINGS:
         length = f" (at most {expected.max_length} characters)" if "length" in message else ""
-        return f"Expected {MEANINGS[expected.pattern]}{length}."
+        quotes = ", in quotes" if message.endswith(("got `int`", "got `float`")) else ""
+        return f"Expected {MEANINGS[expected.pattern]}{length}{quotes}."
     if isinstance(expected, inspect.DateTimeType):
         return "Expected a time with its zone, such as 2027-01-01T12:00:00Z."
     return f"{message[: 2 * _SHOWN_CHARACTERS]}."
@@ -46,6 +47,10 @@ def _in_words(message: str, expected: inspect.Type | None) -> str:
 def _nearest_key(key: str, expected: inspect.Type | None) -> str:
     if not isinstance(expected, inspect.StructType):
         return ""
+    for field in expected.fields:
+        inner = _bare(field.type)
+        if isinstance(inner, inspect.StructType) and any(each.encode_name == key for each in inner.fields):
+            return f" It belongs under `{field.encode_name}`."
     nearest = get_close_matches(key, [field.encode_name for field in expected.fields], n=1, cutoff=0)
     return f" The nearest known key is `{nearest[0]}`." if nearest else ""
 

@@ -51,6 +51,10 @@ def test_every_drafted_model_costs_what_the_library_says(provider):
     assert checked > 20
 
 
+def test_an_embedding_model_needs_no_provider():
+    assert drafting.draft("text-embedding-3-small", None, {}, NOW).source == "openai/text-embedding-3-small"
+
+
 def test_a_tier_is_a_resource_with_prices_of_its_own():
     plain, quick = (drafting.draft(name, None, {}, NOW).resource for name in ("gpt-5", "gpt-5@priority"))
     assert quick.id == "gpt-5@priority"

@@ -14,6 +14,8 @@ ASK = '{"requirements": [{"resourceId": "API"%s}]%s}'
         (ASK % (', "cost": "1e999999"', ""), "requirements[0].cost"),
         (ASK % (', "cost": "-0.01"', ""), "requirements[0].cost"),
         (ASK % (', "cost": "0.0000000001"', ""), "9 decimal places"),
+        (ASK % (', "searches": 1', ""), "belongs under `worstCase`"),
+        (ASK % (', "cost": 0.02', ""), "in quotes"),
         (ASK % (', "quantiy": 1', ""), "nearest known key is `quantity`"),
         (ASK % (', "resourceType": "LLM"', ""), "requirements[0].resourceType"),
         (ASK % ("", ', "deadline": "2027-01-01T12:00:00"'), "deadline"),
