@@ -96,7 +96,7 @@ def _worked_out(
         raise invalid("at", "It must be within the last year, and not in the future.")
     if tenant not in catalog.weights or not caller.spans(tenant):
         raise not_found("tenant", tenant)
-    if booking.capability and booking.capability not in catalog.capabilities:
+    if booking.capability and not catalog.capability_for(tenant, booking.capability):
         raise not_found("capability", booking.capability, "capability")
     if caller.is_limited and not caller.reaches(booking.capability, {booking.resource_id or ""}):
         raise forbidden("This key is limited to other resources or capabilities.")

@@ -15,7 +15,16 @@ from apps.kernel.limits import (
 )
 from apps.kernel.periods import to_ms
 from apps.kernel.prices import price_of
-from apps.kernel.schema import Budget, Published, Quota, Resource, SheddingPolicy, TemporaryRaise
+from apps.kernel.schema import (
+    Budget,
+    Capability,
+    Pool,
+    Published,
+    Quota,
+    Resource,
+    SheddingPolicy,
+    TemporaryRaise,
+)
 from apps.kernel.values import NEVER, Priority
 from apps.kernel.working_hours import Calendar
 
@@ -109,6 +118,20 @@ class Catalog:
         """Those that can match the tenant's work."""
         return [*self._by_tenant.get(tenant, ()), *self._by_tenant.get(None, ())]
 
+    def pool_for(self, tenant: str, pool_id: str) -> Pool | None:
+        """None also if it is another tenant's, as a pool is that has one resource of that tenant's."""
+        pool = self.pools.get(pool_id)
+        return pool if pool and self._are_open_to(tenant, pool.resources) else None
+
+    def capability_for(self, tenant: str, capability_id: str) -> Capability | None:
+        """None also if it is another tenant's, by one of its resources or pools."""
+        capability = self.capabilities.get(capability_id)
+        for each in capability.resources if capability else ():
+            pool = self.pools.get(each.pool_id or "")
+            if not self._are_open_to(tenant, pool.resources if pool else [each.resource_id or ""]):
+                return None
+        return capability
+
     def reach(self, resource_id: str) -> Counter[str]:
         """Everything that a resource depends on, and by how many paths."""
         if resource_id not in self._reach:
@@ -133,6 +156,10 @@ class Catalog:
 
     def shedding_policy(self, resource: Resource) -> SheddingPolicy:
         return self._shedding.get(resource.shedding_policy or "default", _DEFAULT_SHEDDING)
+
+    def _are_open_to(self, tenant: str, resource_ids: Iterable[str]) -> bool:
+        found = map(self.resources.get, resource_ids)
+        return all(each and each.spec.tenant in (None, tenant) for each in found)
 
     @cached_property
     def _dependants(self) -> dict[str, list[str]]:

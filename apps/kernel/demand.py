@@ -181,7 +181,7 @@ class Demands:
         catalog, asker, request = self._meters.catalog, Asker.of(admission), admission.request
         if admission.tenant not in catalog.weights:
             raise not_found("tenant", admission.tenant)
-        requirements = requirements_of(catalog, request)
+        requirements = _requirements_of(catalog, admission.tenant, request)
         try:
             wanted = [
                 _resolve(catalog, asker.whose, f"requirements[{index}]", each)
@@ -194,23 +194,23 @@ class Demands:
         return Demand(self._meters, asker, wanted, picks, self.duration_of(admission, picks))
 
 
-def requirements_of(catalog: Catalog, request: AdmissionRequest) -> tuple[Requirement, ...]:
+def _requirements_of(catalog: Catalog, tenant: str, request: AdmissionRequest) -> tuple[Requirement, ...]:
     if request.capability is None:
         if request.requirements is None:
             raise invalid("requirements", "Give `requirements` or a `capability`.")
         return request.requirements
     if request.requirements is not None:
         raise invalid("requirements", "Give `requirements` or a `capability`, not both.")
-    if request.capability not in catalog.capabilities:
+    if (capability := catalog.capability_for(tenant, request.capability)) is None:
         raise not_found("capability", request.capability, "capability")
-    return catalog.capabilities[request.capability].resources
+    return capability.resources
 
 
 def _resolve(catalog: Catalog, whose: Selectors, field: str, asked: Requirement) -> Requirement | Choice:
     if (asked.resource_id is None) == (asked.pool_id is None):
         raise invalid(f"{field}.resourceId", "Name either a `resourceId` or a `poolId`.")
     if asked.resource_id is None:
-        pool = catalog.pools.get(asked.pool_id or "")
+        pool = catalog.pool_for(whose.tenant or "", asked.pool_id or "")
         members = _usable(catalog, whose, pool) if pool else ()
         if pool is None or not members:
             raise not_found("pool", asked.pool_id or "", f"{field}.poolId")
