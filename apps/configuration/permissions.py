@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from django.utils.translation import gettext as _
 
-from apps.configuration import limits, references, rules, shapes
-from apps.configuration.catalog import Key
+from apps.configuration import dependencies, limits, references, rules, shapes
+from apps.configuration.catalog import Catalog, Key
 from apps.configuration.kinds import KINDS, Kind
 from apps.configuration.models import RaiseRequest
 from apps.configuration.steps import Edit, Step
@@ -79,14 +79,14 @@ def check_new_references(actor: Actor, steps: list[Step]) -> None:
             )
 
 
-def check_placement(actor: Actor, step: Step) -> None:
+def check_placement(actor: Actor, step: Step, before: Catalog, after: Catalog) -> None:
     """A grant lets its holder edit an object, but not aim it at others or hand it over."""
     entity = step.after.entity
     _check_protection(actor, step)
     if step.before and step.row:
-        _check_dependencies_kept(actor, step)
+        _check_dependencies_kept(actor, step, before, after)
         _check_price_kept(actor, step)
-        if (step.row.tenant, _placement(step.before.entity)) == (step.tenant, _placement(entity)):
+        if (step.row.tenant, placement(step.before.entity)) == (step.tenant, placement(entity)):
             return
         if not may_create(actor, step.kind, step.row.tenant):
             raise _forbidden(
@@ -101,11 +101,15 @@ def check_placement(actor: Actor, step: Step) -> None:
         raise _forbidden(shapes.joined(step.path, "owner"), _("You are not in the team of '%s'.") % owner)
 
 
-def _check_dependencies_kept(actor: Actor, step: Step) -> None:
-    """Dropping a dependency frees a resource from that one's limits, which is for its editors to decide."""
+def _check_dependencies_kept(actor: Actor, step: Step, before: Catalog, after: Catalog) -> None:
+    """Dropping a dependency, however far down, frees a resource from its limits: its editors decide that."""
     old, new = step.before and step.before.entity, step.after.entity
     if isinstance(old, Resource) and isinstance(new, Resource) and not actor.holds("owner"):
-        dropped = {(KINDS["resource"], id_) for id_ in set(old.depends_on) - set(new.depends_on)}
+        was, stays = (
+            {*resource.depends_on, *(each.id for each in dependencies.reached(catalog, resource.depends_on))}
+            for catalog, resource in ((before, old), (after, new))
+        )
+        dropped = {(KINDS["resource"], id_) for id_ in was - stays}
         for _kind, id_ in dropped - states_seen(actor, dropped, "owner").keys():
             detail = _("Only someone who can edit '%s' may remove a dependency on it.") % id_
             raise _forbidden(shapes.joined(step.path, "dependsOn"), detail)
@@ -149,7 +153,7 @@ def _added_references(step: Step) -> list[references.Reference]:
     return [each for each in references.references(step.after.entity) if each[:2] not in known]
 
 
-def _placement(entity: Entity) -> list[str | None]:
+def placement(entity: Entity) -> list[str | None]:
     return [getattr(entity, field, None) for field in ("owner", *limits.SELECTORS)]
 
 

@@ -47,7 +47,7 @@ def preview(actor: Actor, edits: Iterable[Edit], *, revision: int | None = None)
         step.tenant = (
             step.row.tenant if step.row and _only_retires(step) else after.tenant_of(step.after.entity)
         )
-        permissions.check_placement(actor, step)
+        permissions.check_placement(actor, step, before, after)
     affected = validation.affected_by(steps, before, after)
     validation.check(actor, steps, affected, after, paths)
     if any(step.after.state == State.VALIDATED for step in steps):
@@ -58,7 +58,8 @@ def preview(actor: Actor, edits: Iterable[Edit], *, revision: int | None = None)
         steps=steps,
         configuration=after.configuration,
         raises=_raises_after(current.raises, steps),
-        needs_approval=not actor.is_operator and any(_needs_approval(step, before, after) for step in steps),
+        needs_approval=not actor.is_operator
+        and any(_step_needs_approval(step, before, after) for step in steps),
         moved={key: new for key, (old, new) in tenants.items() if old != new},
     )
 
@@ -110,9 +111,12 @@ def _after(edit: Edit, before: Snapshot | None) -> Snapshot:
         return Snapshot(edit.entity, edit.state or State.ACTIVE)
     revived = edit.entity is not None and before.state == State.RETIRED
     state = edit.state or (State.ACTIVE if revived else before.state)
-    return Snapshot(
-        edit.entity or before.entity, state, before.raises if edit.raises is None else edit.raises
-    )
+    entity = edit.entity or before.entity
+    if edit.raises is not None:
+        return Snapshot(entity, state, edit.raises)
+    # Whoever takes an object over, or makes it anew, is not bound by the raises that others gave.
+    is_same = state != State.RETIRED and permissions.placement(entity) == permissions.placement(before.entity)
+    return Snapshot(entity, state, before.raises if is_same else ())
 
 
 def _only_retires(step: Step) -> bool:
@@ -135,17 +139,21 @@ def _raises_after(running: tuple[TemporaryRaise, ...], steps: list[Step]) -> tup
     return tuple(kept)
 
 
-def _needs_approval(step: Step, before: Catalog, after: Catalog) -> bool:
+def needs_approval(entity: Entity, catalog: Catalog) -> bool:
+    """Whether its classification asks for a second person."""
+    classification = catalog.get(KINDS["classification"], _classification(entity) or "")
+    return bool(classification and classification.requires_approval)
+
+
+def _step_needs_approval(step: Step, before: Catalog, after: Catalog) -> bool:
     """Judged by the classification before and after, so that dropping it or its rule is no way round."""
     old, new = step.before and _classification(step.before.entity), _classification(step.after.entity)
     if step.kind is KINDS["classification"]:
         return bool(getattr(before.get(*step.key), "requires_approval", False))
     if not (step.after.serves or (step.before and (step.before.serves or old != new))):
         return False
-    named = (
-        catalog.get(KINDS["classification"], id_) for catalog in (before, after) for id_ in (old, new) if id_
-    )
-    return any(each and each.requires_approval for each in named)
+    snapshots = filter(None, (step.before, step.after))
+    return any(needs_approval(each.entity, catalog) for each in snapshots for catalog in (before, after))
 
 
 def _classification(entity: Entity) -> str | None:

@@ -4,7 +4,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from apps.configuration import changes, previews, shapes
+from apps.configuration import changes, permissions, previews, shapes
+from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change
 from apps.configuration.steps import Edit, Snapshot, Step, step_of
 from apps.kernel.problems import conflict
@@ -29,6 +30,13 @@ def undoing(actor: Actor, change_id: int | str) -> list[Edit]:
     steps = [step_of(item) for item in change.items.all()]
     rows = previews.stored_rows(step.key for step in steps)
     return [_undo(step, rows[step.key]) for step in steps]
+
+
+def may_undo(actor: Actor, change: Change) -> bool:
+    if not access.may(actor, change):
+        return False
+    keys = {(KINDS[kind], id_) for kind, id_ in change.items.values_list("kind", "object_id")}
+    return keys <= permissions.states_seen(actor, keys, "owner").keys()
 
 
 def _undo(step: Step, row: Governed) -> Edit:

@@ -119,6 +119,13 @@ def test_a_tenant_cannot_shed_a_shared_dependency_at_once_or_through_a_draft(wor
             create(world.owner, "resource", state, id="acme-api", **ACMES)
 
 
+def test_a_tenant_cannot_shed_a_shared_dependency_further_up_the_chain(world):
+    create(world.owner, "resource", id="agent", dependsOn=["acme-api"], **ACMES)
+    with refused(403, "dependsOn", saying="shared-api"):
+        patch(world.owner, "resource", "agent", dependsOn=[])
+    patch(world.owner, "resource", "agent", dependsOn=["shared-api"])
+
+
 def test_a_tenant_cannot_retire_a_resource_from_under_an_imposed_limit(world):
     patch(world.admin, "quota", "acme-imposed", resource="acme-api")
     with refused(400, saying="quota 'acme-imposed'"):

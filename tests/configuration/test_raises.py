@@ -121,3 +121,17 @@ def test_a_request_is_made_once_with_a_reason_for_ones_own_tenant(world):
     raises.withdraw(world.owner, first.id)
     again = raises.request(world.owner, "acme", imposed, reason="more")
     assert (raises.decline(world.admin, again.id, reason="no").answer, running()) == ("no", [])
+
+
+def test_a_raise_ends_when_its_limit_is_taken_over_or_retired_and_a_rollback_brings_it_back(world):
+    give(world.owner, "quota", "acme-users", field="limit")
+    patch(world.admin, "quota", "acme-users", limit=4)
+    assert running() == [("acme-users", None, "900")]
+    imposed = patch(world.admin, "quota", "acme-users", owner="finance")
+    assert running() == []
+    assert (rollback.may_undo(world.owner, imposed), rollback.may_undo(world.admin, imposed)) == (False, True)
+    rollback.roll_back(world.admin, imposed.pk)
+    assert running() == [("acme-users", None, "900")]
+    move(world.admin, "quota", "acme-users", "RETIRED")
+    move(world.admin, "quota", "acme-users", "ACTIVE")
+    assert running() == []

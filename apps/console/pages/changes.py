@@ -94,7 +94,7 @@ def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
         Table(_("What changes"), differences.step_columns(), rows, paging=paging),
         *(_decision(actor, change, form) if change.status == Change.Status.PENDING else [_late(form)]),
         trail=[Action(_("Changes"), url("changes"))],
-        actions=[undo if applied and access.may(actor, change) else None],
+        actions=[undo if applied and rollback.may_undo(actor, change) else None],
     )
 
 
