@@ -1,6 +1,7 @@
 """Sums over the ledger. SQL only adds up; which limit counts what is the kernel's to say."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -27,7 +28,7 @@ WITH lines AS (
     WHERE number > %(after)s AND number <= %(through)s AND at >= %(start)s
         AND charged_at >= %(start)s AND charged_at < %(end)s
         AND (%(tenant)s::text IS NULL OR tenant = %(tenant)s)
-        AND (%(action)s::text IS NULL OR action = %(action)s)
+        AND (%(action)s::text IS NULL OR action = %(action)s) AND actor <> ALL(%(not_by)s::text[])
     GROUP BY tenant, user_id, agent_id, capability, charges, bucket
 )
 SELECT tenant, user_id, agent_id, capability, NULL, '', max(last_at), sum(requests), 0, 0
@@ -48,6 +49,7 @@ def used(
     bucket_ms: int = NEVER,
     tenant: str | None = None,
     action: str | None = None,
+    not_by: Iterable[str] = (),
 ) -> UsageIndex:
     """The charges for grants made in the span, from records numbered `after` (exclusive) to `through`."""
     with connection.cursor() as cursor:
@@ -61,6 +63,7 @@ def used(
                 "bucket_ms": bucket_ms,
                 "tenant": tenant,
                 "action": action,
+                "not_by": list(not_by),
             },
         )
         return UsageIndex(

@@ -1,7 +1,7 @@
 """Who may book what. A tenant's planners and owners add to its spend; only its owners take from it.
 
-A credit gives room back, as raising a limit does. So from a limit that they cannot edit, a tenant's owners
-take back only what the tenant has booked there.
+A credit gives room back, as raising a limit does. So from a limit that they cannot edit alone, a tenant's
+owners take back only what the tenant itself has booked there.
 """
 
 from django.db import connection, transaction
@@ -10,15 +10,18 @@ from django.utils.translation import gettext as _
 from apps.admission import ledger, live
 from apps.admission.models import Admission as StoredAdmission
 from apps.audit import trail
-from apps.configuration import shapes
+from apps.configuration import published, shapes
+from apps.configuration.catalog import Catalog
 from apps.configuration.kinds import KINDS
 from apps.configuration.permissions import editable_ids
+from apps.configuration.previews import needs_approval
 from apps.kernel.admission import Admission
 from apps.kernel.bookings import Booking, entries_for
 from apps.kernel.problems import forbidden, not_found
 from apps.kernel.requests import Caller
 from apps.kernel.usage import span_of
 from apps.tenancy.actor import Actor
+from apps.tenancy.identities import platform_actor_ids
 
 
 def book(actor: Actor, caller: Caller, tenant: str, booking: Booking) -> tuple[Admission, bool]:
@@ -46,14 +49,20 @@ def _is_repeat(tenant: str, booking: Booking) -> bool:
 
 
 def _check_credit(actor: Actor, caller: Caller, tenant: str, booking: Booking) -> None:
+    catalog, platform = Catalog(published.current().configuration), platform_actor_ids()
     for limit, scope, at, amount in live.look(lambda book: entries_for(book, caller, tenant, booking)):
-        if editable_ids(actor, KINDS[limit.kind.lower()], [limit.id]):
+        kind = KINDS[limit.kind.lower()]
+        if editable_ids(actor, kind, [limit.id]) and not needs_approval(catalog.get(kind, limit.id), catalog):
             continue
-        booked = ledger.used(span_of(limit, at), tenant=tenant, action="book").totals(limit)[scope]
+        # The lesser, so that what the platform has credited already is not taken back again.
+        booked = min(
+            ledger.used(span_of(limit, at), tenant=tenant, action="book", not_by=others).totals(limit)[scope]
+            for others in ((), platform)
+        )
         if booked + amount < 0:
             detail = _(
-                "This credit counts against %s, which you cannot edit, so it may only take back what your"
-                " tenant has booked. Ask an owner of the platform to book it."
+                "This credit counts against %s, which you cannot edit alone, so it may only take back what"
+                " your tenant has booked. Ask an owner of the platform to book it."
             )
             raise forbidden(detail % limit.id)
 

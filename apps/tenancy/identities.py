@@ -3,11 +3,13 @@
 from typing import cast
 
 from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import Q
 from guardian.models import GroupObjectPermission, UserObjectPermission
 
 from apps.kernel.values import Priority
 from apps.tenancy import keys
 from apps.tenancy.actor import ALL, Actor, Role
+from apps.tenancy.models import ApiKey
 
 
 def of_user(user: User | AnonymousUser) -> Actor:
@@ -36,6 +38,15 @@ def of_key(token: str) -> Actor | None:
         expires_at=key.expires_at,
         calls_per_second=key.calls_per_second,
     )
+
+
+def platform_actor_ids() -> list[str]:
+    """Of the people and keys that hold a role across the platform."""
+    people = User.objects.filter(Q(is_superuser=True) | Q(memberships__tenant=ALL))
+    return [
+        *(f"user:{pk}" for pk in people.values_list("pk", flat=True)),
+        *(key.actor_id for key in ApiKey.objects.filter(tenants=None).only("id")),
+    ]
 
 
 def _grants(user: User) -> dict[tuple[str, str], Role]:

@@ -2,7 +2,9 @@ import csv
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
-from tests.api.company import Api, problem
+import pytest
+
+from tests.api.company import Api, fresh, problem
 
 
 def test_charges_and_bookings_are_reported_as_json_and_as_csv(company):
@@ -51,3 +53,28 @@ def test_a_credit_cannot_lift_a_limit_that_its_booker_cannot_edit(company):
 
     assert c.admin.post("/usage", credit | {"cost": "0.25", "tenant": c.tenant}).status == 200
     assert c.planner.admit(c.own)["decision"] == "ADMIT"
+
+
+@pytest.mark.parametrize("guard", ["owner", "classification"])
+def test_a_tenant_cannot_credit_away_what_the_platform_booked_or_a_second_person_must_approve(company, guard):
+    c = company
+    guarded = {"id": fresh("budget"), guard: c.finance if guard == "owner" else c.regulated}
+    c.stack.apply({"budgets": [{"tenant": c.tenant, "limit": "5", **guarded}]})
+    booking = {"cost": "5", "currency": "USD", "reason": "Opening", "tenant": c.tenant}
+    assert c.admin.post("/usage", booking | {"kind": "OPENING_BALANCE"}).status == 200
+    assert problem(c.owner.post("/usage", booking | {"kind": "CREDIT"}))[0] == 403
+
+
+def test_another_tenants_capability_or_pool_takes_neither_work_nor_bookings(company):
+    c = company
+    pool = c.owner.create("pools", resources=[c.own, c.shared])
+    capability = c.owner.create("capabilities", resources=[{"poolId": pool}])
+    booking = {"capability": capability, "cost": "1", "currency": "USD", "reason": "Bill"}
+    calls = [
+        ("/usage", booking),
+        ("/admissions", {"capability": capability, "dryRun": True}),
+        ("/admissions", {"requirements": [{"poolId": pool}], "dryRun": True}),
+    ]
+    stranger = Api(c.stack.url, c.stack.key(c.other))
+    assert [stranger.post(*each).status for each in calls] == [404] * 3
+    assert [c.planner.post(*each).status for each in calls] == [200] * 3
