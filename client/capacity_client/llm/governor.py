@@ -65,6 +65,7 @@ class Call(Generic[G]):
         self._estimates = estimates
         self._models = models
         self._unended = threading.Lock()
+        self._settled: Future[None] | None = None
 
     @contextmanager
     def asking(self) -> Iterator[None]:
@@ -98,7 +99,7 @@ class Call(Generic[G]):
             if not isinstance(error, UnmappedModel) and not self._lease._ended:
                 self.exchange.report(self._lease, self._resource, self._estimates, error)
         finally:
-            settled = self.gate._finish(error)
+            settled = self._settled = self.gate._finish(error)
         settled.add_done_callback(_log_refusal)
         return settled
 
@@ -108,7 +109,8 @@ class Call(Generic[G]):
             wait([settled], _LONGEST_SETTLING_S)
 
     async def settle_async(self, error: BaseException | None = None) -> None:
-        if settled := self.end(error):
+        self.end(error)
+        if (settled := self._settled) and not settled.done():  # Another task may have ended it.
             with suppress(CapacityError):
                 await awaitable(settled)
 

@@ -5,16 +5,20 @@ lies unread is read to its end in the background: its slot is then freed, and it
 """
 
 import asyncio
+import os
+import socket
 import threading
 import weakref
-from collections.abc import AsyncIterator, Iterator
-from queue import SimpleQueue
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import httpx2
 
 from capacity_client.gate import AsyncGate, Gate
 from capacity_client.llm.governor import Call
+from capacity_client.mailbox import mailbox_of
 
 _UNREAD_S = 0.5
 
@@ -25,10 +29,10 @@ _tasks: set[asyncio.Task[None]] = set()
 
 
 def tapped(call: Call[Any], response: httpx2.Response) -> httpx2.Response:
-    """The same response, already decompressed. If it is collected as garbage, its lease ends at once."""
+    """The same response, already decompressed. If it is collected as garbage, the call ends at once."""
     is_async = isinstance(call.gate, AsyncGate)
     tap = _AsyncTap(_AsyncSource(call, response)) if is_async else _Tap(_Source(call, response))
-    weakref.finalize(tap, call.end)
+    weakref.finalize(tap, tap.source.drop)
     headers = response.headers.copy()
     for name in ("Content-Encoding", "Content-Length"):
         headers.pop(name, None)
@@ -49,7 +53,9 @@ class _Source:
         self._chunks: Iterator[bytes] | None = response.iter_bytes()
         self._reading = threading.Lock()
         self._was_read = False
-        self._closed = threading.Event()
+        self._closings: SimpleQueue[None] = SimpleQueue()
+        """Not an Event: the garbage collector may close the stream on a thread that holds its lock."""
+        self._pid = os.getpid()
         self._ahead: SimpleQueue[_Piece] | None = None
         threading.Thread(target=self._watch, name="capacity-stream", daemon=True).start()
 
@@ -61,12 +67,31 @@ class _Source:
         return self._ahead.get()
 
     def close(self) -> None:
-        self._closed.set()
+        self._closings.put(None)
         try:
-            if self._ahead is None:  # Otherwise it is the other thread's to close.
+            if self._ahead is None:
                 self._response.close()
+            else:
+                self._hang_up()
         finally:
             self._call.settle()
+
+    def drop(self) -> None:
+        """From any thread, without waiting."""
+        self._call.end()
+        self._closings.put(None)
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        """Closing a socket would not wake the thread that reads it, which then closes the response."""
+        response = self._response
+        is_under_way = not (response.is_closed or self._call.exchange.reading.is_whole)
+        network = response.extensions.get("network_stream")
+        # HTTP/2 shares a socket between calls, and a forked child shares it with its parent.
+        is_ours = response.http_version == "HTTP/1.1" and self._pid == os.getpid()
+        if is_under_way and network and is_ours:
+            with suppress(OSError):
+                network.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
     def _read(self) -> _Piece:
         if self._chunks is None:
@@ -85,17 +110,17 @@ class _Source:
 
     def _watch(self) -> None:
         while self._ahead is None:
-            if self._closed.wait(_UNREAD_S):
-                return
+            with suppress(Empty):
+                return self._closings.get(timeout=_UNREAD_S)
             with self._reading:
                 if not self._was_read:
                     self._ahead = SimpleQueue()
                 self._was_read = False
         try:
-            while not self._closed.is_set() and (piece := self._read()) is not None:
+            while self._closings.empty() and (piece := self._read()) is not None:
                 self._ahead.put(piece)
         finally:
-            self._ahead.put(None)
+            self._ahead.put(None if self._chunks is None else httpx2.StreamClosed())
             self._response.close()
 
 
@@ -107,8 +132,9 @@ class _AsyncSource:
         self._is_reading = self._was_read = False
         self._reader: asyncio.Task[Any] | None = None
         self._ahead: asyncio.Queue[_Piece] | None = None
-        self._loop = asyncio.get_running_loop()
-        self._watching: asyncio.Handle | asyncio.Task[None] = self._loop.call_later(_UNREAD_S, self._watch)
+        # A task and not a timer, since the end of the loop cancels it and so closes the stream.
+        self._watching = _started(self._watch())
+        self._watching.add_done_callback(lambda _: call.end())
 
     async def take(self) -> _Piece:
         self._follow(asyncio.current_task())
@@ -124,6 +150,12 @@ class _AsyncSource:
         self._follow(None)
         self._watching.cancel()
         await self._finish()
+
+    def drop(self) -> None:
+        """From any thread, without waiting."""
+        self._call.end()
+        if not self._watching.done():
+            mailbox_of(self._watching.get_loop()).post(self._watching.cancel)
 
     async def _finish(self) -> None:
         try:
@@ -157,48 +189,45 @@ class _AsyncSource:
 
     def _close_if_cancelled(self, reader: asyncio.Task[Any]) -> None:
         if reader.cancelled():
-            _kept(self._loop.create_task(self.aclose()))
+            _started(self.aclose())
 
-    def _watch(self) -> None:
-        if self._is_reading or self._was_read:
-            self._was_read, self._watching = False, self._loop.call_later(_UNREAD_S, self._watch)
-        else:
-            ahead = self._ahead = asyncio.Queue()
-            self._watching = _kept(self._loop.create_task(self._read_ahead(ahead)))
-            self._watching.add_done_callback(
-                lambda task: ahead.put_nowait(httpx2.StreamClosed() if task.cancelled() else None)
-            )
-
-    async def _read_ahead(self, ahead: "asyncio.Queue[_Piece]") -> None:
+    async def _watch(self) -> None:
         try:
+            while self._ahead is None:
+                await asyncio.sleep(_UNREAD_S)
+                if not (self._is_reading or self._was_read):
+                    self._ahead = asyncio.Queue()
+                self._was_read = False
             while (piece := await self._read()) is not None:
-                ahead.put_nowait(piece)
+                self._ahead.put_nowait(piece)
         finally:
+            if self._ahead is not None:
+                self._ahead.put_nowait(None if self._chunks is None else httpx2.StreamClosed())
             await self._finish()
 
 
 class _Tap(httpx2.SyncByteStream):
     def __init__(self, source: _Source) -> None:
-        self._source = source
+        self.source = source
 
     def __iter__(self) -> Iterator[bytes]:
-        while (piece := self._source.take()) is not None:
+        while (piece := self.source.take()) is not None:
             yield _bytes_of(piece)
 
     def close(self) -> None:
-        self._source.close()
+        self.source.close()
 
 
 class _AsyncTap(httpx2.AsyncByteStream):
     def __init__(self, source: _AsyncSource) -> None:
-        self._source = source
+        self.source = source
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        while (piece := await self._source.take()) is not None:
+        while (piece := await self.source.take()) is not None:
             yield _bytes_of(piece)
 
     async def aclose(self) -> None:
-        await self._source.aclose()
+        await self.source.aclose()
 
 
 def _bytes_of(piece: bytes | Exception) -> bytes:
@@ -207,8 +236,9 @@ def _bytes_of(piece: bytes | Exception) -> bytes:
     return piece
 
 
-def _kept(task: asyncio.Task[None]) -> asyncio.Task[None]:
+def _started(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
     """A loop holds its tasks only weakly."""
+    task = asyncio.create_task(work)
     _tasks.add(task)
     task.add_done_callback(_tasks.discard)
     return task

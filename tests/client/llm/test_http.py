@@ -5,6 +5,8 @@ import gc
 import json
 import pickle
 import socket
+import threading
+import time
 from decimal import Decimal
 
 import anthropic
@@ -173,6 +175,29 @@ def test_a_task_that_is_cancelled_between_two_events_frees_its_slot(model):
 
     asyncio.run(cancel_one_and_ask_again())
     assert model.endings() == [("UNKNOWN", "UNKNOWN"), ("COMPLETED", "SUCCESS")]
+
+
+def test_closing_a_stream_that_is_read_in_the_background_hangs_up_on_a_quiet_provider(model, capacity):
+    def readers():
+        return [each for each in threading.enumerate() if each.name == "capacity-stream"]
+
+    with CHAT_STREAM.begin(model.sdk(CHAT, capacity), model=model.name, mishap="stall") as stream:
+        next(stream)
+        time.sleep(1.5)
+        assert readers()
+    eventually(lambda: not readers())
+    assert model.endings() == [("UNKNOWN", "UNKNOWN")]
+
+
+def test_a_stream_that_is_unread_when_its_loop_ends_is_closed(model):
+    client = AsyncClient(model.site.url, model.site.key)
+
+    async def begin():
+        return await CHAT_STREAM.begin(model.sdk(CHAT, client), model=model.name, mishap="stall")
+
+    _kept = asyncio.run(begin())
+    eventually(lambda: model.endings() == [("UNKNOWN", "UNKNOWN")])
+    asyncio.run(client.aclose())
 
 
 def test_a_model_with_a_slash_is_the_resource_that_its_draft_names(model, capacity):
