@@ -27,6 +27,7 @@ class PlanRun:
         """None if it was refused."""
         self.workers = [Worker(stage, each) for each in recorded.steps]
         self._refusal: str | None = None
+        self._limit: str | None = None
         self._stage = stage
         self._shift_ms = shift_ms
         self._random = Random(0)
@@ -51,8 +52,17 @@ class PlanRun:
 
     @property
     def is_late(self) -> bool:
+        return self._reason == "DEADLINE_EXCEEDED"
+
+    @property
+    def stopped_by(self) -> str | None:
+        """The limit, or else the reason, for which some of its steps never started."""
+        return self._limit or self._reason
+
+    @property
+    def _reason(self) -> str | None:
         verdict = self.plan.progress.verdict if self.plan else None
-        return (verdict.reason if verdict else self._refusal) == "DEADLINE_EXCEEDED"
+        return verdict.reason if verdict else self._refusal
 
     def submit(self, runs: dict[str, "PlanRun"]) -> None:
         request, world = self.terms.request, self._stage.world
@@ -61,16 +71,24 @@ class PlanRun:
         try:
             view = world.kernel.plans.submit(_SUBMITTER, self.terms.tenant, request, "")
         except Problem:
-            return  # it names something that this configuration does not have
+            self._refusal = "RESOURCE_RETIRED"  # It names something that this configuration does not have.
+            return
         self.plan, self._refusal = world.book.plans.running.get(view.plan_id), view.reason
         runs[view.plan_id] = self
+        if self.plan is None and view.limited_by:
+            self._limit = f"{view.limited_by.kind}/{view.limited_by.id}"
 
     def offered(self, admission: Admission) -> None:
         self._stage.at(self._stage.world.now, 0, partial(self._claim, admission))
 
     def stop(self) -> None:
         if self.plan and self.plan.is_under_way:
-            self._stage.world.kernel.plans.cancel(_SUBMITTER, self.plan.id, None)
+            plan, world = self.plan, self._stage.world
+            verdicts = [plan.progress.verdict, *(each.held_by for each in plan.progress.tallies)]
+            for index in plan.order:
+                verdicts += (each.admission.verdict for each in world.book.plans.open_of(plan, index))
+            self._limit = next((each.limit for each in verdicts if each and each.limit), None)
+            world.kernel.plans.cancel(_SUBMITTER, plan.id, None)
 
     def _claim(self, admission: Admission) -> None:
         if admission.state != "OFFERED" or admission.step is None:

@@ -16,7 +16,7 @@ from apps.kernel.bookings import Booking
 from apps.kernel.problems import Problem
 from apps.kernel.schema import Published
 from apps.kernel.simulation.world import SIMULATOR, World
-from apps.kernel.values import DAY_MS, MINUTE_MS
+from apps.kernel.values import DAY_MS, HOUR_MS, MINUTE_MS
 
 _DRAINS_WITHIN_DAYS = 62
 _PLANS_GO_ON_FOR_MS = 7 * DAY_MS
@@ -45,6 +45,7 @@ class Replay:
     ) -> None:
         world = self._world = World(published, recording.begins_at, seed=0)
         world.kernel.counted.fill(opening.totals(world.book.catalog))
+        world.kernel.engine.course.routine_ms = HOUR_MS  # A plan that is stuck is played for days.
         stage = self._stage = Stage(world)
         self._span, self._traffic, self._tenants = recording.span, traffic, tenants
         self._played = Played([], [])

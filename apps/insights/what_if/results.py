@@ -35,6 +35,9 @@ def results_of(played: Played) -> Results:
         elif verdict := admission.verdict:
             missed += verdict.reason == "DEADLINE_EXCEEDED"
             causes[verdict.limit or verdict.reason] += 1
+    for plan in played.plans:
+        if (cause := plan.stopped_by) and (unasked := sum(not each.admission for each in plan.workers)):
+            causes[cause] += unasked
     return Results(
         requests=len(played.workers),
         started=len(waits),

@@ -9,7 +9,7 @@ from apps.kernel.journal import Audit
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.plans import claims
 from apps.kernel.plans.engine import Engine
-from apps.kernel.plans.feasibility import assess, draft
+from apps.kernel.plans.feasibility import assess, check_one_currency, draft
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.routes import ranked
 from apps.kernel.plans.shapes import MOST_ALTERNATIVES, Claim, PlanRequest, Replan
@@ -91,6 +91,7 @@ class PlanCommands:
         terms, step, tally = plan.terms, plan.steps[index], plan.progress.tallies[index]
         fields = [(f"alternatives[{number}]", each) for number, each in enumerate(replan.alternatives)]
         new, _ = ranked(book, caller, plan.tenant, terms.request, step, fields, tally.is_review)
+        check_one_currency(book, plan, "alternatives", [(step, each) for each in new])
         routes = list(dict.fromkeys([*new, *terms.routes[index]]))[:_MOST_ROUTES]
         if routes != terms.routes[index]:
             self._audit(caller, plan, "replan", replan.reason, terms.version + 1)

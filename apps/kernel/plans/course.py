@@ -6,6 +6,7 @@ from typing import Any
 from apps.kernel.admission import Verdict
 from apps.kernel.book import Book
 from apps.kernel.health.status import own_status
+from apps.kernel.holds import Asker
 from apps.kernel.journal import SYSTEM, Event
 from apps.kernel.lifecycle import Lifecycle
 from apps.kernel.periods import to_datetime
@@ -23,6 +24,8 @@ _BACK_ON_TRACK_BY = 0.05
 
 class Course:
     def __init__(self, book: Book, lifecycle: Lifecycle) -> None:
+        self.routine_ms = MINUTE_MS
+        """The longest that a plan goes without a look."""
         self._book = book
         self._lifecycle = lifecycle
 
@@ -131,7 +134,7 @@ class Course:
             if ticket.admission.state == "QUEUED":
                 return has_a_way and not can_be_served(book, ticket)
             # An offer made as a probe is what brings its resource back.
-            return any(
+            return _has_lost_a_resource(book, ticket) or any(
                 gate.limit.enforced and own_status(gate, plan.tenant, book.now) == "UNAVAILABLE"
                 for gate in ticket.hold.gates
             )
@@ -168,7 +171,7 @@ class Course:
         retries = (tally.held_by.retry_at or 0 for tally in progress.tallies if tally.held_by)
         held = plan.reservation.hold.needs if plan.reservation else []
         periods = (meter.reopens_at(1, now) or 0 for meter, _ in held)
-        routine = now + min(max(SECOND_MS, ((plan.deadline or NEVER) - now) // 30), MINUTE_MS)
+        routine = now + min(max(SECOND_MS, ((plan.deadline or NEVER) - now) // 30), self.routine_ms)
         times = (routine, plan.deadline or 0, progress.reserved_until, *retries, *periods)
         return min(at for at in times if at > now)
 
@@ -207,7 +210,14 @@ def condition_of(book: Book, plan: Plan) -> tuple[PlanState, Verdict | None, str
     return found
 
 
+def _has_lost_a_resource(book: Book, offer: Ticket) -> bool:
+    """One that it was granted has been retired since, or is now somebody else's."""
+    whose = Asker.of(offer.admission).whose
+    granted = (book.catalog.resources.get(line.resource) for line in offer.admission.lines if line.asked)
+    return not all(rules and rules.serves(whose) for rules in granted)
+
+
 def _has_run_out_of_money(plan: Plan) -> bool:
     """Reconciling an unknown outcome may yet give some back."""
     reasons = (tally.held_by.reason for tally in plan.progress.tallies if tally.held_by)
-    return "MAX_COST_EXCEEDED" in reasons and not any(plan.count(index, "UNKNOWN") for index in plan.order)
+    return "MAX_COST_EXCEEDED" in reasons and not plan.unknown_steps

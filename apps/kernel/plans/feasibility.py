@@ -1,6 +1,7 @@
 """Whether a plan can start now and be carried through. Nothing here changes anything."""
 
 from collections import Counter
+from collections.abc import Iterable
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ from apps.kernel.plans import reservation
 from apps.kernel.plans.commitments import commitments_of
 from apps.kernel.plans.forecast import SPANNED_PERIODS, Forecast, forecast
 from apps.kernel.plans.outlook import outlook_of
-from apps.kernel.plans.routes import down_at, ranked
-from apps.kernel.plans.shapes import PlanRequest
+from apps.kernel.plans.routes import down_at, ranked, resources_of
+from apps.kernel.plans.shapes import PlanRequest, Route, Step
 from apps.kernel.plans.state import Plan, Progress, Tally, Terms
 from apps.kernel.problems import invalid
 from apps.kernel.requests import Caller
@@ -57,12 +58,19 @@ def draft(
     )
     plan = Plan(plan_id, terms, Progress(tallies))
     plan.item_ids = None if isinstance(request.items, int) else request.items
-    currencies = {each for step in outlook_of(book, plan).steps for each in step.costs}
-    if request.max_cost is not None and len(currencies) > 1:
-        raise invalid(
-            f"{path}maxCost", "Its steps are priced in different currencies, which cannot be added."
-        )
+    check_one_currency(book, plan, f"{path}maxCost")
     return plan
+
+
+def check_one_currency(book: Book, plan: Plan, field: str, added: Iterable[tuple[Step, Route]] = ()) -> None:
+    """On every route that it may come to take, if the plan has a `maxCost`."""
+    if plan.terms.request.max_cost is None:
+        return
+    costs = (book.catalog.resources[each].spec.cost for each in resources_of(book, plan, added))
+    currencies = {cost.currency for cost in costs if cost}
+    currencies.update(each for step in outlook_of(book, plan).steps for each in step.costs)
+    if len(currencies) > 1:
+        raise invalid(field, "Its steps are priced in different currencies, which cannot be added.")
 
 
 def assess(book: Book, plan: Plan, rehearsed_ms: int | None = None) -> Assessment:

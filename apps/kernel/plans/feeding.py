@@ -123,8 +123,7 @@ class Feeder:
 
 def _has_room(plan: Plan, window: int) -> bool:
     """Items that wait to be reconciled stand aside, up to as many again as the window."""
-    aside = sum([plan.count(index, "UNKNOWN") for index in plan.order])
-    return plan.progress.opened < plan.size and len(plan.items) < window + min(aside, window)
+    return plan.progress.opened < plan.size and len(plan.items) < window + min(plan.unknown_steps, window)
 
 
 def _is_contested(plan: Plan, step: StepOutlook) -> bool:

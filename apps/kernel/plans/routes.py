@@ -113,16 +113,20 @@ def _needs_a_person(book: Book, demand: Demand) -> bool:
     return any(all(resources[each].spec.type == "HUMAN" for each in names) for names in _options(demand))
 
 
-def resources_of(book: Book, plan: Plan) -> set[str]:
+def resources_of(book: Book, plan: Plan, added: Iterable[tuple[Step, Route]] = ()) -> set[str]:
     """All that any route might use."""
+    asked = [
+        _request_for(plan, index, route)
+        for index, routes in enumerate(plan.terms.routes)
+        for route in range(len(routes))
+    ]
     named: set[str] = set()
-    for index, routes in enumerate(plan.terms.routes):
-        for route in range(len(routes)):
-            try:
-                ticket = receive(book, plan.caller, plan.tenant, _request_for(plan, index, route), "", None)
-            except Problem:
-                continue
-            named.update(each for names in _options(ticket.demand) for each in names)
+    for request in (*asked, *(_request(plan.terms.request, step, route, None) for step, route in added)):
+        try:
+            ticket = receive(book, plan.caller, plan.tenant, request, "", None)
+        except Problem:
+            continue
+        named.update(each for names in _options(ticket.demand) for each in names)
     return {*named, *(each for name in named for each in book.catalog.reach(name))}
 
 

@@ -170,6 +170,11 @@ class Plan:
     def item_id(self, number: int) -> str:
         return self.item_ids[number] if self.item_ids else str(number + 1)
 
+    @property
+    def unknown_steps(self) -> int:
+        """Those that wait to be reconciled."""
+        return sum([self.count(index, "UNKNOWN") for index in self.order])
+
     def count(self, index: int, *states: WorkState) -> int:
         counts = self.progress.tallies[index].counts
         return sum([counts.get(state, 0) for state in states])

@@ -84,7 +84,14 @@ def test_a_plan_that_would_pass_its_deadline_or_never_end_is_said_to(past):
         1,
         0,
     )
-    assert found.after.turned_away > 0
+    assert found.after.turned_away_by == {"DEADLINE_EXCEEDED": found.after.turned_away} != {}
+
+
+def test_the_limit_that_stops_a_plan_for_good_is_named(past):
+    store(past, *run_plan(past))
+    after = answer(change=slots(0)).after
+    [(limit, count)] = after.turned_away_by.items()
+    assert (limit.startswith("RESOURCE/"), count) == (True, after.turned_away)
 
 
 def test_steps_are_reported_like_other_work_and_one_taken_back_is_not_demand_twice(past):

@@ -1,5 +1,6 @@
 import pytest
 
+from apps.kernel.problems import Problem
 from apps.kernel.requests import Caller
 from tests.kernel.desk import MINUTE, SECOND
 from tests.kernel.plans.office import api, chain, step
@@ -109,3 +110,23 @@ def test_a_step_whose_resource_is_retired_waits_for_a_replan(office):
     office.replan(view, "compliance", "internal")
     office.work(view)
     assert office.read(view).counts.completed == 5
+
+
+@pytest.mark.parametrize("now", [None, {"tenantScope": "TENANT", "tenant": "globex"}])
+def test_no_step_is_claimed_on_a_resource_that_is_retired_or_anothers_now(office, now):
+    office.submit([step("check", on="compliance", or_on=["internal"])], 2)
+    if now:
+        office.desk.edit("resources", "compliance", **now)
+    else:
+        office.desk.retire("resources", "compliance")
+    assert served_by(office.claim()) == ["internal"] * 2
+
+
+def test_a_plan_with_a_max_cost_takes_no_route_in_another_currency(new_office):
+    office = new_office(api("a", price="1"), api("yen", cost={"perRequest": "2", "currency": "JPY"}))
+    with pytest.raises(Problem, match="different currencies"):
+        office.submit([step("a", or_on=["yen"])], max_cost="4")
+    view = office.submit([step("a")], max_cost="4")
+    with pytest.raises(Problem, match="different currencies"):
+        office.replan(view, "a", "yen")
+    assert office.submit([step("a", or_on=["yen"])]).decision == "ADMIT"
