@@ -11,7 +11,9 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.admission.plans import live as plans
 from apps.attention import history, items
+from apps.attention.causes import unknown_outcomes
 from apps.attention.models import Item, Note
 from apps.audit import trail
 from apps.kernel.problems import conflict, invalid
@@ -70,6 +72,9 @@ def resolve(actor: Actor, item_id: object, *, reason: str = "") -> Item:
     with _step(actor, item_id, "resolve", reason) as (item, _detail):
         if item.alert in ANSWERED_ELSEWHERE:
             raise conflict("NEEDS_AN_ANSWER", _("Approve or decline it instead: somebody is waiting."))
+        if item.alert == unknown_outcomes.ALERT and (held := plans.waiting_for_reconciliation(item.tenant)):
+            detail = _("The plan %s waits for one of these. Reconcile its steps, or cancel it, first.")
+            raise conflict("NEEDS_AN_ANSWER", detail % held[0])
         items.mark_resolved(item, timezone.now(), actor.name)
     return item
 

@@ -12,12 +12,13 @@ from apps.attention import remedies, wording, working
 from apps.attention.models import Item, Receiver, Severity
 from apps.attention.sweep import Sweeper
 from apps.audit.models import Event
-from apps.configuration import changes, raises
+from apps.configuration import changes, raises, shapes
 from apps.kernel.health.controls import Heartbeat, Order
 from apps.kernel.requests import Report
-from tests.attention.desk import history
+from tests.attention.desk import CALLER, history
+from tests.console.pages.plans.planning import on, submit, work
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create, move, patch, person, serving, set_slots
+from tests.support.governance import create, move, patch, person, refused, serving, set_slots
 from tests.support.waiting import eventually
 
 
@@ -182,6 +183,28 @@ def test_unknown_outcomes_are_one_item_until_each_is_reconciled_or_accepted(desk
     lose()
     [later] = desk.sweep()
     assert (later.pk > item.pk, later.evidence["count"]) == (True, 1)
+
+
+def test_unknown_outcomes_cannot_be_accepted_while_a_plan_waits_for_one(desk):
+    plan = submit("acme", on("acme-api", "only"))
+    work(plan, "UNKNOWN")
+    [item] = desk.sweep()
+    with refused("NEEDS_AN_ANSWER", saying=plan):
+        working.resolve(desk.world.owner, item.pk)
+
+
+def test_a_limit_is_no_longer_used_up_once_a_correction_gives_room_back(desk):
+    def spend(cost):
+        return admit("acme", requirements=[{"resourceId": "shared-api", "cost": cost}])
+
+    lost = desk.finish(spend("499"), "UNKNOWN")
+    assert spend("2").reason == "BUDGET_EXCEEDED"
+    assert "Budget cap is used up" in desk.titles()
+    live.reconcile(CALLER, lost.admission_id, shapes.read({"usage": [{"cost": "1"}]}, Report))
+    assert desk.sweep() == []
+    desk.spend("acme", "498")
+    assert spend("2").reason == "BUDGET_EXCEEDED"
+    assert desk.titles() == ["Budget cap is used up"]
 
 
 def test_missed_deadlines_need_a_person_only_when_they_keep_coming(desk):

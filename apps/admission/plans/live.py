@@ -53,6 +53,17 @@ def page_of_items(
     return items.page(process.run(items.standing(caller, plan_id)), first, most, state)
 
 
+def waiting_for_reconciliation(tenant: str) -> list[str]:
+    """The ids of the plans that a step with an unknown outcome holds up."""
+    return live.look(
+        lambda book: [
+            plan.id
+            for plan in book.plans.running.values()
+            if plan.tenant == tenant and plan.is_under_way and plan.unknown_steps
+        ]
+    )
+
+
 def reviews_waiting(caller: Caller) -> list[ReviewLine]:
     return live.look(lambda book: review_lines(book, caller))
 

@@ -107,8 +107,8 @@ def _judge(book: Book, limit: Limit, scope: tuple[str, ...]) -> _High | None:
         thresholds = (book.catalog.published.configuration.alerts.capacity_used_percent,)
     elif limit.period == "MINUTE":
         thresholds = ()  # It is a rate, and most of a rate is there to be used.
-    # `warned_at` reaches the limit when work is refused, although a little may be left.
-    is_used_up = max(figures.consumed, counter.warned_at) >= figures.limit
+    # Work can be refused although a little is left.
+    is_used_up = max(figures.consumed, counter.refused_at) >= figures.limit
     passed = (
         [100]
         if is_used_up

@@ -25,6 +25,8 @@ class Counter(Meter):
         self.consumed = 0
         self.warned_at = 0
         """The highest threshold, as an amount, that has been announced in this period."""
+        self.refused_at = 0
+        """The limit at which it has refused work, until some of what was consumed is given back."""
         self.starts_at = self.ends_at = 0
 
     def room(self, now: int) -> int:
@@ -49,10 +51,15 @@ class Counter(Meter):
     def consume(self, change: int, granted_at: int) -> None:
         if self._is_current(granted_at):
             self.consumed += change
+            if change < 0:
+                self.refused_at = 0
             self._cells.changed[self.key] = self
 
     def thresholds_passed(self, *, is_refusing: bool = False) -> list[int]:
         """The percentages newly reached; 100 when it is used up, or has begun to refuse work."""
+        if is_refusing and self.refused_at != self.ceiling:
+            self.refused_at = self.ceiling
+            self._cells.changed[self.key] = self
         passed = []
         for percent in sorted({*self.limit.warn_at_percent, 100}):
             amount = -(-self.ceiling * percent // 100)
@@ -87,11 +94,11 @@ class Counter(Meter):
         return Verdict("QUEUED", f"{self.limit.kind}_HELD", self.limit.name)
 
     def dump(self) -> list[int]:
-        return [self.starts_at, self.consumed, self.warned_at]
+        return [self.starts_at, self.consumed, self.warned_at, self.refused_at]
 
     def load(self, value: list[int]) -> None:
         if self._is_current(value[0]):
-            self.consumed, self.warned_at = value[1:]
+            self.consumed, self.warned_at, self.refused_at = value[1:]
 
     def expires_at(self, now: int) -> int:
         return self.ends_at
@@ -104,4 +111,4 @@ class Counter(Meter):
     def _enter(self, at: int) -> None:
         assert self.limit.period
         self.starts_at, self.ends_at = bounds(self.limit.period, self.limit.zone, at)
-        self.consumed = self.held = self.warned_at = 0
+        self.consumed = self.held = self.warned_at = self.refused_at = 0
