@@ -89,18 +89,19 @@ class Worker(_Worker):
         ends: list[threading.Event] = []
         try:
             for _ in range(self._concurrency):
-                ended = threading.Event()
-                threading.Thread(target=self._serve, args=(steps, ended), daemon=True).start()
-                ends.append(ended)
+                threading.Thread(target=self._serve, args=(steps, ends), daemon=True).start()
             claiming.result()
         finally:
             self.stop()
+            claiming.exception()
             for ended in ends:
                 ended.wait()
         if self._fault:
             raise self._fault
 
-    def _serve(self, steps: SimpleQueue[Claimed | None], ended: threading.Event) -> None:
+    def _serve(self, steps: SimpleQueue[Claimed | None], ends: list[threading.Event]) -> None:
+        # It enters itself, since Ctrl-C can come between its start and the next line of its starter.
+        ends.append(ended := threading.Event())
         try:
             for claimed in filter(self._begins, iter(steps.get, None)):
                 self._handle(claimed)
