@@ -92,7 +92,7 @@ class Dispatcher:
             # Meters with no line go in one pass: a rebuild or a new month wakes thousands of them.
             unlined = [each for each in lanes.woken if not (each.contest and each.contest.standings)]
             for meter in unlined or [min(lanes.woken, key=_serving_order)]:
-                if self._serve(meter, now):
+                if self._refuse_the_hopeless(meter, now) or (not unlined and self._serve(meter, now)):
                     break
                 del lanes.woken[meter]
         lanes.end_empty_contests(now)
@@ -127,8 +127,6 @@ class Dispatcher:
 
     def _serve(self, meter: Meter, now: int) -> bool:
         """Grant, refuse or move one waiter of this meter. False if there was nothing to do."""
-        if isinstance(meter, Counter) and self._refuse_the_hopeless(meter, now):
-            return True
         is_first = True
         for ticket in islice(_heads(meter), _BACKFILL_DEPTH):
             lane, needs = ticket.lane, ticket.hold.binding
@@ -165,11 +163,12 @@ class Dispatcher:
             return True
         return False
 
-    def _refuse_the_hopeless(self, counter: Counter, now: int) -> bool:
+    def _refuse_the_hopeless(self, counter: Meter, now: int) -> bool:
         """Once a quota or budget is spent, all who need it are told, wherever they are parked."""
         contest = counter.contest
         if (
             contest is None
+            or not isinstance(counter, Counter)
             or counter.room(now) >= (contest.largest or 1)
             or not counter.refusal(contest.largest, now)
         ):
