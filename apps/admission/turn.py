@@ -73,6 +73,7 @@ class Turns:
         keys = [each for job in jobs for each in job.keys]
         if only_reads:
             replica, reading = await self._read(ids, keys, lock=False)
+            replica.book.age_waiters()  # Under the lock, a long queue's would hold up the other processes.
             if not self._is_turn_due(replica, reading):
                 await self._recall(replica, jobs, ids)
                 self._run(replica, jobs)

@@ -48,8 +48,9 @@ class Book:
         self.recalled: dict[str, Admission] = {}
         """Finished admissions that this turn's commands name."""
         self.expiries: Timers[Ticket] = Timers()
+        self.aging: Timers[Ticket] = Timers()
         self.upkeep: Timers[Ticket] = Timers()
-        """Aging and fair-share charges. They only reorder, so they wait for whatever turn comes next."""
+        """Fair-share charges. They and aging only reorder, so they wait for whatever turn comes next."""
         self.reviews: Timers[Gate] = Timers()
         self.rotation = Rotation(self.cells)
         self.freed: dict[Gate, None] = {}
@@ -174,10 +175,17 @@ class Book:
 
     def time_aging(self, ticket: Ticket) -> None:
         if promotion_at := next_promotion_at(ticket):
-            self.upkeep.set(ticket, promotion_at)
+            self.aging.set(ticket, promotion_at)
+
+    def age_waiters(self) -> None:
+        """It follows from the time alone and stores nothing, so it needs no turn."""
+        for ticket in self.aging.due(self.now):
+            self.lanes.reorder(ticket, self.now)
+            self.time_aging(ticket)
 
     def dequeue(self, ticket: Ticket) -> None:
         self.doubted.pop(ticket, None)
+        self.aging.clear(ticket)
         self.lower_fence(ticket)
         self.lanes.remove(ticket)
         self.families.note_left(ticket)
@@ -222,6 +230,7 @@ class Book:
         self.upkeep.set(ticket, admission.granted_at + charged_ms(admission.expected_ms, held_ms))
 
     def release(self, ticket: Ticket) -> None:
+        self.upkeep.clear(ticket)
         woken = self.lanes.woken
         for meter, amount in ticket.hold.needs:
             meter.release(ticket, amount)
@@ -257,4 +266,3 @@ class Book:
         if ticket.admission.step:
             self.plans.note_closed(ticket)
         self.expiries.clear(ticket)
-        self.upkeep.clear(ticket)

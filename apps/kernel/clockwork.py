@@ -52,13 +52,10 @@ class Clockwork:
             reconfigure(book, book.catalog.published)
         if book.doubted:
             settle_some(book)
+        book.age_waiters()
         for ticket in book.upkeep.due(now):
-            if ticket.admission.state == "QUEUED":
-                book.lanes.reorder(ticket, now)
-                book.time_aging(ticket)
-            else:
-                shares.top_up(ticket, book.journal.written_at, now)
-                book.time_share(ticket, now)
+            shares.top_up(ticket, book.journal.written_at, now)
+            book.time_share(ticket, now)
         for child, gauge in book.families.deadlocked() if book.families.may_be_deadlocked else ():
             self._lifecycle.end_waiter(child, Verdict("REJECTED", "RESERVATION_FAILED", gauge.limit.name))
         self._dispatcher.end_stranded()

@@ -3,6 +3,7 @@
 It leaves them waiting, and its name makes it the last case.
 """
 
+import time
 from collections.abc import Iterator
 
 import psutil
@@ -14,18 +15,25 @@ from benchmarks.harness import Bench, over_http, rates, ratios, seconds_of
 ON_REQUEST = LARGE = True
 WAITING = 100_000
 MOST_RESTARTS = 3
+AGING_S = 30
+"""So long after it came, each waiter moves up a class. Here all do within half a minute."""
 
 
 def run(bench: Bench) -> Iterator[Figure]:
     site = large.installation(bench)
     full, installation = site.stack, site.stack.installation
     large.add_waiters(site, WAITING - large.WAITERS)
+    aged_at = time.monotonic() + AGING_S
     full.await_roll_ups()
     with bench.start(large.CONFIGURATION | large.LIMITS) as empty:
-        without, loaded = bench.alternate(over_http(empty.target), over_http(full.target), slices=8)
+        loads = over_http(empty.target), over_http(full.target)
+        before, aging = bench.alternate(*loads, slices=8)
+        time.sleep(max(0, aged_at - time.monotonic()))
+        without, loaded = bench.alternate(*loads, slices=8)
     yield Figure("Empty", rates(without), "cycles/s")
     yield Figure("Full", rates(loaded), "cycles/s")
     yield Figure("  against empty", ratios(loaded, without), "x", at_least=0.8)
+    yield Figure("  the same, just after they came", ratios(aging, before), "x")
     yield Figure("p99 of a call, empty", [each.latency_ms(99) for each in without], "ms")
     yield Figure("p99 of a call, full", [each.latency_ms(99) for each in loaded], "ms")
     yield Figure("The slowest call, full", [max(each.latency_ms(100) for each in loaded)], "ms")

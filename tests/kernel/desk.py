@@ -216,6 +216,7 @@ class Desk:
         """`function(kernel)` as a read: it stores nothing, and a turn is taken only if one is due."""
         replica = self._caught_up(ids, ())
         replica.recall(self.store.named(replica.unknown_relatives(ids)))
+        replica.book.age_waiters()
         due_at = min(replica.kernel.clockwork.next_due_at(), replica.book.upkeep.next_at())
         if self._is_due() or due_at <= replica.book.now:
             return self._turn(lambda same: function(same.kernel), ids, replica=replica)
