@@ -25,7 +25,7 @@ from apps.kernel.views import effect as effects
 from apps.kernel.views import figures, resources
 from apps.kernel.views import queue as queues
 from apps.kernel.views.health import Health, OrderInForce, health_of, order_in_force
-from apps.tenancy.actor import Actor
+from apps.tenancy.actor import Actor, Role
 
 _Result = TypeVar("_Result")
 
@@ -34,6 +34,11 @@ class ResourceView(msgspec.Struct):
     state: resources.ResourceState
     limits: list[figures.Figures]
     tenants: list[resources.TenantUse]
+
+
+def caller_for(actor: Actor, role: Role = "owner") -> Caller:
+    """In the tenants where the actor holds the role."""
+    return Caller(actor.id, actor.tenants(role), actor.max_priority)
 
 
 def look(view: Callable[[Book], _Result]) -> _Result:

@@ -130,7 +130,7 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
 
 def _verdict(actor: Actor, admission: kernel.Admission) -> Block | None:
     if admission.state == "QUEUED":
-        return reasons.verdict(actor, live.read(queue.caller_for(actor, "viewer"), admission.id))
+        return reasons.verdict(actor, live.read(live.caller_for(actor, "viewer"), admission.id))
     if admission.verdict is None or admission.state in kernel.OPEN:
         return None
     return reasons.verdict(actor, answer_for(admission, None, int(timezone.now().timestamp() * 1000)))

@@ -37,12 +37,11 @@ from apps.console.forms.plain import FilterForm, ReasonForm, done, posted
 from apps.console.page import require, show
 from apps.console.vocabulary import value_name
 from apps.kernel.periods import to_datetime
-from apps.kernel.requests import Caller
 from apps.kernel.values import RANK
 from apps.kernel.views.queue import Queue
 from apps.kernel.views.resources import TenantUse
 from apps.tenancy import access
-from apps.tenancy.actor import Actor, Role
+from apps.tenancy.actor import Actor
 from apps.tenancy.governed import SERVING
 
 WAITERS_SHOWN = 50
@@ -158,10 +157,6 @@ def reprioritise(request: HttpRequest, actor: Actor, admission_id: str) -> HttpR
     return show(
         request, _("Reprioritise"), notice, Form([form], [Submit(_("Save"))], url("queue")), trail=_trail(row)
     )
-
-
-def caller_for(actor: Actor, role: Role = "owner") -> Caller:
-    return Caller(actor.id, actor.tenants(role), actor.max_priority)
 
 
 def _trail(row: Admission) -> list[Action]:

@@ -15,7 +15,6 @@ from apps.console.forms.plain import attempt, posted
 from apps.console.forms.structured import StructForm
 from apps.console.page import require, show
 from apps.console.pages.ops import pools
-from apps.console.pages.queue import caller_for
 from apps.kernel.problems import invalid
 from apps.kernel.requests import AdmissionRequest
 from apps.tenancy import access
@@ -43,7 +42,7 @@ def try_request(request: HttpRequest, actor: Actor) -> HttpResponse:
         asked = shapes.read(
             needs.value | details.value | {"capability": capability and capability.id}, AdmissionRequest
         )
-        answer, checked = live.dry_run(caller_for(actor, "viewer"), tenant.id, asked)
+        answer, checked = live.dry_run(live.caller_for(actor, "viewer"), tenant.id, asked)
         return [
             reasons.verdict(actor, answer),
             checks.as_they_stand(actor, checked, answer.limited_by),

@@ -12,7 +12,7 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from apps.admission import ledger
+from apps.admission import ledger, live
 from apps.audit.downloads import streamed_csv
 from apps.configuration import shapes
 from apps.configuration.kinds import KINDS
@@ -22,7 +22,6 @@ from apps.console.forms.inputs import MomentField, suggesting
 from apps.console.forms.plain import attempt, posted, reason_field
 from apps.console.page import require, show
 from apps.console.pages.insights import usage, wording
-from apps.console.pages.queue import caller_for
 from apps.insights import bookings
 from apps.insights.reports import exports, statements
 from apps.insights.rollups import keeper
@@ -107,7 +106,7 @@ def book(request: HttpRequest, actor: Actor) -> HttpResponse:
     def enter() -> Admission:
         given = {name: value or None for name, value in form.cleaned_data.items() if name != "tenant"}
         tenant = form.cleaned_data["tenant"]
-        return bookings.book(actor, caller_for(actor), tenant, shapes.read(given, Booking))[0]
+        return bookings.book(actor, live.caller_for(actor), tenant, shapes.read(given, Booking))[0]
 
     if booked := attempt(enter, form):
         amount = words.money(booked.money, booked.lines[0].currency)

@@ -8,12 +8,12 @@ from django.utils.functional import lazy
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from apps.admission.live import caller_for
 from apps.admission.plans import live
 from apps.console.blocks import Action, Filters, Live, Table, link, url, with_note
 from apps.console.forms.plain import FilterForm, any_of
 from apps.console.page import show
 from apps.console.pages.plans import display
-from apps.console.pages.queue import caller_for
 from apps.console.paging import PAGE_ROWS
 from apps.kernel.plans.shapes import MOST_ITEMS
 from apps.kernel.plans.views import ItemState, StepResult

@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from apps.admission.live import caller_for
 from apps.admission.plans import live
 from apps.attention import reviews
 from apps.console.blocks import Action, Facts, Form, Notice, Submit, Table, url
@@ -14,7 +15,6 @@ from apps.console.cells import to_admission, when
 from apps.console.forms.plain import done, posted
 from apps.console.page import show
 from apps.console.pages.plans import display, items
-from apps.console.pages.queue import caller_for
 from apps.kernel.admission import Admission, StepRef
 from apps.kernel.problems import invalid
 from apps.tenancy.actor import Actor
