@@ -1,5 +1,7 @@
 """Leases: how one starts, is renewed within its limits, runs past a timeout, and outlasts an outage."""
 
+from msgspec.structs import replace
+
 from apps.kernel.limits.holds import Asker, Hold
 from apps.kernel.limits.long_leases import TERMS_MS
 from apps.kernel.model.records import SYSTEM
@@ -76,7 +78,7 @@ def _allow(state: State, work: OpenWork, until: int) -> tuple[int, Hold]:
             length_ms, admission.lease_limit = longest_ms, f"{gate.limit.name}/maxLeaseMs"
     for term_ms in TERMS_MS:
         if admission.outlasts_ms < term_ms < length_ms:
-            asker = Asker.of(admission, state.catalog)._replace(outlasts_ms=term_ms)
+            asker = replace(Asker.of(admission, state.catalog), outlasts_ms=term_ms)
             longer = state.meters.hold(asker, admission.lines)
             added = (need for need in longer.binding if need not in hold.binding)
             if full := next((meter for meter, amount in added if meter.room(state.now) < amount), None):

@@ -1,6 +1,7 @@
 """What a request needs under the configuration as it stands, and on what terms it may wait."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -14,6 +15,12 @@ from apps.kernel.model.lines import lines_for
 from apps.kernel.model.problems import Problem, not_found
 from apps.kernel.model.schema import Requirement
 from apps.kernel.model.values import DAY_MS, MINUTE_MS, SECOND_MS
+
+_SIZES = {"quantity", "input_tokens", "output_tokens", "cached_tokens", "amounts", "cost", "worst_case"}
+_shape_of: Callable[[Requirement], object] = attrgetter(
+    *(each for each in Requirement.__struct_fields__ if each not in _SIZES)
+)
+"""A requirement without how much it asks, in which no two calls to a model are alike."""
 
 
 class WaitingTerms:
@@ -40,7 +47,7 @@ class WaitingTerms:
 class Demand:
     """It holds the fixed requirements, and the first few choices as `picks` binds them.
 
-    What follows from a request's shape is worked out once, and `resized` for each request's own amounts.
+    What follows from a request's shape is worked out once, and `recast` for each one's caller and amounts.
     """
 
     __slots__ = (
@@ -87,10 +94,10 @@ class Demand:
         )
         self.terms = WaitingTerms([catalog.resources[line.resource] for line in self.hold.lines])
 
-    def resized(self, catalog: Catalog, stated: tuple[Requirement, ...]) -> "Demand":
-        """For requirements that differ from its own only in how much they ask."""
+    def recast(self, catalog: Catalog, asker: Asker, stated: tuple[Requirement, ...]) -> "Demand":
+        """For an asker of the same kind, and requirements that differ only in how much they ask."""
         other = Demand.__new__(Demand)
-        other.asker, other.is_critical, other.picks = self.asker, self.is_critical, self.picks
+        other.asker, other.is_critical, other.picks = asker, self.is_critical, self.picks
         other.duration, other.groups, other.terms = self.duration, self.groups, self.terms
         other.stated, other._wanted, other._lane = stated, self._wanted, None
         if self.choices or self.optional:
@@ -102,8 +109,10 @@ class Demand:
         else:
             other.required, other.choices, other.optional = list(stated), self.choices, self.optional
         other._is_open_ended = self._is_open_ended
-        lines = lines_for(catalog, self.asker.whose, other.required, is_open_ended=self._is_open_ended)
-        other.hold = Hold(lines, self.hold.meterings)
+        lines, meterings = self.hold.lines, self.hold.meterings
+        if stated != self.stated:
+            lines = lines_for(catalog, asker.whose, other.required, is_open_ended=self._is_open_ended)
+        other.hold = Hold(lines, meterings, meterings.meters_of(asker.whose))
         return other
 
     def _sort(self, catalog: Catalog, wanted: list[Requirement | Choice]) -> None:
@@ -147,28 +156,21 @@ class Demands:
     def of(self, admission: Admission, picks: tuple[str, ...] = ()) -> Demand:
         """Raises a problem if the request names something that its tenant cannot use."""
         catalog, request = self._meters.catalog, admission.request
+        asker = Asker.of(admission, catalog)
         stated = (admission.fitted,) if admission.fitted else request.requirements
         key = (
-            admission.tenant,
-            catalog.whose(admission.tenant, admission.user, request) if catalog.marks else admission.user,
-            request.agent_id,
-            request.capability,
+            asker.kind(catalog),
             stated and tuple(map(_shape_of, stated)),
-            request.runs,
             request.among,
             request.fit_to_budget,
-            admission.priority == "CRITICAL",
-            request.retry_of is None,
-            admission.outlasts_ms,
-            admission.awaits_reviewer,
             picks,
         )
         demand = self.known.get(key)
         if demand is None:
-            demand = self.known[key] = self._work_out(admission, picks)
-        elif stated and stated != demand.stated:
+            demand = self.known[key] = self._work_out(admission, asker, picks)
+        elif asker != demand.asker or (stated and stated != demand.stated):
             check_amounts(catalog, request)
-            demand = self.known[key] = demand.resized(catalog, stated)
+            demand = self.known[key] = demand.recast(catalog, asker, stated or demand.stated)
         return demand
 
     def as_bound(self, admission: Admission) -> Demand:
@@ -213,9 +215,8 @@ class Demands:
             admission.tenant, " ".join(["", *sorted(resources)]), longest, latency
         )
 
-    def _work_out(self, admission: Admission, picks: tuple[str, ...]) -> Demand:
+    def _work_out(self, admission: Admission, asker: Asker, picks: tuple[str, ...]) -> Demand:
         catalog, request = self._meters.catalog, admission.request
-        asker = Asker.of(admission, catalog)
         if admission.tenant not in catalog.weights:
             raise not_found("tenant", admission.tenant)
         requirements = requirements_of(catalog, admission.tenant, request)
@@ -240,20 +241,6 @@ class Demands:
             self.duration_of(admission, picks),
             is_open_ended=request.fit_to_budget == "OUTPUT",
         )
-
-
-def _shape_of(asked: Requirement) -> Requirement:
-    """Without how much it asks, in which no two calls to a model are alike."""
-    return replace(
-        asked,
-        quantity=1,
-        input_tokens=0,
-        output_tokens=0,
-        cached_tokens=0,
-        amounts=None,
-        cost=None,
-        worst_case=None,
-    )
 
 
 def _longest(durations_ms: Iterable[int | None]) -> int | None:

@@ -1,10 +1,14 @@
 """Everything that one admission takes, all or nothing."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Hashable
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from apps.kernel.limits.gates import Gate
 from apps.kernel.limits.meter import Meter
+from apps.kernel.limits.meterings import Meterings
 from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
 from apps.kernel.limits.recent_use import RecentUse, as_held
@@ -14,12 +18,10 @@ from apps.kernel.model.limits import Selectors
 from apps.kernel.model.requests import Run
 
 Need: TypeAlias = tuple[Meter, int]
-Metering: TypeAlias = tuple[Meter, Callable[[Lines], int], bool | Callable[[Lines], bool]]
-"""A meter, how to read its amount off the lines, and whether it binds even when that amount is 0."""
 _MOST_BORROWED = 1 / 8
 
 
-class Asker(NamedTuple):
+class Asker(Struct, frozen=True, gc=False):
     """What decides, along with its resources, which meters an admission needs."""
 
     whose: Selectors
@@ -28,6 +30,10 @@ class Asker(NamedTuple):
     runs: tuple[Run, ...] = ()
     outlasts_ms: int = 0
     awaits_reviewer: bool = False
+
+    def kind(self, catalog: Catalog) -> Hashable:
+        """Equal for askers whose work meets the same limits, if each in a counter of its own."""
+        return catalog.kind_of(self.whose), astuple(self)[1:]
 
     @classmethod
     def of(cls, admission: Admission, catalog: Catalog) -> "Asker":
@@ -52,54 +58,54 @@ class Hold:
         "is_presuming",
         "lines",
         "meterings",
+        "meters",
         "needs",
         "observed",
         "recent",
-        "timed_by",
         "windows",
     )
 
-    def __init__(self, lines: Lines, meterings: list[Metering]) -> None:
-        self.lines = lines
+    def __init__(self, lines: Lines, meterings: Meterings, meters: list[Meter]) -> None:
+        self.lines = held = lines
         self.meterings = meterings
-        self.needs: list[Need] = []
-        self.binding: list[Need] = []
-        self.observed: list[Need] = []
-        self.gates: list[Gate] = []
-        self.windows: list[tuple[Window, int]] = []
-        self.counters: list[tuple[Counter, int]] = []
-        self.recent: dict[str, RecentUse] = {}
-        """By resource."""
+        self.meters = meters
+        """The asker's own, one for each metering."""
+        self.gates = meterings.gates
+        self.recent = meterings.recent
         self.guards: tuple[RecentUse, ...] = ()
-        """Those of them that let few such run at a time."""
-        self.is_presuming, asked = False, []
+        """Those of `recent` that let few such run at a time."""
+        self.is_presuming = False
         for line in lines:
-            if line.asked:
-                asked.append(line.resource)
             if line.presumed:
-                self.is_presuming = True
-        held = tuple(map(as_held, lines)) if self.is_presuming else lines
-        for meter, read, binds in meterings:
-            if type(meter) is RecentUse:
-                self.recent[meter.limit.id], amount = meter, read(lines)
-                self.guards += (meter,) * amount
-            else:
-                amount = read(held)
-            if amount or (binds if isinstance(binds, bool) else binds(lines)):
-                need = (meter, amount)
-                self.needs.append(need)
-                (self.binding if meter.limit.enforced else self.observed).append(need)
-                if isinstance(meter, Counter):
-                    self.counters.append((meter, amount))
-                elif type(meter) is Window:
-                    self.windows.append((meter, amount))
-                elif type(meter) is Gate:
-                    self.gates.append(meter)
-        self.timed_by: Gate | None = None
+                self.is_presuming, held = True, tuple(map(as_held, lines))
+                break
+        needs: list[Need] = []
+        self.counters: list[tuple[Counter, int]] = []
+        self.windows: list[tuple[Window, int]] = []
+        meter: Any
+        for meter, (read, binds, kind) in zip(meters, meterings.rules, strict=True):
+            amount = read(lines if kind is RecentUse else held)
+            if amount or binds is True or (binds and binds(lines)):
+                needs.append(need := (meter, amount))
+                if kind is None:
+                    continue
+                if kind is Counter:
+                    self.counters.append(need)
+                elif kind is Window:
+                    self.windows.append(need)
+                else:
+                    self.guards += (meter,)
+        self.needs = self.binding = needs
+        self.observed: list[Need] = []
+        if not meterings.is_enforced:
+            self.binding = [need for need in needs if need[0].limit.enforced]
+            self.observed = [need for need in needs if not need[0].limit.enforced]
+
+    @property
+    def timed_by(self) -> Gate | None:
         """The one resource that it asked for, whose slowness its duration therefore shows."""
-        for gate in self.gates:
-            if [gate.limit.id] == asked:
-                self.timed_by = gate
+        asked = [line.resource for line in self.lines if line.asked]
+        return next((gate for gate in self.gates if [gate.limit.id] == asked), None)
 
     def presuming(self) -> "Hold":
         """To be granted: with what such work has lately used and its estimate leaves out."""
@@ -124,7 +130,7 @@ class Hold:
             else each
             for each in self.lines
         )
-        return Hold(tuple(lines), self.meterings)
+        return Hold(tuple(lines), self.meterings, self.meters)
 
     def amount_of(self, meter: Meter) -> int | None:
         for needed, amount in self.needs:
@@ -133,5 +139,6 @@ class Hold:
         return None
 
     def amounts(self, lines: Lines) -> list[Need]:
-        """What other figures for the same resources, such as the real usage, come to on each meter."""
-        return [(meter, read(lines)) for meter, read, _ in self.meterings]
+        """What other figures, such as the real usage, come to on each of its counters and rates."""
+        meters = self.meters
+        return [(meters[index], read(lines)) for index, read in self.meterings.remembering]

@@ -6,8 +6,9 @@ People work by the day, so on a HUMAN resource a lease is long only past that.
 
 from collections.abc import Container, Iterator
 
-from apps.kernel.limits.holds import Asker, Metering
+from apps.kernel.limits.holds import Asker
 from apps.kernel.limits.meter import Meter
+from apps.kernel.limits.meterings import Metering
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.limits import EACH, Limit, Selectors

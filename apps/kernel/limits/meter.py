@@ -36,6 +36,7 @@ class Meter:
         self.held = 0
         self.is_shared = limit.is_shared
         self._cells = cells
+        cells.made += 1
         self.obey(limit)
 
     def obey(self, limit: Limit) -> None:

@@ -1,15 +1,16 @@
 """The meters in use, and which of them a piece of work needs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 from apps.kernel.limits import exposure, readers
 from apps.kernel.limits.adaptive_slots import AdaptiveGauge
 from apps.kernel.limits.exposure import Place
-from apps.kernel.limits.gates import Gate
-from apps.kernel.limits.holds import Asker, Hold, Metering
+from apps.kernel.limits.gates import CallerGate, Gate
+from apps.kernel.limits.holds import Asker, Hold
 from apps.kernel.limits.long_leases import LongShares
 from apps.kernel.limits.meter import Meter
-from apps.kernel.limits.pauses import Pauses
+from apps.kernel.limits.meterings import Finder, Metering, Meterings
+from apps.kernel.limits.pauses import PauseGate, Pauses
 from apps.kernel.limits.prepaid import Prepaid
 from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
@@ -32,22 +33,18 @@ class Meters:
         self.cells = cells
         self._by_identity: dict[str, dict[Scope, Meter]] = {}
         self.gates: dict[str, Gate] = {}
-        self._meterings: dict[tuple[Asker, tuple[str, ...]], list[Metering]] = {}
+        self._meterings: dict[Hashable, Meterings] = {}
         self._newcomers: dict[str, Newcomers] = {}
         self.pauses = Pauses(cells)
         self.reviewers = ReviewerGate(cells)
         self._long_shares = LongShares(cells)
 
     def hold(self, asker: Asker, lines: Lines) -> Hold:
-        key = (asker, tuple([line.resource for line in lines]))
-        meterings = self._meterings.get(key)
+        resources = tuple([line.resource for line in lines])
+        meterings = self._meterings.get(key := (asker.kind(self.catalog), resources))
         if meterings is None:
-            meterings = self._meterings[key] = self._find_meterings(*key)
-            if asker.awaits_reviewer:
-                meterings.insert(0, (self.reviewers, readers.once, True))
-            if asker.outlasts_ms:
-                meterings += list(self._long_shares.meterings(self.catalog, *key, meterings))
-        return Hold(lines, meterings)
+            meterings = self._meterings[key] = self._meterings_for(asker, resources)
+        return Hold(lines, meterings, meterings.meters_of(asker.whose))
 
     def has_room(self, gate: Gate, now: int) -> bool:
         """Whether the resource itself could take any work at all."""
@@ -62,11 +59,13 @@ class Meters:
         return max((1 - min(max(0, each.room(now)) / (each.ceiling or 1), 1) for each in meters), default=0.0)
 
     def meter(self, limit: Limit, scope: Scope = ()) -> Meter:
-        scopes = self._by_identity.setdefault(limit.identity, {})
-        if scope not in scopes:
-            scopes[scope] = self._make(limit, scope)
-            self.cells.attach(scopes[scope])
-        return scopes[scope]
+        try:
+            return self._by_identity[limit.identity][scope]
+        except KeyError:
+            pass
+        meter = self._by_identity.setdefault(limit.identity, {})[scope] = self._make(limit, scope)
+        self.cells.attach(meter)
+        return meter
 
     def peek(self, limit: Limit, scope: Scope = ()) -> Meter:
         """For reading: a meter that no work has needed is not kept."""
@@ -87,9 +86,9 @@ class Meters:
         return self._by_identity.get(identity, {}).values()
 
     def expect(self, whose: Selectors) -> None:
-        """Make the counters that this caller's work is likely to need, so that they are read together."""
-        for limit in self.catalog.allowances_for(whose.tenant or ""):
-            if limit.period and (scope := limit.scope_of(whose)) is not None:
+        """Make this caller's own counters, so that they are read together."""
+        for limit in self.catalog.counting_callers(whose.tenant or ""):
+            if (scope := limit.scope_of(whose)) is not None:
                 self.meter(limit, scope)
 
     def follow(self, catalog: Catalog) -> list[Meter]:
@@ -125,11 +124,7 @@ class Meters:
 
     def keep_only(self, holds: Iterable[Hold], now: int) -> None:
         """Put every meter that these holds do not use to sleep, so that memory stays bounded."""
-        used = {
-            metering[0]
-            for meterings in {id(hold.meterings): hold.meterings for hold in holds}.values()
-            for metering in meterings
-        }
+        used = {meter for hold in set(holds) for meter in hold.meters}
         self._meterings.clear()
         for scopes in self._by_identity.values():
             for meter in [meter for meter in scopes.values() if meter not in used]:
@@ -153,6 +148,28 @@ class Meters:
             return Prepaid(limit, scope, self.cells)
         kind = Counter if limit.period else Window if limit.window_ms else Gauge
         return kind(limit, scope, self.cells)
+
+    def _meterings_for(self, asker: Asker, resources: tuple[str, ...]) -> Meterings:
+        found = self._find_meterings(asker, resources)
+        if asker.awaits_reviewer:
+            found.insert(0, (self.reviewers, readers.once, True))
+        if asker.outlasts_ms:
+            found += list(self._long_shares.meterings(self.catalog, asker, resources, found))
+        return Meterings(found, [self._finder_of(meter) for meter, _, _ in found])
+
+    def _finder_of(self, meter: Meter) -> Finder | None:
+        """None if it is the same meter for every caller who meets it."""
+        limit = meter.limit
+        if isinstance(meter, PauseGate):
+            return lambda whose: self.pauses.gate(whose.tenant or "", whose.agent)
+        if isinstance(meter, CallerGate) and len(meter.scope) > 1:
+            gate = self.gate(limit.id)
+            return lambda whose: gate.for_caller((whose.tenant or "", whose.user or ""))
+        if not limit.is_by_caller:
+            return None
+        if resource := limit.owner_of(meter.scope).resource:
+            return lambda whose: self.meter(limit, limit.scope_of(whose._replace(resource=resource)) or ())
+        return lambda whose: self.meter(limit, limit.scope_of(whose) or ())
 
     def _find_meterings(self, asker: Asker, resources: tuple[str, ...]) -> list[Metering]:
         """In the order in which a refusal names them: gates, quotas and budgets, then capacity."""

@@ -1,7 +1,7 @@
 """The configuration, indexed for deciding. An edit recompiles only what it changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 
 from apps.kernel.model.configured_limits import allowance_limit, resource_limits, retry_limit
@@ -21,6 +21,7 @@ from apps.kernel.model.schema import (
     SheddingPolicy,
     TemporaryRaise,
 )
+from apps.kernel.model.selectors import CONFIGURED
 from apps.kernel.model.sharing import shared_out
 from apps.kernel.model.units import BUILT_IN
 from apps.kernel.model.values import LABEL_PREFIX, NEVER, Priority
@@ -111,6 +112,7 @@ class Catalog:
             if (marks := {name for limit in limits for name in limit.marks})
         }
         """What limits select by, of workflow, execution and labels: by tenant, and under None for all."""
+        self._counting_callers: dict[str, list[Limit]] = {}
         self._reach: dict[str, Counter[str]] = {}
 
     @cached_property
@@ -164,6 +166,27 @@ class Catalog:
             tuple(sorted(each for each in (request.labels or {}).items() if LABEL_PREFIX + each[0] in marks)),
         )
 
+    def kind_of(self, whose: Selectors) -> Hashable:
+        """Equal for callers whose work meets the same limits: it leaves out the words that none names."""
+        named, execution = self._named_words, whose.execution
+        if not (named or execution):
+            return whose.tenant, whose.capability
+        words = (whose.user, whose.agent, whose.workflow, execution)
+        return (
+            whose.tenant,
+            whose.capability,
+            bool(execution),
+            *[each if each in named else None for each in words],
+            *[each for each in whose.labels if each[1] in named],
+        )
+
+    def counting_callers(self, tenant: str) -> list[Limit]:
+        """The quotas and budgets that have a counter for each of the tenant's users, say."""
+        if tenant not in self._counting_callers and tenant in self.weights:
+            limits = self.allowances_for(tenant)
+            self._counting_callers[tenant] = [each for each in limits if each.period and each.is_by_caller]
+        return self._counting_callers.get(tenant, [])
+
     def pool_for(self, tenant: str, pool_id: str) -> Pool | None:
         """None also if it is another tenant's."""
         pool = self.pools.get(pool_id)
@@ -210,6 +233,16 @@ class Catalog:
         if kind == "resource":
             return self.resources[id_].spec if id_ in self.resources else None
         return self.pools.get(id_) if kind == "pool" else self.capabilities.get(id_)
+
+    @cached_property
+    def _named_words(self) -> set[str]:
+        """The users, agents, workflows, executions and labels' values that a limit or a resource names."""
+        selected = (each for limit in self.allowances.values() for each in limit.selected.items())
+        users = (rules.spec.user for rules in self.resources.values())
+        return {
+            *(value for name, value in selected if name not in CONFIGURED and value != EACH),
+            *filter(None, users),
+        }
 
     @cached_property
     def _under_quotas_of_units(self) -> set[str | None]:

@@ -10,6 +10,7 @@ from functools import partial
 
 from apps.kernel.limits.holds import Hold, Need
 from apps.kernel.limits.meter import Meter
+from apps.kernel.limits.meterings import Meterings
 from apps.kernel.model.admission import Admission, Lines, Verdict
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.plans.forecast import SPANNED_PERIODS
@@ -37,7 +38,9 @@ def place(state: State, plan: Plan) -> None:
     if not (now < progress.reserved_until and plan.is_under_way and plan.id in state.plans.running and ways):
         state.plans.reserving.pop(plan, None)
         return
-    hold = Hold((), [(meter, partial(_fixed, amount), False) for meter, amount in _wanted(state, plan)])
+    wanted = _wanted(state, plan)
+    meterings = Meterings([(meter, partial(_fixed, amount), False) for meter, amount in wanted])
+    hold = Hold((), meterings, [meter for meter, _ in wanted])
     first = ways[0].work
     holder = Admission(plan.id, plan.tenant, first.admission.request, "CRITICAL", now, now, now, 0, 0)
     holder.state, holder.granted_at = "OFFERED", now

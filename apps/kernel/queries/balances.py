@@ -90,5 +90,5 @@ def held_scopes(
 @query
 def limits_charged(state: State, admission: Admission) -> list[Limit]:
     """The configured quotas and budgets that go on counting it once it has ended."""
-    limits = (meter.limit for meter, *_ in hold_of(state, admission).meterings)
+    limits = (meter.limit for meter in hold_of(state, admission).meters)
     return [each for each in limits if each.period and each.name in state.catalog.allowances]

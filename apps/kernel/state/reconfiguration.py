@@ -150,7 +150,7 @@ def _route(catalog: Catalog, resource_id: str) -> tuple[object, ...] | None:
 
 
 def _meters(hold: Hold) -> tuple[object, ...]:
-    return hold.needs, hold.binding, [metering[0] for metering in hold.meterings]
+    return hold.needs, hold.binding, hold.meters
 
 
 def _shape(rules: ResourceRules) -> tuple[object, ...]:

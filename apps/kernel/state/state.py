@@ -77,7 +77,6 @@ class State:
         self.plans = Plans(self.cells)
         self.set_aside: set[Culprit] = set()
         """Left as they are stored, and tried again when the process next starts."""
-        self._cells_kept = 0
         numbers = count()
         self.new_id: Callable[[int], str] = lambda now: f"own-{next(numbers)}"
         """Given the time, an id for a plan or a step."""
@@ -235,8 +234,10 @@ class State:
         self.open[admission.id] = work
         for meter, amount in work.hold.needs:
             meter.hold(work, amount)
-            if meter in self.fences.by_quota:
-                self._lower_fences_blocked_by(meter)
+        if self.fences.by_quota:
+            for meter, _ in work.hold.needs:
+                if meter in self.fences.by_quota:
+                    self._lower_fences_blocked_by(meter)
         self.time_holder(work)
         if admission.state == "OFFERED" and admission.queued_until and not work.keeps_its_offer:
             for meter, _ in work.hold.binding:
@@ -250,15 +251,16 @@ class State:
             self.time_share(work, self.journal.written_at)
 
     def time_holder(self, work: OpenWork) -> None:
-        admission, gate = work.admission, work.hold.timed_by
+        admission = work.admission
         due_at = admission.expires_at
-        if (
-            gate
-            and (timeout_ms := gate.rules.spec.health.timeout_ms)
-            and admission.started_at
-            and not (admission.is_overdue or admission.job)
-        ):
-            due_at = min(due_at, admission.started_at + timeout_ms + 1)
+        for gate in work.hold.gates:
+            if (
+                (timeout_ms := gate.rules.spec.health.timeout_ms)
+                and gate is work.hold.timed_by
+                and admission.started_at
+                and not (admission.is_overdue or admission.job)
+            ):
+                due_at = min(due_at, admission.started_at + timeout_ms + 1)
         self.expiries.set(work, due_at)
 
     def time_share(self, work: OpenWork, charged_until: int) -> None:
@@ -274,24 +276,24 @@ class State:
                 del self.jobs[job]
         if self.offers:
             self._forget_offer(work)
-        woken, queues = self.lanes.woken, self.queues
         for meter, amount in work.hold.needs:
             meter.release(work, amount)
-            if meter in queues:
-                woken[meter] = None
+        if self.queues:
+            for meter, _ in work.hold.needs:
+                self.lanes.wake(meter)
         if self.lanes.flexible:
             self.freed.update(dict.fromkeys(work.hold.gates))
         self._close(work)
 
     def tidy(self) -> None:
         """Right after a turn: drop what was worked out for shapes of request that are no longer open."""
-        if max(len(self.demands.known), len(self.cells) - self._cells_kept) > _MOST_SHAPES + len(self.open):
+        if max(len(self.demands.known), self.cells.made // 2) > _MOST_SHAPES + len(self.open):
             self.demands.known.clear()
             reserved = [plan.reservation for plan in self.plans.reserving if plan.reservation]
             self.plans.forget_outlooks()
             self.meters.keep_only([work.hold for work in (*self.open.values(), *reserved)], self.now)
             self.durations.keep_only([work.duration for work in self.open.values()], self.now)
-            self._cells_kept = len(self.cells)
+            self.cells.made = 0
 
     def _forget_offer(self, work: OpenWork) -> None:
         for meter, _ in work.hold.binding:

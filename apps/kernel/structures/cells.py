@@ -33,13 +33,11 @@ class Cells:
         """Those on demand that have yet to get their stored value. Call `read` before using one."""
         self.unreadable: list[Cell] = []
         """Those whose stored value made no sense. They start empty."""
+        self.made = 0
+        """How many meters have been made since those out of use were last dropped."""
         self._fetch = fetch
         self._live: dict[str, Cell] = {}
         self._dormant: dict[str, tuple[Any, int]] = {}
-
-    def __len__(self) -> int:
-        """Of those in use."""
-        return len(self._live)
 
     def in_use(self, key: str) -> Cell | None:
         return self._live.get(key)

@@ -68,7 +68,7 @@ def test_the_counters_of_many_users_are_read_on_demand_and_the_fullest_are_found
     monkeypatch.setattr(opening, "_MOST_SUMS_HELD", 3)
     for number in [*range(30), *range(30)]:
         site.run("scarce", user_id=f"User-{number}", quantity=number + 1)
-    assert process.run(Job(lambda replica: len(replica.kernel._state.cells), only_reads=True)) < 25
+    assert process.run(Job(lambda replica: len(replica.kernel._state.cells._live), only_reads=True)) < 25
     load('quotas: [{id: later, user: "*", limit: 60, period: MONTH}]')
     for quota in ("each-user", "later"):
         fullest = live.balances("quota", [quota], None, most=4)[quota]
