@@ -4,7 +4,7 @@ from django.utils.translation import gettext as _
 
 from apps.console import words
 from apps.console.blocks import badge, meter, together, with_note
-from apps.console.cells import when
+from apps.console.cells import amount, when
 from apps.console.vocabulary import label
 from apps.kernel.model.figures import Figures
 
@@ -24,8 +24,8 @@ def cells(figures: Figures, *, with_use: bool = True) -> list[object]:
     """Without the use, for a limit that other tenants use too."""
     use = figures.consumed, figures.reserved, figures.available
     return [
-        words.amount(figures.limit, figures.currency),
-        *(words.amount(each, figures.currency) if with_use else None for each in use),
+        amount(figures.limit, figures.currency),
+        *(amount(each, figures.currency) if with_use else None for each in use),
         _expiring(figures) if figures.expires_at and with_use else when(figures.resets_at),
         standing(figures),
     ]
@@ -33,14 +33,14 @@ def cells(figures: Figures, *, with_use: bool = True) -> list[object]:
 
 def in_brief(figures: Figures) -> str:
     if figures.topped_to is not None:
-        left = _("%(amount)s left") % {"amount": words.amount(figures.available, figures.currency)}
+        left = _("%(amount)s left") % {"amount": _rounded(figures.available, figures)}
         return together(
             meter(round(1000 * max(0, figures.fullness)), 1000, "plain" if figures.fits else "bad"), left
         )
     used = figures.consumed + figures.reserved
     amounts = {
-        "used": words.amount(used, figures.currency),
-        "limit": words.amount(figures.limit, figures.currency),
+        "used": _rounded(used, figures),
+        "limit": _rounded(figures.limit, figures),
     }
     return together(
         meter(used, figures.limit, "plain" if figures.fits else "bad"), _("%(used)s of %(limit)s") % amounts
@@ -75,5 +75,9 @@ def named(selectors: dict[str, str]) -> str:
 
 
 def _expiring(figures: Figures) -> str:
-    amount = words.amount(figures.expiring, figures.currency)
-    return with_note(when(figures.expires_at), _("%(amount)s expires") % {"amount": amount})
+    expiring = _rounded(figures.expiring, figures)
+    return with_note(when(figures.expires_at), _("%(amount)s expires") % {"amount": expiring})
+
+
+def _rounded(value: int, figures: Figures) -> str:
+    return words.cents(value, figures.currency) if figures.currency else words.number(value)

@@ -31,6 +31,12 @@ def code(text: object) -> SafeString:
     return format_html("<code>{}</code>", text)
 
 
+def figure(text: str, value: object, exact: str = "") -> SafeString:
+    """A column that has one is aligned to the right."""
+    title = format_html(' title="{}"', exact) if exact else ""
+    return format_html('<data class="figure" value="{}"{}><span>{}</span></data>', str(value), title, text)
+
+
 def with_note(text: object, note: object) -> SafeString:
     return format_html("{}<small>{}</small>", text, note or "")
 
@@ -79,6 +85,8 @@ class Figures:
 
     template: ClassVar = "console/blocks/figures.html"
     figures: Sequence[tuple[str, object, object]]
+    alarming: Sequence[str] = ()
+    """The labels of those that must stand out."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,18 @@ class Table:
     paging: Sequence[Action] = ()
     note: str = ""
     bulk: Action | None = None
+    totals: Sequence[Sequence[object]] = ()
+
+    @property
+    def headings(self) -> list[tuple[str, bool]]:
+        """Each with whether it stands over figures."""
+        figures = {
+            index - bool(self.bulk)
+            for row in self.rows
+            for index, cell in enumerate(row)
+            if isinstance(cell, SafeString) and cell.startswith("<data ")
+        }
+        return [(column, index in figures) for index, column in enumerate(self.columns)]
 
 
 @dataclass(frozen=True)

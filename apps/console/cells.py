@@ -1,15 +1,17 @@
 """The small things that many tables show the same way: states, times and links to objects."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.configuration.kinds import KINDS, SETTINGS
 from apps.console import words
-from apps.console.blocks import Tone, badge, code, link, url
+from apps.console.blocks import Tone, badge, code, figure, link, url
 from apps.console.vocabulary import value_name
+from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.runs import RUN_LIMIT
 
@@ -65,6 +67,27 @@ def when(moment: datetime | int | None) -> str | None:
         return None
     moment = to_datetime(moment) if isinstance(moment, int) else moment
     return format_html('<time datetime="{}">{}</time>', moment.isoformat(), words.moment(moment))
+
+
+def money(nanos: int, currency: str) -> str:
+    """In cents, with the exact amount on demand."""
+    rounded, exact = words.cents(nanos, currency), words.money(nanos, currency)
+    return figure(rounded, to_decimal(nanos), exact if exact != rounded else "")
+
+
+def number(count: int) -> str:
+    return figure(words.number(count), count)
+
+
+def amount(value: int, currency: str | None) -> str:
+    """A counter's figure: money when it has a currency, else a count."""
+    return money(value, currency) if currency else number(value)
+
+
+def sums_of_money(amounts: Mapping[str, int]) -> str | None:
+    """Side by side, never added."""
+    each = ((money(nanos, currency),) for currency, nanos in sorted(amounts.items()) if currency)
+    return format_html_join(" + ", "{}", each) or None
 
 
 def to_object(kind: str, object_id: str) -> str:

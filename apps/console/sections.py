@@ -19,7 +19,7 @@ from apps.tenancy.governed import Governed
 
 View: TypeAlias = Callable[..., HttpResponseBase]
 Blocks: TypeAlias = Sequence[Block | None]
-Group: TypeAlias = Literal["now", "capacity", "insights", "governance", "organisation"]
+Group: TypeAlias = Literal["now", "operations", "capacity", "insights", "governance", "organisation"]
 
 
 @dataclass(frozen=True)

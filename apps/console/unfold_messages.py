@@ -2,10 +2,4 @@
 
 from django.utils.translation import gettext_noop
 
-MESSAGES = (
-    gettext_noop("Light"),
-    gettext_noop("Dark"),
-    gettext_noop("System"),
-    gettext_noop("Log out"),
-    gettext_noop("Choose file to upload"),
-)
+MESSAGES = (gettext_noop("Choose file to upload"),)

@@ -11,7 +11,8 @@ from django.utils.timezone import localtime, now
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext_lazy
 
-from apps.kernel.model.money import to_decimal
+from apps.configuration.sheets.numbers import without_currency
+from apps.kernel.model.money import NANOS, to_decimal
 from apps.kernel.model.values import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
 _UNITS = {"d": DAY_MS, "h": HOUR_MS, "min": MINUTE_MS, "s": SECOND_MS, "ms": 1}
@@ -27,6 +28,8 @@ _SPELLINGS = {
     for spelling in spellings.split()
 }
 _DURATION_PART = re.compile(r"([0-9.,]{1,20}) ?([a-z]{1,10}) ?")
+_CLOCK_TIME = re.compile(r"(?P<hour>[0-9]{1,2})(?:[:h](?P<minute>[0-9]{2})|h)?(?: ?(?P<half>[ap])m)?")
+_CENT = NANOS // 100
 _SYMBOLS = {
     "USD": pgettext_lazy("before an amount in US dollars", "$"),
     "BRL": "R$\xa0",
@@ -74,6 +77,7 @@ def number(value: str | int | float) -> str:
 def read_number(text: str) -> str:
     """A decimal string. Grouping must be by threes, so that another language's mark is not misread."""
     point, group = get_format("DECIMAL_SEPARATOR"), get_format("THOUSAND_SEPARATOR")
+    text = f"0{text}" if text.startswith(point) else text
     whole = rf"[0-9]{{1,30}}|[1-9][0-9]{{0,2}}(?:{re.escape(group)}[0-9]{{3}}){{1,9}}"
     if not re.fullmatch(rf"(?:{whole})(?:{re.escape(point)}[0-9]{{1,30}})?", text):
         raise ValidationError(
@@ -81,6 +85,33 @@ def read_number(text: str) -> str:
             % {"whole": 1500, "fraction": plain_number("12.40")}
         )
     return text.replace(group, "").replace(point, ".")
+
+
+def read_money(text: str, currency: str | None) -> str:
+    """It may carry the sign or the code of its currency, where that is known."""
+    amount, marked = without_currency(text)
+    if marked and not currency:
+        raise ValidationError(_("Give the amount without its currency."))
+    if marked and marked != currency:
+        raise ValidationError(_("This amount must be in %(currency)s.") % {"currency": currency})
+    return read_number(amount)
+
+
+def read_clock_time(text: str) -> str:
+    """As "09:00", if it was "9:00", "9h", "9h00" or "9 am"."""
+    time = _CLOCK_TIME.fullmatch(text.lower())
+    if not time or (time["half"] and not 1 <= int(time["hour"]) <= 12):
+        return text
+    hour = int(time["hour"]) % 12 + 12 * (time["half"] == "p") if time["half"] else int(time["hour"])
+    return f"{hour:02}:{time['minute'] or '00'}"
+
+
+def cents(nanos: int, currency: str) -> str:
+    """For comparing and adding up by eye. Something never shows as nothing."""
+    if 0 < abs(nanos) < _CENT // 2:
+        return f"{'>' if nanos < 0 else '<'}{money(_CENT if nanos > 0 else -_CENT, currency)}"
+    rounded = (abs(nanos) + _CENT // 2) // _CENT * _CENT
+    return money(-rounded if nanos < 0 else rounded, currency)
 
 
 def money(nanos: int, currency: str) -> str:

@@ -120,6 +120,7 @@ def test_a_change_is_approved_by_a_second_person_and_rolled_back(stack, sign_in)
 
 def test_a_sheet_is_imported_in_portuguese(stack, sign_in):
     page = sign_in(stack, "admin", locale="pt-BR", timezone_id="America/Sao_Paulo")
+    page.get_by_text("Definir limites").click()
     page.get_by_role("link", name="Recursos").first.click()
     press(page, "Importar")
     sheet = "Recursos de 2027;;\r\n\r\nID;Type;cost.perRequest\r\nimportado;api;0,015\r\n".encode("utf-8-sig")

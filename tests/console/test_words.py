@@ -47,3 +47,42 @@ def test_money_is_exact():
     assert words.money(10**23 + 1, "JPY") == "JPY\xa0100,000,000,000,000.000000001"
     with translation.override("pt-br"):
         assert words.money(1_234_500_000_000, "BRL") == "R$\xa01.234,50"
+
+
+@pytest.mark.parametrize(
+    ("nanos", "shown"),
+    [
+        (647_762_794_000, "$647.76"),
+        (5_000_000, "$0.01"),
+        (7, "<$0.01"),
+        (0, "$0.00"),
+        (-1_995_000_000, "−$2.00"),
+    ],
+)
+def test_cents_are_rounded_and_something_is_never_nothing(nanos, shown):
+    assert words.cents(nanos, "USD") == shown
+
+
+@pytest.mark.parametrize(
+    ("language", "typed", "currency"),
+    [("en", "$0.25", "USD"), ("en", ".25", None), ("en", "0.25 EUR", "EUR"), ("pt-br", "R$ ,25", "BRL")],
+)
+def test_an_amount_is_read_as_people_type_it(language, typed, currency):
+    with translation.override(language):
+        assert words.read_money(typed, currency) == "0.25"
+
+
+@pytest.mark.parametrize(
+    ("typed", "currency"), [("$5", "BRL"), ("€5", None), ("$5 EUR", "USD"), ("$0,25", "USD")]
+)
+def test_an_amount_in_another_currency_or_language_is_refused(typed, currency):
+    with pytest.raises(ValidationError):
+        words.read_money(typed, currency)
+
+
+@pytest.mark.parametrize(
+    ("typed", "time"),
+    [("9:00", "09:00"), ("9h30", "09:30"), ("5 PM", "17:00"), ("12am", "00:00"), ("13 pm", "13 pm")],
+)
+def test_a_time_of_day_is_read_as_people_type_it(typed, time):
+    assert words.read_clock_time(typed) == time

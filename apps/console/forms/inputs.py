@@ -92,6 +92,7 @@ class TextInput(Typed):
         type_ = self.part.type
         assert isinstance(type_, inspect.StrType)
         text = text.upper() if type_.pattern == values.CURRENCY.pattern else text
+        text = words.read_clock_time(text) if type_.pattern == values.CLOCK_TIME.pattern else text
         if type_.pattern and not re.search(type_.pattern, text):
             raise ValidationError(_PATTERN_HELP.get(type_.pattern, self.error_messages["invalid"]))
         if type_.max_length and len(text) > type_.max_length:
@@ -102,6 +103,8 @@ class TextInput(Typed):
 
 
 class MoneyInput(TextInput):
+    currency: str | None = None
+
     def shown(self, value: Any) -> str:
         return words.plain_number(value)
 
@@ -109,7 +112,7 @@ class MoneyInput(TextInput):
         return words.number(value)
 
     def read(self, text: str) -> str:
-        return super().read(words.read_number(text))
+        return super().read(words.read_money(text, self.currency))
 
 
 class NumberInput(Typed):

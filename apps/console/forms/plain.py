@@ -11,6 +11,7 @@ from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
 
 from apps.audit.trail import MAX_REASON_CHARACTERS
+from apps.console.forms import refusals
 from apps.console.forms.structured import StructForm
 from apps.kernel.model.problems import OwnReview, Problem, conflict, forbidden
 
@@ -71,7 +72,7 @@ def attempt(action: Callable[[], Result], form: forms.Form, *others: forms.Form)
         elif problem.field in form.fields:
             form.add_error(problem.field, problem.detail)
         else:
-            form.add_error(None, str(problem))
+            form.add_error(None, refusals.located(problem.field, problem.detail))
         return None
 
 
@@ -107,7 +108,7 @@ def _translated(problem: Problem) -> Problem:
         else _("Something named here does not exist, or you cannot see it."),
         "NOT_QUEUED": _("It is no longer waiting."),
     }.get(problem.code, problem.detail)
-    return Problem(problem.status, problem.code, str(detail), problem.field)
+    return Problem(problem.status, problem.code, refusals.in_labels(str(detail)), problem.field)
 
 
 def done(action: Callable[[], object], form: forms.Form) -> bool:

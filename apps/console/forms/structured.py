@@ -2,41 +2,21 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 from django import forms
 from django.http import QueryDict
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from apps.configuration.shapes import joined
-from apps.console.forms.inputs import PairsInput, field_for
+from apps.console.forms import refusals, usual
+from apps.console.forms.inputs import MoneyInput, PairsInput, field_for
 from apps.console.forms.outline import Part
 from apps.kernel.model.problems import Problem
+from apps.kernel.model.schema import Cost
 
 _MOST_ROWS = 50
-_SHORT_ROW = 4
-_USUAL = {"quantity", "concurrency", "Usage.cost"}
-_SECTIONS = {
-    gettext_lazy("Applies to"): (
-        "tenantScope",
-        "tenant",
-        "user",
-        "agent",
-        "capability",
-        "resource",
-        "workflow",
-        "execution",
-    ),
-    gettext_lazy("Governance"): (
-        "owner",
-        "classification",
-        "securityLevel",
-        "sla",
-        "credentialRef",
-        "sheddingPolicy",
-    ),
-}
 
 
 @dataclass
@@ -52,7 +32,8 @@ class Input:
 
     @property
     def is_set(self) -> bool:
-        return self.bound.value() not in (None, "", self.part.default)
+        shown = self.bound.value()
+        return shown not in (None, "", []) and str(shown) != str(self.part.default)
 
     def is_blank(self) -> bool:
         return self.path not in self.form.errors and self.form.cleaned_data[self.path] in (
@@ -86,28 +67,27 @@ class Group:
         return self.path.endswith("]")
 
     @property
-    def folded(self) -> list["Node"]:
-        """The inputs of a long row that few people need."""
-        if not self.is_row or len(self.nodes) <= _SHORT_ROW:
-            return []
-        return [
-            each
-            for each in self.nodes
-            if not (
-                each.part.required
-                or each.part.names
-                or _USUAL & {each.part.key, f"{each.part.within}.{each.part.key}"}
+    def is_set(self) -> bool:
+        return bool(self.switch.value()) if self.switch is not None else any(n.is_set for n in self.nodes)
+
+    @cached_property
+    def placed(self) -> list["Placed"]:
+        """Single inputs first. What has a value or an error is never folded."""
+        chosen = self.form["type"].value() if "type" in self.form.fields else None
+        faulty = [f"{name}.".replace("[", ".[") for name in self.form.errors]
+        found = []
+        for place, node in enumerate(sorted(self.nodes, key=lambda each: not isinstance(each, Input))):
+            types = usual.types_asking_for(node.part, self.part, is_row=self.is_row)
+            path = f"{node.path}.".replace("[", ".[")
+            stays = types == usual.ANY or node.is_set or any(each.startswith(path) for each in faulty)
+            found.append(
+                Placed(node, place, stays or chosen in types, "" if stays else " ".join(sorted(types)))
             )
-        ]
+        return found
 
     @property
-    def unfolded(self) -> list["Node"]:
-        folded = {each.path for each in self.folded}
-        return [each for each in self.nodes if each.path not in folded]
-
-    @property
-    def folds_something_set(self) -> bool:
-        return any(not isinstance(each, Input) or each.is_set for each in self.folded)
+    def folds(self) -> bool:
+        return not all(each.is_shown for each in self.placed)
 
     def is_blank(self) -> bool:
         if self.part.nullable:
@@ -135,6 +115,11 @@ class Rows:
     blank: "Node"
     kept: list["Node"] = field(default_factory=list)
 
+    @property
+    def is_set(self) -> bool:
+        shown = [str(row.bound.value()) if isinstance(row, Input) else row for row in self.rows]
+        return shown != list(map(str, self.part.default or ()))
+
     def is_blank(self) -> bool:
         return all(row.is_blank() for row in self.rows)
 
@@ -160,10 +145,13 @@ Node = Input | Group | Rows
 
 
 @dataclass
-class Section:
-    template: ClassVar = "console/form/section.html"
-    title: str
-    nodes: list[Node]
+class Placed:
+    """`types` are those of resource that unfold it, if the choice of one may still move it."""
+
+    node: Node
+    place: int
+    is_shown: bool
+    types: str
 
 
 class StructForm(forms.Form):
@@ -177,23 +165,13 @@ class StructForm(forms.Form):
         root = _node(self, part, "", self.value)
         assert isinstance(root, Group)
         self.root = root
+        priced_in = next((self[each] for each in ("currency", "cost.currency") if each in self.fields), None)
+        for each in self.fields.values():
+            if priced_in is not None and isinstance(each, MoneyInput):
+                each.currency = (priced_in.value() or Cost().currency).strip().upper()
 
     def clean(self) -> None:
         self.value = self.root.read() or {}
-
-    def sections(self) -> list[Section | Node]:
-        """What identifies it, then its groups in the schema's order, with the named sections among them."""
-        inputs: list[Node] = [node for node in self.root.nodes if isinstance(node, Input)]
-        named = [
-            Section(str(title), [node for node in inputs if node.part.key in keys])
-            for title, keys in _SECTIONS.items()
-        ]
-        placed = {node.path for section in named for node in section.nodes}
-        first = Section("", [node for node in inputs if node.path not in placed])
-        others = [node for node in self.root.nodes if not isinstance(node, Input)]
-        leading = [node for node in others[:1] if node.part.children or node.part.required]
-        sections: list[Section | Node] = [first, *leading, *named, *others[len(leading) :]]
-        return [each for each in sections if not isinstance(each, Section) or each.nodes]
 
     def blame(self, problem: Problem) -> None:
         """Shows a refusal beside the input that it names, or above the form."""
@@ -208,7 +186,7 @@ class StructForm(forms.Form):
         elif node and node.path:
             self.add_error(None, f"{node.part.label}: {problem.detail}")
         else:
-            self.add_error(None, str(problem))
+            self.add_error(None, refusals.located(problem.field, problem.detail))
 
 
 def _node(form: forms.Form, part: Part, path: str, value: Any) -> Node:

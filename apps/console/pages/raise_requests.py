@@ -108,7 +108,7 @@ def listing(
 def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
     asked = access.get(actor, RaiseRequest, number)
     amount = AmountForm(
-        posted(request), initial={"limit": words.plain_number(asked.limit), "until": asked.until}
+        request, asked.kind, asked.object_id, {"limit": words.plain_number(asked.limit), "until": asked.until}
     )
     amount.fields["until"].help_text = ""
     amount.fields["until"].required = asked.until is not None

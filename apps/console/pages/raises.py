@@ -1,12 +1,14 @@
 """Raising a limit, for a time or for good."""
 
 from datetime import timedelta
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from apps.admission import live
 from apps.audit import clock
 from apps.configuration import disclosure, limits, raises, shapes
 from apps.configuration.kinds import Kind, kind_of
@@ -42,15 +44,22 @@ class AmountForm(forms.Form):
         required=False,
     )
 
+    def __init__(self, request: HttpRequest, kind: str, id_: str, initial: dict[str, Any]) -> None:
+        """Of an object that the viewer may see."""
+        super().__init__(posted(request), initial=initial)
+        limit = live.catalog().allowances.get(f"{kind.upper()}/{id_}")
+        self.currency = limit.currency if limit else None
+
     def clean_limit(self) -> str:
-        return words.read_number(self.cleaned_data["limit"])
+        typed = self.cleaned_data["limit"]
+        return words.read_money(typed, self.currency) if self.currency else words.read_number(typed)
 
 
 class RaiseForm(AmountForm):
     def __init__(self, request: HttpRequest, actor: Actor, row: Governed, value: str | None = None) -> None:
         """`value` is the "*" value whose present limit is shown, unless the address names one."""
         initial = {"until": clock.now() + timedelta(days=1)} | request.GET.dict()
-        super().__init__(posted(request), initial=initial)
+        super().__init__(request, kind_of(row).name, row.id, initial)
         self.row = row
         entity = disclosure.shown(actor, row)
         value = request.GET.get("value") or value

@@ -43,17 +43,17 @@ class TopUpForm(forms.Form):
     idempotencyKey = forms.CharField(widget=forms.HiddenInput, initial=lambda: f"top-up-{uuid.uuid4()}")
     """A form that is sent twice tops up once."""
 
-    def __init__(self, request: HttpRequest, names: list[str]) -> None:
+    def __init__(self, request: HttpRequest, names: list[str], currency: str | None) -> None:
         """`names` are the selectors that choose the counter."""
         super().__init__(posted(request), initial={name: request.GET.get(name) for name in names})
-        self._names = names
+        self._names, self._currency = names, currency
         for name in names:
             widget = suggesting(KINDS[name].key) if name in CONFIGURED else None
             self.fields[name] = forms.CharField(label=label(name), widget=widget)
         self.order_fields(names)
 
     def clean_amount(self) -> str:
-        return words.read_number(self.cleaned_data["amount"])
+        return words.read_money(self.cleaned_data["amount"], self._currency)
 
     def wanted(self) -> TopUpRequest:
         given = {name: value or None for name, value in self.cleaned_data.items()}
@@ -75,7 +75,7 @@ def add(request: HttpRequest, actor: Actor, budget_id: str) -> HttpResponse:
     row = top_ups.governed(actor, budget_id)
     if not is_prepaid(row):
         raise conflict("NOT_PREPAID", _("Only a prepaid budget can be topped up."))
-    form = TopUpForm(request, limits.parts_of_a_name(row.entity))
+    form = TopUpForm(request, limits.parts_of_a_name(row.entity), getattr(row.entity, "currency", None))
     form.fields["amount"].label = f"{_('Amount')} ({row.currency})"
     back = url("object", KINDS["budget"], row.id)
     done: ToppedUp | None = attempt(lambda: top_ups.add(actor, row.id, form.wanted()), form)

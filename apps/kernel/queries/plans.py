@@ -43,9 +43,9 @@ def review_lines(state: State, reviewer: Caller) -> list[ReviewLine]:
                     if step.queued:
                         first = next(iter(state.plans.open_of(plan, index)), None)
                         needed = resources_of(state, first) if first else []
-                        lines.append(
-                            ReviewLine(plan.id, step.id, step.queued, step.claimable, is_own, needed)
-                        )
+                        # With no step before it, what is outside the window waits for a person too.
+                        waiting = step.queued + (0 if step.after else step.pending)
+                        lines.append(ReviewLine(plan.id, step.id, waiting, step.claimable, is_own, needed))
     return lines
 
 

@@ -26,11 +26,10 @@ def test_a_budget_is_a_subtraction_that_tells_waiting_from_used_up(world):
     create(world.owner, "budget", id="small", tenant="acme", limit="0.000000007", period="TOTAL")
     running = admit("acme")
     owner = Visitor("owner")
-    assert (
-        "$0.000000007 $0.00 $0.000000007 $0.00 — Full: wait Raise" in owner.open("/admin/budgets/small/").text
-    )
+    assert "<$0.01 $0.00 <$0.01 $0.00 — Full: wait Raise" in owner.open("/admin/budgets/small/").text
+    assert owner.response.text.count('title="$0.000000007"') == 2
     complete(running)
-    assert "$0.000000007 $0.000000007 $0.00 $0.00 — Used up Raise" in owner.open("/admin/budgets/small/").text
+    assert "<$0.01 <$0.01 $0.00 $0.00 — Used up Raise" in owner.open("/admin/budgets/small/").text
     admit("acme")
     assert "small Budget The budget is used up 1" in owner.open("/admin/").text
 

@@ -126,7 +126,7 @@ def _ordering(
 def _edit(request: HttpRequest, actor: Actor, item: Item, remedy: Remedy) -> HttpResponse:
     asked: list[forms.Form] = []
     if remedy == "raise":
-        asked = [AmountForm(posted(request), initial=_suggested_raise(item))]
+        asked = [AmountForm(request, item.kind, item.object_id, _suggested_raise(item))]
     elif remedy == "failOver":
         asked = [PoolForm(posted(request))]
 

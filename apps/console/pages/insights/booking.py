@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.admission import live
 from apps.configuration import shapes
+from apps.configuration.sheets.numbers import without_currency
 from apps.console import balances, reasons, words
 from apps.console.blocks import Action, Facts, Form, Notice, Submit, Table, url, with_note
 from apps.console.cells import when
@@ -60,9 +61,13 @@ class BookingForm(forms.Form):
     reason = reason_field(required=True)
     idempotencyKey = forms.CharField(widget=forms.HiddenInput, initial=lambda: f"booking-{uuid.uuid4()}")
     """A form that is sent twice books once."""
+    _marked: str | None = None
 
     def clean_cost(self) -> str:
-        return words.read_number(cost) if (cost := self.cleaned_data["cost"]) else ""
+        """A sign beside the amount must not contradict the currency that is booked, so it names that too."""
+        cost, stated = self.cleaned_data["cost"], self.data.get("currency", "").strip().upper()
+        self._marked = without_currency(cost)[1]
+        return words.read_money(cost, stated or self._marked) if cost else ""
 
     def clean_count(self) -> str:
         count, unit = self.cleaned_data["count"], self.cleaned_data.get("unit")
@@ -71,7 +76,7 @@ class BookingForm(forms.Form):
         return words.read_number(count) if count else ""
 
     def clean_currency(self) -> str:
-        return str(self.cleaned_data["currency"]).upper()
+        return str(self.cleaned_data["currency"]).upper() or self._marked or ""
 
     def booking(self) -> tuple[str, Booking]:
         """With its tenant."""

@@ -35,7 +35,7 @@ SECTION = Section(
         "what_if": ("what-ifs/<id:what_if_id>/", what_ifs.read),
     },
     entries=[
-        Entry("now", gettext_lazy("Overload"), "waves", "overload"),
+        Entry("operations", gettext_lazy("Overload"), "waves", "overload"),
         Entry("insights", gettext_lazy("Usage"), "bar_chart", "usage"),
         Entry("insights", gettext_lazy("Forecasts"), "query_stats", "forecasts"),
         Entry("insights", gettext_lazy("What-if"), "replay", "what_ifs"),

@@ -43,8 +43,8 @@ SECTION = Section(
         "tenant_resume": ("tenants/<id:tenant_id>/resume/", pauses.resume),
     },
     entries=[
-        Entry("now", gettext_lazy("Health"), "monitor_heart", "health"),
-        Entry("capacity", gettext_lazy("Dependencies"), "account_tree", "dependencies"),
+        Entry("operations", gettext_lazy("Health"), "monitor_heart", "health"),
+        Entry("operations", gettext_lazy("Dependencies"), "account_tree", "dependencies"),
     ],
     object_actions=_actions,
     object_figures=_figures,

@@ -27,6 +27,7 @@ from apps.console.pages.plans import display, steering, steps
 from apps.console.vocabulary import label, value_name
 from apps.kernel.model.answers import LimitRef
 from apps.kernel.model.plans import UNDER_WAY
+from apps.kernel.model.problems import Problem
 from apps.kernel.plans.views import PlanView
 from apps.tenancy.actor import Actor
 
@@ -61,7 +62,7 @@ def of_admission(actor: Actor, row: Admission) -> list[Block]:
     if (step := admission.step) is None:
         return []
     facts = [
-        (_("Plan"), to_object("plan", step.plan_id)),
+        (_("Plan"), _to_plan(actor, step.plan_id)),
         (_("Step"), step.step_id),
         (_("Item"), link(step.item_id, url("plan_items", step.plan_id, first=step.item))),
         (_("Attempt"), step.attempt),
@@ -70,6 +71,14 @@ def of_admission(actor: Actor, row: Admission) -> list[Block]:
     is_reviewer = step.is_review and actor.holds("reviewer", row.tenant)
     review = [Action(_("Review"), url("review", row.id), "small")] if is_reviewer else []
     return [Facts(_("A step of a plan"), facts, review)]
+
+
+def _to_plan(actor: Actor, plan_id: str) -> str:
+    """By its name, while it is still kept."""
+    try:
+        return display.to_plan(display.get(actor, plan_id))
+    except Problem:
+        return to_object("plan", plan_id)
 
 
 def _notices(actor: Actor, plan: PlanView) -> list[Notice]:

@@ -16,7 +16,7 @@ from apps.console.forms.plain import done, posted
 from apps.console.page import show
 from apps.console.pages.plans import display, items
 from apps.kernel.model.admission import Admission, StepRef
-from apps.kernel.model.problems import invalid
+from apps.kernel.model.problems import Problem, invalid
 from apps.tenancy.actor import Actor
 
 
@@ -35,11 +35,9 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
     assert review.step
     step, pressed = review.step, request.POST.get("step")
     if done(lambda: _answer(actor, review.id, pressed, form.cleaned_data["reason"]), form):
-        said = {"approve": _("Approved: %(item)s."), "decline": _("Declined: %(item)s.")}
-        messages.success(
-            request, said.get(pressed or "", _("Handed back: %(item)s.")) % {"item": step.item_id}
-        )
-        return redirect(url("reviews"))
+        said = {"back": _("Handed back: %(item)s."), "decline": _("Declined: %(item)s.")}
+        messages.success(request, said.get(pressed or "", _("Approved: %(item)s.")) % {"item": step.item_id})
+        return redirect(_next(request, actor) if pressed == "next" else url("reviews"))
     is_mine = reviews.may_answer(actor, review)
     plan = display.get(actor, step.plan_id)
     moot = reviews.why_moot(plan) if is_mine else None
@@ -56,7 +54,8 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
         (_("Admission"), to_admission(review.id)),
     ]
     submits = [
-        Submit(_("Approve"), "approve"),
+        Submit(_("Approve and take the next"), "next"),
+        Submit(_("Approve"), "approve", ""),
         Submit(_("Decline"), "decline", "danger"),
         Submit(_("Hand back"), "back", ""),
     ]
@@ -77,10 +76,18 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
 def _answer(actor: Actor, admission_id: str, pressed: str | None, reason: str) -> None:
     if pressed == "back":
         reviews.hand_back(actor, admission_id, reason=reason)
-    elif pressed in ("approve", "decline"):
-        reviews.answer(actor, admission_id, is_approved=pressed == "approve", reason=reason)
+    elif pressed in ("approve", "next", "decline"):
+        reviews.answer(actor, admission_id, is_approved=pressed != "decline", reason=reason)
     else:
         raise invalid(None, _("Choose one of the buttons."))
+
+
+def _next(request: HttpRequest, actor: Actor) -> str:
+    try:
+        return url("review", reviews.take(actor).admission_id)
+    except Problem as problem:
+        messages.info(request, problem.detail)
+        return url("reviews")
 
 
 def _closed(review: Admission) -> str:

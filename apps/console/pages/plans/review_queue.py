@@ -7,22 +7,32 @@ from django.shortcuts import redirect
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
+from apps.admission.plans import live
 from apps.attention import reviews
+from apps.configuration.models import Resource
 from apps.console import words
 from apps.console.blocks import Action, Form, Live, Submit, Table, link, url, with_note
-from apps.console.cells import to_object, when
+from apps.console.cells import when
 from apps.console.forms.plain import attempt, posted
+from apps.console.navigation import capped
 from apps.console.page import require, show
 from apps.console.pages.ops import diagnosis
 from apps.console.pages.plans import display
 from apps.kernel.plans.views import PlanView
 from apps.kernel.queries.plans import ReviewLine
 from apps.tenancy.actor import Actor
+from apps.tenancy.governed import SERVING
 
 
 class TakeForm(forms.Form):
     plan_id = forms.CharField(required=False, widget=forms.HiddenInput)
     step_id = forms.CharField(required=False, widget=forms.HiddenInput)
+
+
+def count(actor: Actor) -> str:
+    """For the sidebar, and so on every page: the kernel is asked only where people review at all."""
+    has_people = Resource.objects.filter(type="HUMAN", state__in=SERVING).exists()
+    return capped(reviews.count_waiting(actor)) if has_people else ""
 
 
 def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
@@ -36,16 +46,18 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def _held(actor: Actor) -> Table | None:
+    held = reviews.held(actor)
+    plans = live.views({each.plan_id or "" for each in held})
     rows = [
         [
             link(each.item_id, url("review", each.admission_id)),
             each.step_id,
-            to_object("plan", each.plan_id or ""),
+            display.to_plan(plans[each.plan_id or ""]),
             each.tenant_id,
             when(each.expires_at),
             Action(_("Review"), url("review", each.admission_id), "small"),
         ]
-        for each in reviews.held(actor)
+        for each in held
     ]
     columns = [_("Item"), _("Step"), _("Plan"), _("Tenant"), _("Yours until"), ""]
     return Table(_("Taken by you"), columns, rows) if rows else None

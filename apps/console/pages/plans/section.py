@@ -15,8 +15,8 @@ SECTION = Section(
         "review": ("reviews/<id:admission_id>/", review.read),
     },
     entries=[
-        Entry("now", gettext_lazy("Plans"), "schema", "plans"),
-        Entry("now", gettext_lazy("Reviews"), "fact_check", "reviews", role="reviewer"),
+        Entry("operations", gettext_lazy("Plans"), "schema", "plans"),
+        Entry("now", gettext_lazy("Reviews"), "fact_check", "reviews", "reviewer", review_queue.count),
     ],
     admission_blocks=plan.of_admission,
 )

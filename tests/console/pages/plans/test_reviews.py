@@ -89,3 +89,16 @@ def test_reviews_out_of_hours_say_so(world):
     days_off = [str(timezone.now().date() + timedelta(days=each)) for each in (-1, 0, 1)]
     patch(world.admin, "resource", "people", workingHours={"daysOff": days_off})
     assert "outside its working hours" in Visitor("owner").open("/admin/reviews/").text
+
+
+def test_a_reviewer_sees_a_count_and_plans_by_name_and_goes_from_one_review_to_the_next(world):
+    plan = permits(world, items=["hot", "cold"], executionId="shutdown-week")
+    owner = Visitor("owner").open("/admin/usage/")
+    assert 'id="count-adminreviews">2<' in owner.response.text
+    first = owner.open("/admin/reviews/").press().address
+    assert owner.open("/admin/reviews/").text.count("shutdown-week") == 2
+    assert "Plan shutdown-week" in owner.open(first.replace("reviews", "admissions")).text
+    assert owner.open(first).press("next").address not in (first, "/admin/reviews/")
+    assert "There is nothing for you to take" in owner.press("next").text
+    assert 'id="count-adminreviews"><' in owner.response.text
+    assert {each.item_id for each in work(plan)} == {"hot", "cold"}
