@@ -40,11 +40,10 @@ def review_lines(state: State, reviewer: Caller) -> list[ReviewLine]:
                     each and each.is_review for each in state.plans.open_of(plan, index).values()
                 ):
                     step = step_view(state, plan, index)
-                    if step.queued:
+                    # With no step before it, what is outside the window waits for a person too.
+                    if waiting := step.queued + (0 if step.after else step.pending):
                         first = next(iter(state.plans.open_of(plan, index)), None)
                         needed = resources_of(state, first) if first else []
-                        # With no step before it, what is outside the window waits for a person too.
-                        waiting = step.queued + (0 if step.after else step.pending)
                         lines.append(ReviewLine(plan.id, step.id, waiting, step.claimable, is_own, needed))
     return lines
 
