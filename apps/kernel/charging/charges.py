@@ -68,7 +68,7 @@ def charge(
     record.user_id = admission.user
     record.agent_id = admission.request.agent_id
     record.capability = admission.request.capability
-    record.requests = requests_in(used) - requests_in(before or ())
+    record.requests = requests_in(used) - (requests_in(before) if before else 0)
     record.charges = charges_between(before, used)
     record.unconfirmed = spared or None
 
@@ -101,10 +101,10 @@ def warn(state: State, counter: Counter, *, is_refusing: bool = False) -> None:
 def _correct_rate(
     state: State, admission: Admission, hold: Hold, rate: Window, amount: int, earlier: int
 ) -> None:
-    recorded = hold.amount_of(rate) or 0
+    recorded = dict(hold.windows).get(rate, 0)
     if admission.is_measured:  # A rate takes back amounts, but never a request.
         recorded = earlier if rate.limit.unit else max(recorded, earlier)
-    if admission.started_at:
+    if admission.started_at and amount != recorded:
         rate.correct(amount - recorded, admission, state.now)
         state.lanes.wake(rate)
 
@@ -129,6 +129,6 @@ def _consume(state: State, counter: Counter, change: int, admission: Admission) 
         state.lanes.wake(counter)
         if change < 0:
             state.give_room(counter)
-        lowest = min(counter.limit.warn_at_percent, default=100)
+        lowest = counter.limit.first_warning_percent
         if 100 * counter.consumed >= counter.ceiling * lowest or not counter.has_fixed_ceiling:
             warn(state, counter)

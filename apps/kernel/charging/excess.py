@@ -11,6 +11,8 @@ So is a vast sum of money or of requests, over ten times its grant and every lim
 be none yet, and one that is added later would start from it.
 """
 
+from operator import attrgetter
+
 from msgspec.structs import replace
 
 from apps.kernel.limits.holds import Hold, Need
@@ -113,7 +115,7 @@ def _is_vast(
 
 
 def _most(lines: Lines, measure: str) -> int:
-    return max([getattr(line, measure) for line in lines], default=0)
+    return max(map(attrgetter(measure), lines)) if lines else 0
 
 
 def _granted_of(admission: Admission, used: Lines) -> Lines:

@@ -41,8 +41,8 @@ class Counter(Meter):
         return amount.bit_length()
 
     def used(self, now: int) -> int:
-        room = self.room(now)
-        return self.ceiling - room
+        self.room(now)
+        return self.consumed + self.held
 
     def hold(self, holder: Holder, amount: int) -> None:
         if self._is_current(holder.admission.granted_at):

@@ -29,7 +29,11 @@ def slots(index: int) -> Reader:
 
 
 def requests_in(lines: Lines) -> int:
-    return max([line.asked for line in lines], default=0)
+    most = 0
+    for line in lines:
+        if line.asked > most:
+            most = line.asked
+    return most
 
 
 def all_money(lines: Lines) -> int:
@@ -65,7 +69,15 @@ def _with_most_output(weights: Weights, index: int) -> Reader:
 @lru_cache(maxsize=1024)
 def _of_all_lines(measure: str, currency: str, weights: Weights) -> Reader:
     if measure == "money":
-        return lambda lines: sum([line.money for line in lines if line.currency == currency])
+
+        def money(lines: Lines) -> int:
+            total = 0
+            for line in lines:
+                if line.currency == currency:
+                    total += line.money
+            return total
+
+        return money
     if measure == "amounts":
         return lambda lines: sum([counted(weights, line.amounts) for line in lines])
     return requests_in if measure == "quantity" else once

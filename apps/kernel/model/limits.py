@@ -84,6 +84,7 @@ class Limit(Struct, kw_only=True):
     identity: str = ""
     """Changes whenever the limit comes to count something else; a new amount keeps it."""
 
+    first_warning_percent: int = 100
     selected: dict[str, str] = {}
     """Its selectors, by name."""
     starred: tuple[str, ...] = ()
@@ -96,6 +97,7 @@ class Limit(Struct, kw_only=True):
 
     def __post_init__(self) -> None:
         self.name = "/".join(filter(None, (self.kind, self.id, self.field)))
+        self.first_warning_percent = min(self.warn_at_percent, default=100)
         selected = self.selected = self.selectors.named()
         self.starred = tuple(name for name, value in selected.items() if value == EACH)
         self.marks = tuple(name for name in selected if name not in UNMARKED)
