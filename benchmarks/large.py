@@ -124,8 +124,10 @@ FROM (SELECT count(*) AS originals, min(first_ms) - 1000 AS end_ms FROM original
 ORDER BY serial;
 ANALYZE original, copy;
 
-INSERT INTO admission_admission (id, created_at, turn, tenant, state, idempotency_key, execution_id, body)
-SELECT copy.id, at, 0, tenant, state, key, run,
+INSERT INTO admission_admission (
+    id, created_at, turn, tenant, state, idempotency_key, execution_id, user_id, body
+)
+SELECT copy.id, at, 0, tenant, state, key, run, user_id,
     replace(replace(replace(replace(replace(body,
         original.id::text, copy.id::text), idempotency_key, key), execution_id, run),
         first_ms::text, ms::text), last_ms::text, (ms + 400)::text)

@@ -1,6 +1,7 @@
 """The turn's tables. Only `store.py` and an erasure write them, and only retention deletes from them.
 
-They have no foreign keys to the configuration, so that an edit never stalls a turn.
+They have no foreign keys to the configuration, so that an edit never stalls a turn. Admissions, records and
+checks are partitioned: `storage.partitions` has their layout, and the indexes that only some parts have.
 """
 
 import uuid
@@ -34,6 +35,8 @@ class Head(models.Model):
     written_at = models.BigIntegerField(default=0)
     due_at = models.BigIntegerField(default=0)
     """When time alone next calls for a turn."""
+    keeps_all_detail = models.BooleanField(default=False)
+    """An installation from before detail had a term of its own keeps it for all of the retention."""
 
     class Meta:
         constraints = [models.CheckConstraint(name="admission_one_head", condition=models.Q(id=1))]
@@ -49,6 +52,7 @@ class Admission(models.Model):
     state = models.TextField(_("state"), db_collation="C")
     idempotency_key = models.TextField(_("idempotency key"), null=True, db_collation="C")
     execution_id = models.TextField(_("execution"), null=True, db_collation="C")
+    user_id = models.TextField(null=True, db_collation="C")
     claim_key = models.TextField(null=True, db_collation="C")
     body = models.TextField()
 
@@ -56,15 +60,7 @@ class Admission(models.Model):
         verbose_name = _("admission")
         verbose_name_plural = _("admissions")
         ordering = ["-id"]
-        constraints = [
-            models.UniqueConstraint(
-                name="admission_key_once",
-                fields=["idempotency_key", "tenant"],
-                condition=models.Q(idempotency_key__isnull=False),
-            )
-        ]
         indexes = [
-            models.Index(name="admission_by_tenant", fields=["tenant", "id"]),
             models.Index(
                 name="admission_by_state", fields=["state", "id"], condition=~models.Q(state="COMPLETED")
             ),
@@ -88,8 +84,15 @@ class Admission(models.Model):
 class Record(models.Model):
     """One step of one admission: its audit entry, and a ledger line if it has `charged_at`."""
 
+    class Tier(models.IntegerChoices):
+        STEP = 0
+        LINE = 1
+        """What stays of an admission once its row and its detail have gone: see `ledger.compacting`."""
+        HELD = 2
+        """Kept beyond its partition: a carried sum, or an old step of work that is not settled."""
+
     number = models.BigIntegerField(primary_key=True)
-    turn = models.BigIntegerField()
+    turn = models.BigIntegerField(null=True)
     at = models.DateTimeField(_("time"))
     charged_at = models.DateTimeField(null=True)
     """The time of the grant, which decides the period that the charge falls in."""
@@ -108,6 +111,9 @@ class Record(models.Model):
     charges = models.TextField(null=True)
     """Read it with `ledger.charges`, as also the next."""
     unconfirmed = models.TextField(null=True)
+    tier = models.SmallIntegerField(db_default=0)
+    execution_id = models.TextField(null=True, db_collation="C")
+    """Only on a line."""
 
     class Meta:
         ordering = ["number"]
@@ -118,10 +124,19 @@ class Record(models.Model):
                 name="record_unconfirmed", fields=["tenant"], condition=models.Q(unconfirmed__isnull=False)
             ),
         ]
-        triggers = append_only("Records", erasable=("user_id",))
+        triggers = append_only("Records", erasable=("user_id", "detail"))
 
     def __str__(self) -> str:
         return f"{self.action} {self.admission_id}"
+
+
+class Checks(models.Model):
+    """How the limits stood at the decisions among a run of records: see `storage.checks`."""
+
+    first_number = models.BigIntegerField(primary_key=True)
+    at = models.DateTimeField()
+    is_packed = models.BooleanField()
+    entries = models.TextField()
 
 
 class Plan(models.Model):

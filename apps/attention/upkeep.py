@@ -28,7 +28,7 @@ SELECT now() - (
     ) oldest),
     (SELECT min(at) FROM audit_auditrecord),
     (SELECT at FROM audit_event ORDER BY id LIMIT 1)
-)
+), %s - (SELECT at FROM admission_steps ORDER BY number LIMIT 1)
 """
 
 
@@ -53,6 +53,6 @@ def free_bytes_for(folder: Path) -> int:
 def lags() -> list[Lag]:
     """The age of the oldest record that is not added up, and how long the oldest row is past its time."""
     with connection.cursor() as cursor:
-        cursor.execute(_LAGS, [retention.cutoff()])
-        found = zip(STALLED_AFTER, cursor.fetchone(), strict=True)
-    return [Lag(task, max(behind or timedelta(), timedelta())) for task, behind in found]
+        cursor.execute(_LAGS, [retention.cutoff(), retention.detail_cutoff()])
+        rollups, *expiry = (max(each or timedelta(), timedelta()) for each in cursor.fetchone())
+    return [Lag("rollups", rollups), Lag("retention", max(expiry))]

@@ -39,6 +39,11 @@ class RollUp(models.Model):
     sums: ClassVar[tuple[str, ...]]
     sums_by_name: ClassVar[tuple[str, ...]] = ()
     """Columns that hold a JSON object of numbers, or NULL."""
+    has_fresh_rows: ClassVar[bool] = False
+    """Whether the present quarter of an hour is kept once, as FRESH, and added to the grains when it ends.
+
+    That spares most of the writing where each key has few calls. A reader adds those rows to any grain.
+    """
 
     pk = models.CompositePrimaryKey("grain", "starts_at", "digest")
     grain = _name()
@@ -103,6 +108,7 @@ class ServiceSpend(ServiceSpendKeys):
 
 class CallerSpend(ServiceSpendKeys):
     keys = (*ServiceSpendKeys.keys, "user", "agent", "workflow", "labels")
+    has_fresh_rows = True
 
     user = _name()
     agent = _name()
@@ -111,11 +117,11 @@ class CallerSpend(ServiceSpendKeys):
 
 
 class Mention(models.Model):
-    """Some of the ledger lines that name a user, a resource or the like: an index that no turn pays for."""
+    """Some of the ledger lines that name an agent, a resource or the like: an index that no turn pays for."""
 
     id = models.BigAutoField(primary_key=True)
     name = _name()
-    """Such as `user:ana`."""
+    """Such as `agent:scout`."""
     tenant = _name()
     starts_at = models.DateTimeField()
     """Of the quarter of an hour in which they were charged."""

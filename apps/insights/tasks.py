@@ -2,6 +2,7 @@ from celery import shared_task
 from celery.schedules import crontab
 
 from apps.admission.ledger import sums
+from apps.admission.storage import tidying
 from apps.admission.turn import process
 from apps.insights.forecasts import advice
 from apps.insights.rollups import keeper, users
@@ -26,6 +27,8 @@ SCHEDULE = {
 @shared_task
 def roll_up() -> None:
     keeper.catch_up(_ROLL_UP_EVERY_SECONDS)
+    keeper.ripen()
+    tidying.tidy()
 
 
 @shared_task

@@ -28,6 +28,8 @@ class Manifest(msgspec.Struct, frozen=True, rename="camel"):
     migrations: tuple[tuple[str, str], ...]
     tables: dict[str, Table]
     sequences: dict[str, int]
+    partitions: dict[str, list[tuple[int, int]]] = {}
+    """The spans of each series, in milliseconds since 1970."""
 
     def __str__(self) -> str:
         rows = sum(table.rows for table in self.tables.values())

@@ -12,6 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 from psycopg import sql
 
 from apps.admission.models import Head
+from apps.admission.storage import partitions
 from apps.audit import progress, trail
 from apps.tenancy.actor import operator
 from capacity_platform import database
@@ -33,6 +34,8 @@ def restore(file: ZipFile, manifest: archive.Manifest, *, replace: bool) -> None
         names = _take_over(cursor, applied, replace=replace) if applied else []
         if applied != manifest.migrations:
             _make_tables(cursor, manifest.migrations, instead_of=names)
+        for series in partitions.ALL:
+            partitions.replace(series, map(partitions.Span._make, manifest.partitions.get(series.name, ())))
         _fill(cursor, file, manifest)
         call_command("migrate", verbosity=0, interactive=False)
         Head.objects.update(epoch=uuid.uuid4())  # so that every running process drops what it remembers

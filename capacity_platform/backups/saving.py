@@ -13,11 +13,16 @@ import psycopg
 from django.db import transaction
 from psycopg import sql
 
+from apps.admission.storage import partitions
 from apps.audit import progress
 from capacity_platform.backups import archive, tables
 from capacity_platform.errors import SetupError
 
 _ROWS_AT_ONCE = 200
+_ROWS = """
+SELECT coalesce(sum(greatest(reltuples, 0)), 0)::bigint FROM pg_class
+WHERE relkind = 'r' AND coalesce(pg_partition_root(oid), oid) = %(table)s::regclass
+"""
 
 
 def save(path: Path) -> archive.Manifest:
@@ -38,16 +43,17 @@ def save(path: Path) -> archive.Manifest:
             migrations,
             {name: _copy(cursor, name, columns[name], file) for name in sorted(columns)},
             {name: last for name, last in tables.sequences(cursor, columns).items() if last is not None},
+            {each.name: [*spans] for each in partitions.ALL if (spans := each.spans())},
         )
         file.writestr(archive.MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
     return manifest
 
 
 def _copy(cursor: psycopg.Cursor[Any], table: str, columns: list[str], file: ZipFile) -> archive.Table:
-    statement = sql.SQL("COPY {} ({}) TO STDOUT").format(sql.Identifier(table), tables.listed(columns))
+    query = sql.SQL("SELECT {} FROM {}").format(tables.listed(columns), sql.Identifier(table))
+    statement = sql.SQL("COPY ({}) TO STDOUT").format(query)
     member: Any = file.open(archive.member(table), "w", force_zip64=True)
-    estimate = cursor.execute("SELECT reltuples::bigint FROM pg_class WHERE oid = %s::regclass", [table])
-    progress.begin(f"Saving {table}", estimate.fetchall()[0][0])
+    progress.begin(f"Saving {table}", cursor.execute(_ROWS, {"table": table}).fetchall()[0][0])
     with BufferedWriter(member, 2**20) as buffered, cursor.copy(statement) as copy:
         rows = iter(copy)
         while part := list(islice(rows, _ROWS_AT_ONCE)):

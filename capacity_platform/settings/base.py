@@ -1,5 +1,6 @@
 """Pages, files, retention and logging."""
 
+import os
 from pathlib import Path
 
 from capacity_platform.settings.environment import whole_number
@@ -13,6 +14,12 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ANONYMOUS_USER_NAME = None  # guardian would otherwise create an account for visitors
 
 AUDIT_RETENTION_MONTHS = whole_number("CAPACITY_AUDIT_RETENTION_MONTHS", 13, least=1, most=1200)
+# Unset, it is the installation's own default. The database refuses to remove a record of the last 28 days.
+DETAIL_DAYS = (
+    whole_number("CAPACITY_DETAIL_DAYS", 30, least=28, most=36_600)
+    if os.environ.get("CAPACITY_DETAIL_DAYS", "").strip()
+    else None
+)
 
 USE_TZ = True
 TIME_ZONE = "UTC"

@@ -36,7 +36,7 @@ def test_stalled_roll_ups_and_retention_are_told_until_they_have_caught_up(desk,
     with monkeypatch.context() as broken:
         broken.setattr(spend, "add", lambda *_: 1 / 0)
         assert metric(desk.world.admin, 'upkeep_lag_seconds{task="rollups"}') > 400 * 86400
-    assert 27 < metric(desk.world.admin, 'upkeep_lag_seconds{task="retention"}') / 86400 < 32
+    assert 390 < metric(desk.world.admin, 'upkeep_lag_seconds{task="retention"}') / 86400 < 400
     assert keeper.catch_up(30)
     retention.prune()
     desk.sweeper = Sweeper()

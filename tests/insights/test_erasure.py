@@ -115,7 +115,15 @@ def test_no_table_keeps_the_id_and_every_sum_stays(site, listener, user):
     before = figures()
     assert verify().differences == []
     assert {table.partition("_")[2] for table, _ in tables_with("zelda")} >= {
-        *("admission", "record", "plan", "cell", "topup", "checkedsum", "callerspend", "mention"),
+        *(
+            "admission",
+            "record",
+            "plan",
+            "cell",
+            "topup",
+            "checkedsum",
+            "callerspend",
+        ),
         *("auditrecord", "event", "item", "delivery", "quota", "changeitem", "apikey", "storedobject"),
     }
 

@@ -1,7 +1,8 @@
 """A ledger line's workflow, execution and labels, in SQL.
 
-No turn writes them to a record: they are read from its admission's request. A sum that retention carries
-forward has no admission, and keeps them in its `detail`, under the same keys.
+No turn writes them to a record: they are read from its admission's request. A compact line, and a sum that
+retention carries forward, have no admission. They keep them in `detail`, under the same keys; but a line's
+execution has a column.
 """
 
 import json
@@ -29,7 +30,7 @@ def values(names: list[str], record: str) -> str:
     """An array of the record's values of these marks."""
     if not names:
         return "NULL::text[]"
-    return _from_request(f"ARRAY[{', '.join(f'asked #>> {_path(name)}' for name in names)}]", record)
+    return _from_request(f"ARRAY[{', '.join(_value(name, record) for name in names)}]", record)
 
 
 def whose(unmarked: Sequence[Any], names: list[str], values: list[str | None] | None) -> Selectors:
@@ -43,15 +44,22 @@ def carried(record: str, keeps_execution: str) -> str:
     """The `detail` of the sum that the record goes into."""
     kept = f"""jsonb_build_object(
         'workflowId', asked -> 'workflowId', 'labels', asked -> 'labels',
-        'executionId', CASE WHEN {keeps_execution} THEN asked -> 'executionId' END
+        'executionId', CASE WHEN {keeps_execution} THEN {_value("execution", record)} END
     )"""
     return _from_request(f"nullif(jsonb_strip_nulls({kept}), '{{}}')::text", record)
 
 
-def labels(admission: str) -> str:
-    """As jsonb, or null. Most bodies have none, and are not parsed."""
-    found = f"nullif(({admission}.{_REQUEST} ->> 'labels')::jsonb, '{{}}')"
-    return f"""CASE WHEN strpos({admission}.body, '"labels":') > 0 THEN {found} END"""
+def labels(admission: str, record: str | None = None) -> str:
+    """As jsonb, or null."""
+    return _if_named("labels", "nullif(({} ->> 'labels')::jsonb, '{{}}')", admission, record)
+
+
+def workflow(admission: str, record: str) -> str:
+    return _if_named("workflowId", "{} ->> 'workflowId'", admission, record)
+
+
+def booked_kind(admission: str, record: str) -> str:
+    return _if_named("booking", "{} #>> '{{references,booking,kind}}'", admission, record)
 
 
 def label(labels: str, name: str) -> str:
@@ -74,6 +82,19 @@ def _from_request(expression: str, record: str) -> str:
     )
 
 
-def _path(name: str) -> str:
+def _if_named(key: str, expression: str, admission: str, record: str | None) -> str:
+    """Most requests lack the key, and are not parsed."""
+    places = {f"{admission}.body": f"{admission}.{_REQUEST}"}
+    if record:
+        places[f"{record}.detail"] = f"{record}.detail::json"
+    cases = (
+        f"""WHEN strpos({text}, '"{key}":') > 0 THEN {expression.format(request)}"""
+        for text, request in places.items()
+    )
+    return f"CASE {' '.join(cases)} END"
+
+
+def _value(name: str, record: str) -> str:
     label = name.removeprefix(LABEL_PREFIX)
-    return sql.quote([f"{name}Id"] if label == name else ["labels", label])
+    value = f"asked #>> {sql.quote([f'{name}Id'] if label == name else ['labels', label])}"
+    return f'coalesce({value}, {record}.execution_id COLLATE "default")' if name == "execution" else value

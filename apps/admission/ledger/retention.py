@@ -1,11 +1,12 @@
 """Removing old admissions, records and plans. Charges are carried forward as sums, so no balance changes.
 
-A sum keeps its user's id only while a limit needs it to know that user again.
+Before that, `compacting` takes their detail. Rows go a batch at a time, to the day; a partition that this has
+emptied is then dropped. A sum keeps its user's id only while a limit needs it to know that user again.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import product
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -14,8 +15,9 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models.fields.json import KT
 
-from apps.admission.ledger import charges, checkpoints, marks, opening, sums, wallets
-from apps.admission.models import Cell, LedgerSum, Plan, PlanItem, Record, TopUp
+from apps.admission.ledger import charges, checkpoints, compacting, marks, opening, sums, wallets
+from apps.admission.models import Cell, Head, LedgerSum, Plan, PlanItem, Record, TopUp
+from apps.admission.storage import partitions
 from apps.configuration import published
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.limits import EACH
@@ -26,15 +28,17 @@ from apps.kernel.model.values import DAY_MS, NEVER
 BATCH_ROWS = 10_000
 FORGOTTEN = "(forgotten)"
 """The user of old spend. With none at all, a new limit would charge it to callers who name no user."""
+DETAIL_DAYS = 30
+_DETAIL_SPANS = 4
 _FEWEST_MONTHS = 2
 """A month's counter must find all of its month's records as they were written."""
 
 _WHOSE = ("tenant", "user_id", "agent_id", "capability", "detail")
 _TAKE = f"""
 DELETE FROM admission_record r
-WHERE at < %(cutoff)s AND number IN (
+WHERE at < %(cutoff)s AND number > %(after)s AND number <= (SELECT max(number) FROM (
     SELECT number FROM admission_record WHERE number > %(after)s ORDER BY number LIMIT %(rows)s
-)
+) batch)
 RETURNING number, admission_id, at, charged_at, requests, charges, unconfirmed,
     width_bucket(charged_at, %(starts)s::timestamptz[]), tenant, user_id, agent_id, capability,
     CASE WHEN charged_at IS NOT NULL THEN {marks.carried("r", "%(keeps_executions)s")} END
@@ -67,9 +71,43 @@ def cutoff() -> datetime:
     return moment
 
 
+def detail_cutoff() -> datetime:
+    """No earlier than `cutoff`."""
+    days = settings.DETAIL_DAYS or (0 if Head.objects.get().keeps_all_detail else DETAIL_DAYS)
+    return max(cutoff(), _now() - timedelta(days=days)) if days else cutoff()
+
+
+def add_partitions() -> None:
+    """A week ahead, so that no call comes to be a stray unless the workers stop for as long."""
+    now = sums.database_now()
+    days = (_now() - detail_cutoff()).days // _DETAIL_SPANS + 1
+    for series in partitions.DETAIL:
+        partitions.cover(series, now, now + 7 * DAY_MS, days)
+
+
 def prune() -> int:
-    """Gives the number of admissions removed."""
-    before, after, removed = cutoff(), 0, 0
+    """Gives the number of admissions whose rows were removed."""
+    add_partitions()
+    detail_before, before = detail_cutoff(), cutoff()
+    removed = _remove(before)
+    if detail_before > before:
+        removed += compacting.compact(detail_before)
+    compacting.forget_checks(detail_before)
+    for series in partitions.ALL:
+        partitions.drop_before(series, to_ms(detail_before if series in partitions.DETAIL else before))
+    partitions.analyse()
+    return removed
+
+
+def _now() -> datetime:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT now()")
+        moment: datetime = cursor.fetchone()[0]
+    return moment
+
+
+def _remove(before: datetime) -> int:
+    after = removed = 0
     apart, edges = _kept_apart(), wallets.Edges(before)
     while True:
         with transaction.atomic(), connection.cursor() as cursor:
@@ -144,7 +182,7 @@ def _carried(old: list[_Old], edges: wallets.Edges) -> Iterator[Record]:
     for (_period, _stretch, whose), lines in by_caller.items():
         yield Record(
             number=min(each.number for each in lines),
-            turn=0,
+            tier=Record.Tier.HELD,
             at=max(each.at for each in lines),
             charged_at=max(each.charged_at for each in lines if each.charged_at),
             requests=sum(int(each.requests) for each in lines),

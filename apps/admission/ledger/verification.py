@@ -117,7 +117,8 @@ def _unrecorded_states(head: Head, *, full: bool) -> list[str]:
     if not full and (last := checkpoint.first()):
         rows = rows.filter(Q(turn__gt=last.turn) | Q(state__in=OPEN))
     # By the bare number, a table with no statistics yet would be walked from its end for each admission.
-    latest_first = Record.objects.filter(admission_id=OuterRef("id")).order_by((F("number") + 0).desc())
+    detailed = Record.objects.filter(tier__in=[Record.Tier.STEP, Record.Tier.HELD])
+    latest_first = detailed.filter(admission_id=OuterRef("id")).order_by((F("number") + 0).desc())
     wrong = rows.annotate(recorded=Subquery(latest_first.values("state")[:1])).exclude(recorded=F("state"))
     differences = [
         f"Admission {admission_id} is {state}, but its last record says {recorded}."

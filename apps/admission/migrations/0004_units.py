@@ -1,9 +1,14 @@
-"""Charges and admissions' lines name their units, where they had a place for each kind of token."""
+"""Charges and admissions' lines name their units, where they had a place for each kind of token.
+
+`is_measured` moves up to follow `charged`, so that the defaults between them need not be stored.
+"""
 
 import json
 from typing import Any
 
 from django.db import migrations, models
+
+from apps.audit import progress
 
 _LINES, _REPORT, _CHARGED, _RECONCILIATION, _IS_MEASURED = 15, 21, 22, 23, 41
 _ONLY_IN_REPORTS = ("cacheWriteTokens", "longCacheWriteTokens", "searches")
@@ -36,6 +41,8 @@ DROP FUNCTION pg_temp.named_charges;
 def name_units_in_bodies(apps: Any, schema_editor: Any) -> None:
     after = None
     with schema_editor.connection.cursor() as cursor:
+        cursor.execute("SELECT count(*) FROM admission_admission")
+        progress.begin("Naming the units in admissions", cursor.fetchone()[0])
         while True:
             cursor.execute(
                 "SELECT id, body FROM admission_admission WHERE %s::uuid IS NULL OR id > %s ORDER BY id LIMIT %s",
@@ -44,6 +51,7 @@ def name_units_in_bodies(apps: Any, schema_editor: Any) -> None:
             if not (rows := cursor.fetchall()):
                 return
             after = rows[-1][0]
+            progress.advance(len(rows))
             cursor.execute(
                 "UPDATE admission_admission a SET body = new.body"
                 " FROM unnest(%s::uuid[], %s::text[]) new (id, body) WHERE a.id = new.id AND a.body <> new.body",
@@ -58,6 +66,8 @@ def _body(text: str) -> str:
             fields[place] = [_line(line) for line in fields[place]]
     if len(fields) > _CHARGED and fields[_CHARGED]:
         _add_reported(fields[_CHARGED], _usage_charged(dict(enumerate(fields))))
+    if len(fields) > _RECONCILIATION:
+        fields.insert(_RECONCILIATION, len(fields) > _IS_MEASURED and fields.pop(_IS_MEASURED))
     return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-import msgspec
 from msgspec import Struct
 
 from apps.admission.ledger import charges
 from apps.admission.models import Admission, Record
+from apps.admission.storage import checks
 from apps.kernel.model import records
 from apps.kernel.model.answers import LimitRef
 from apps.kernel.model.money import to_decimal
@@ -103,7 +103,8 @@ def explain(row: Admission) -> Explanation:
     rows = Record.objects.filter(admission_id=row.id)
     first = list(rows[: MOST_STEPS // 2])
     latest = rows.filter(number__gt=first[-1].number).reverse()[: MOST_STEPS // 2] if first else []
-    timeline = [_step(record) for record in (*first, *reversed(list(latest)))]
+    steps = [*first, *reversed(list(latest))]
+    timeline = list(map(_step, steps, checks.details_of(steps)))
     limits = next((step.limits for step in reversed(timeline) if step.limits), [])
     has_run = admission.started_at and admission.ended_at
     return Explanation(
@@ -124,8 +125,7 @@ def explain(row: Admission) -> Explanation:
     )
 
 
-def _step(record: Record) -> TimelineEntry:
-    detail = msgspec.json.decode(record.detail or "{}", type=records.Detail)
+def _step(record: Record, detail: records.Detail) -> TimelineEntry:
     return TimelineEntry(
         record.at,
         record.action,

@@ -25,7 +25,7 @@ def on_resource(admissions: QuerySet[Any], resource: str) -> QuerySet[Any]:
 
 
 def of_user(admissions: QuerySet[Any], user: str) -> QuerySet[Any]:
-    return _saying(admissions, user, f"$[{_AT('user')}]")
+    return admissions.filter(user_id=user)
 
 
 def _saying(admissions: QuerySet[Any], value: str, *places: str) -> QuerySet[Any]:

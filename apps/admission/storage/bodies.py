@@ -15,7 +15,8 @@ from apps.kernel.model.admission import Admission, Line, Lines
 
 _LINES = Admission.__struct_fields__.index("lines")
 _RARE_OF_A_LINE = Line.__struct_fields__.index("compute_units")
-_RARE = Admission.__struct_fields__.index("charged")
+_CHARGED = Admission.__struct_fields__.index("charged")
+_RARE = Admission.__struct_fields__.index("reconciliation")
 """From here on, most admissions have only defaults."""
 
 
@@ -25,7 +26,7 @@ def of(admissions: Iterable[Admission]) -> list[list[Any]]:
         fields = list(astuple(admission))
         fields[_LINES] = _stored_lines(admission.lines)
         if admission.charged:
-            fields[_RARE] = _stored_lines(admission.charged)
+            fields[_CHARGED] = _stored_lines(admission.charged)
         bodies.append(fields[:_RARE] if fields[_RARE:] == _NOTHING_RARE else _without_end(fields, Admission))
     return bodies
 

@@ -15,3 +15,7 @@ def new_id(now: int) -> str:
 def first_id_at(at: int) -> str:
     """Below every id made at that time or later. Ranges of ids spare an index on the time."""
     return f"{max(0, at):012x}".ljust(32, "0")
+
+
+def time_in(id_: str) -> int:
+    return int(id_[:8] + id_[9:13], 16)

@@ -12,6 +12,8 @@ CLAIMS = ""
 LOCK = (b"BEGIN ISOLATION LEVEL READ COMMITTED", b"EXECUTE lock_head")
 
 _OPEN = "state IN ('QUEUED', 'OFFERED', 'ADMITTED')"
+_UNSETTLED = "state IN ('QUEUED', 'OFFERED', 'ADMITTED', 'UNKNOWN', 'LEASE_EXPIRED')"
+"""The bounds of the partition `admission_unsettled`."""
 _BETWEEN = "',' || chr(10)"
 """A line for each row, so that one that is no JSON can be told from the rest."""
 _CELL = "'[' || to_json(key) || ',' || expires_at || ',' || value || ']'"
@@ -28,6 +30,21 @@ def _ms(time: str) -> str:
 def _cells_named(keys: str) -> str:
     cell = f"SELECT {_CELL} FROM admission_cell WHERE key = k"
     return f"SELECT string_agg(({cell}), {_BETWEEN}) FROM json_array_elements_text({keys}) k"
+
+
+def _put(table: str, which: str, created_at: str) -> str:
+    return f"""
+    INSERT INTO {table} AS old (
+        id, created_at, turn, tenant, state, idempotency_key, execution_id, user_id, claim_key, body
+    )
+    SELECT id, {created_at}, $1, tenant, state, key, execution, user_id, claim, body FROM given WHERE {which}
+    ON CONFLICT (id) DO UPDATE
+    SET turn = excluded.turn, state = excluded.state, claim_key = excluded.claim_key, body = excluded.body,
+        user_id = excluded.user_id, created_at = least(old.created_at, excluded.created_at)
+    """
+
+
+_AS_FIRST_STORED = "least(created_at, (SELECT created_at FROM admission_unsettled WHERE id = given.id))"
 
 
 _HEAD = f"""
@@ -63,12 +80,14 @@ SELECT {_HEAD},
             SELECT CASE WHEN k ->> 0 = '{CLAIMS}'
                 THEN (SELECT body FROM admission_admission WHERE claim_key = k ->> 1 LIMIT 1)
                 ELSE (
-                    SELECT body FROM admission_admission WHERE idempotency_key = k ->> 1 AND tenant = k ->> 0
+                    -- Worded so that no plan can take the index by tenant instead.
+                    SELECT body FROM admission_admission
+                    WHERE idempotency_key = k ->> 1 AND tenant || '' = k ->> 0 LIMIT 1
                 )
             END
             FROM json_array_elements($4) k
             UNION ALL
-            SELECT (SELECT body FROM admission_admission WHERE id = i::uuid)
+            SELECT (SELECT body FROM admission_admission WHERE id = i::uuid LIMIT 1)
             FROM json_array_elements_text($5) i
         ) named
     )
@@ -119,19 +138,22 @@ FROM json_to_recordset($3) AS i(plan_id uuid, number integer, state text, body j
 -- No row is left created after its turn, even if the clock went back: read_turn would take it for one that
 -- the reader never knew, and not tell of its end.
 PREPARE write_admissions(bigint, bigint, json, text, json) AS
-WITH admissions AS (
-    INSERT INTO admission_admission (
-        id, created_at, turn, tenant, state, idempotency_key, execution_id, claim_key, body
-    )
-    SELECT id, {_time("least(created_at, $2)")}, $1, tenant, state, key, execution, claim, body
+WITH given AS (
+    SELECT id, {_time("least(created_at, $2)")} AS created_at, tenant, state, key, execution, user_id, claim,
+        body, {_UNSETTLED} AS is_unsettled
     FROM ROWS FROM (
-        json_to_recordset($3)
-            AS (id uuid, created_at bigint, tenant text, state text, key text, execution text, claim text),
+        json_to_recordset($3) AS (
+            id uuid, created_at bigint, tenant text, state text, key text, execution text, user_id text,
+            claim text
+        ),
         string_to_table($4, chr(10))
-    ) AS a(id, created_at, tenant, state, key, execution, claim, body)
-    ON CONFLICT (id) DO UPDATE
-    SET turn = excluded.turn, state = excluded.state, claim_key = excluded.claim_key, body = excluded.body,
-        created_at = least(admission_admission.created_at, excluded.created_at)
+    ) AS a(id, created_at, tenant, state, key, execution, user_id, claim, body)
+), unsettled AS ({_put("admission_unsettled", "is_unsettled", "created_at")}
+), settled AS ({_put("admission_settled", "NOT is_unsettled", _AS_FIRST_STORED)}
+), no_longer_unsettled AS (
+    DELETE FROM admission_unsettled WHERE id = ANY(ARRAY(SELECT id FROM given WHERE NOT is_unsettled))
+), asked_again AS (
+    DELETE FROM admission_settled WHERE id = ANY(ARRAY(SELECT id FROM given WHERE is_unsettled))
 )
 INSERT INTO admission_record (
     number, turn, at, charged_at, requests, admission_id, tenant, action, state, actor, reason,
@@ -145,10 +167,17 @@ FROM json_to_recordset($5) AS r(
     detail json, charges json, unconfirmed json
 );
 
+-- $1, $2: the number of the first record among them, and the time.
+PREPARE write_checks(bigint, bigint, text) AS
+INSERT INTO admission_checks_loose (first_number, at, is_packed, entries)
+VALUES ($1, {_time("$2")}, false, $3);
+
 -- $1: the turn. $2, $3: the cells, and a line with the value of each.
+-- The expiry of all but counters is rounded up, to about a minute: while it stays, so do the indexes.
 PREPARE write_cells(bigint, json, text) AS
 INSERT INTO admission_cell (key, turn, era, expires_at, identity, tenant, rank, value)
-SELECT key, $1, $1 / {TURNS_AN_ERA}, expires_at, identity, tenant, rank, value
+SELECT key, $1, $1 / {TURNS_AN_ERA}, CASE WHEN key < '{ON_DEMAND}' COLLATE "C" THEN expires_at | 65535
+    ELSE expires_at END, identity, tenant, rank, value
 FROM ROWS FROM (
     json_to_recordset($2) AS (key text, expires_at bigint, identity text, tenant text, rank smallint),
     string_to_table($3, chr(10))

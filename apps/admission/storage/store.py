@@ -10,7 +10,7 @@ import msgspec
 import psycopg
 
 from apps.admission.ledger import opening
-from apps.admission.storage import bodies, decoding, garbage_collection, statements
+from apps.admission.storage import bodies, checks, decoding, garbage_collection, statements
 from apps.admission.storage.heartbeat import Heartbeat
 from apps.admission.storage.ids import is_id
 from apps.admission.storage.orm_thread import OrmThread
@@ -60,6 +60,7 @@ class _AdmissionRow(msgspec.Struct, omit_defaults=True, gc=False):
     state: str
     key: str | None = None
     execution: str | None = None
+    user_id: str | None = None
     claim: str | None = None
 
 
@@ -222,10 +223,13 @@ class Store:
                 each.state,
                 each.request.idempotency_key,
                 each.request.execution_id,
+                each.user,
                 each.claim_key,
             )
             for each in admissions
         ]
+        if taken := checks.taken_from(records):
+            self._pipeline.call(b"write_checks", *_numbers(records[0].number, now), _encode(taken)[1:-1])
         self._pipeline.call(
             b"write_admissions",
             *_numbers(turn, now),

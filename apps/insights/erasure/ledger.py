@@ -43,6 +43,7 @@ def rename_work(renaming: Renaming) -> int:
         renamed = ((id_, body, renaming.in_admission(body)) for id_, body in part)
         changed = [Admission(id_, body=new) for id_, body, new in renamed if new != body]
         count += Admission.objects.bulk_update(changed, ["body"])
+    Admission.objects.filter(tenant=tenant, user_id=user).update(user_id=alias)
     return count
 
 

@@ -34,8 +34,8 @@ def read_each(
     """A series for each model, amount and condition, in one query."""
     pieces = [(0, Piece(grain, *span, 1))]
     selects = [
-        f"SELECT {index}, starts_at, sum({amount})::float8"
-        f" FROM {queries.rows_in(actor, model, pieces, where)} rolled GROUP BY starts_at"
+        f"SELECT {index}, {grain.floor_sql if model.has_fresh_rows else 'starts_at'}, sum({amount})::float8"
+        f" FROM {queries.rows_in(actor, model, pieces, where)} rolled GROUP BY 2"
         for index, (model, amount, where) in enumerate(sources)
     ]
     found: list[dict[int, float]] = [{} for _each in sources]

@@ -1,6 +1,6 @@
 """Finding the ledger lines behind a figure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from apps.tenancy.actor import Actor
 
 _FEW = 30_000
 """So many lines are quicker to look up than to come across. Among more, a page soon fills."""
+_INDEXED = {"tenant": "tenant", "execution": "execution_id", "user": "user_id"}
 
 
 class LedgerLine(NamedTuple):
@@ -44,7 +45,10 @@ def narrowing(span: Span, filters: Mapping[str, str]) -> str:
         if name == "resource":
             # Not its charges: a report that changes none of them still ends their being an estimate.
             # An admission's lines are arrays that begin with their resource.
-            conditions.append(_holds("a.body", f'["{value}",'))
+            # A compact line names in its `detail` those that it does not charge.
+            places = (("a.body", f'["{value}",'), ("r.detail", f'"{value}"'))
+            holding = [_holds(*each) for each in (*places, ("r.charges", charges.mention_of(value)))]
+            conditions.append(f"({' OR '.join(holding)})")
         elif is_label(name):
             conditions.append(f"{marks.label(spend.WHOSE['labels'], name)} = {queries.literal(value)}")
         elif name in spend.WHOSE:
@@ -53,10 +57,12 @@ def narrowing(span: Span, filters: Mapping[str, str]) -> str:
 
 
 def executions(actor: Actor, span: Span, filters: Mapping[str, str], *, after: str, most: int) -> list[str]:
-    rows = queries.fetch(
-        f"SELECT DISTINCT a.execution_id FROM {_joined(actor, span, filters)}"
-        f" AND a.execution_id > {queries.literal(after)} ORDER BY 1 LIMIT {most:d}"
+    selects = (
+        f"(SELECT DISTINCT {own}.execution_id FROM {joined}"
+        f" AND {own}.execution_id > {queries.literal(after)} ORDER BY 1 LIMIT {most:d})"
+        for own, joined in _joined(actor, span, filters)
     )
+    rows = queries.fetch(f"{' UNION '.join(selects)} ORDER BY 1 LIMIT {most:d}")
     return [each for (each,) in rows]
 
 
@@ -68,12 +74,14 @@ def latest(
     if "resource" in filters:
         charging = _holds("r.charges", charges.mention_of(filters["resource"]))
     with keeper.reading():
-        rows = queries.fetch(
-            f"SELECT r.number, a.id::text, r.tenant, {spend.WHOSE['source']}, a.execution_id,"
+        selects = (
+            f"(SELECT r.number, r.admission_id::text, r.tenant, {spend.WHOSE['source']}, {own}.execution_id,"
             f" coalesce({spend.WHOSE['labels']}, '{{}}')::json, r.charged_at,"
-            f" r.at, r.actor, r.detail, r.charges FROM {_joined(actor, span, filters)} AND {charging}"
-            f" {f'AND r.number < {before:d}' if before else ''} ORDER BY r.number DESC LIMIT {most:d}"
+            f" r.at, r.actor, r.detail, r.charges FROM {joined} AND {charging}"
+            f" {f'AND r.number < {before:d}' if before else ''} ORDER BY r.number DESC LIMIT {most:d})"
+            for own, joined in _joined(actor, span, filters)
         )
+        rows = queries.fetch(f"{' UNION ALL '.join(selects)} ORDER BY 1 DESC LIMIT {most:d}")
     found = []
     for *plain, detail_text, charges_text in rows:
         detail = msgspec.json.decode(detail_text or "{}", type=Detail)
@@ -83,16 +91,22 @@ def latest(
     return found
 
 
-def _joined(actor: Actor, span: Span, filters: Mapping[str, str]) -> str:
-    """Admissions have the indexes by tenant and by execution."""
-    indexed = {"tenant": "a.tenant", "execution": "a.execution_id"}
-    more = [f" AND {indexed[name]} = {queries.literal(filters[name])}" for name in indexed.keys() & filters]
+def _joined(actor: Actor, span: Span, filters: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Detailed records, then compact ones: the alias that has the indexes, and what follows FROM."""
+    where = narrowing(span, filters)
     if (numbers := _few_lines(actor, span, filters)) is not None:
-        more.append(f" AND r.number = ANY('{{{','.join(map(str, numbers))}}}'::bigint[])")
-    return (
-        f"{queries.visible(actor, Admission)} a JOIN {Record._meta.db_table} r ON r.admission_id = a.id"
-        f" WHERE {narrowing(span, filters)}{''.join(more)}"
-    )
+        where += f" AND r.number = ANY('{{{','.join(map(str, numbers))}}}'::bigint[])"
+    admissions, records = (queries.visible(actor, each) for each in (Admission, Record))
+    for own, tiers, tables in (
+        ("a", spend.DETAILED, f"{admissions} a JOIN admission_record r ON r.admission_id = a.id"),
+        ("r", spend.COMPACT, f"{records} r LEFT JOIN admission_admission a ON false"),
+    ):
+        indexed = "".join(
+            f" AND {own}.{column} = {queries.literal(filters[name])}"
+            for name, column in _INDEXED.items()
+            if filters.get(name) or (name in filters and name != "user")
+        )
+        yield own, f"{tables} WHERE r.tier {tiers} AND {where}{indexed}"
 
 
 def _few_lines(actor: Actor, span: Span, filters: Mapping[str, str]) -> set[int] | None:

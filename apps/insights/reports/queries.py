@@ -8,7 +8,7 @@ from django.db.models import Model
 
 from apps.admission.ledger import marks
 from apps.insights.models import RollUp
-from apps.insights.rollups.grains import Piece
+from apps.insights.rollups.grains import FRESH, Piece
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.values import LABEL_PREFIX
 from apps.tenancy import access
@@ -45,18 +45,22 @@ def matching(filters: Mapping[str, object]) -> str:
 
 
 def rows_in(actor: Actor, model: type[RollUp], pieces: Iterable[tuple[int, Piece]], where: str) -> str:
-    """The model's rows in those pieces, each with its piece's `sign` and the `part` given with it."""
+    """The model's rows in those pieces, each with its piece's `sign` and the `part` given with it.
+
+    A fresh row starts at its own quarter of an hour, whatever the piece's grain.
+    """
     values = ", ".join(
         f"({part:d}::bigint, '{each.grain.name}', {time(each.start)}, {time(each.end)}, {each.sign:d})"
         for part, each in pieces
     )
+    grains = f"piece.grain, '{FRESH}'" if model.has_fresh_rows else "piece.grain"
     return f"""(
         SELECT piece.part, piece.sign, rolled.*
         FROM (VALUES {values or f"(0::bigint, '', {time(0)}, {time(0)}, 0)"})
             piece (part, grain, start, finish, sign),
         LATERAL (
             SELECT * FROM {visible(actor, model)} seen
-            WHERE grain = piece.grain AND starts_at >= piece.start AND starts_at < piece.finish AND {where}
+            WHERE grain IN ({grains}) AND starts_at >= piece.start AND starts_at < piece.finish AND {where}
             OFFSET 0
         ) rolled
     )"""

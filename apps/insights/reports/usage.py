@@ -131,11 +131,15 @@ class Report:
     def _from_ledger(
         self, span: Span, sign: int, executions: list[str] | None, more: Mapping[str, object] = {}
     ) -> str:
+        records = queries.visible(self.actor, Record)
         where = f"r.number + 0 <= {_ROLLED_THROUGH} AND {ledger_lines.narrowing(span, self.filters)}"
-        if executions is not None:
-            where += f" AND a.execution_id = ANY({queries.literal(executions)}::text[])"
-        execution = "''" if executions is None else "a.execution_id"
-        lines = spend.lines(queries.visible(self.actor, Record), where, execution=execution)
+        selects = []
+        for tiers, column in zip(spend.TIERS, ("a.execution_id", "r.execution_id"), strict=True):
+            among, execution = "", "''"
+            if executions is not None:
+                among, execution = f" AND {column} = ANY({queries.literal(executions)}::text[])", column
+            selects.append(spend.lines(records, tiers, where + among, execution=execution))
+        lines = " UNION ALL ".join(selects)
         starts = ", ".join(queries.time(QUARTER_HOUR.floor(start)) for start, _part in self._parts)
         return (
             f"SELECT width_bucket(starts_at, ARRAY[{starts}]::timestamptz[]) AS part, {sign:d} AS sign,"

@@ -7,10 +7,13 @@ import msgspec
 from django.db import connection
 
 from apps.insights.models import RollUp
+from apps.insights.rollups.grains import FRESH, QUARTER_HOUR
 from apps.kernel.model.periods import to_datetime
 
 Amounts = Mapping[tuple[Any, ...], Mapping[str, Any]]
 """By a time and the model's keys."""
+
+_THIS_QUARTER = QUARTER_HOUR.floor_sql.replace("starts_at", "now()")
 
 
 def add(model: type[RollUp], amounts: Amounts) -> None:
@@ -28,7 +31,22 @@ def add(model: type[RollUp], amounts: Amounts) -> None:
 def statement(model: type[RollUp], source: str) -> str:
     """`source` has the model's keys and sums, and a time in `starts_at`."""
     grains = ", ".join(f"('{each.name}', {each.floor_sql})" for each in model.grains)
-    return _statement(model, source, grains)
+    if not model.has_fresh_rows:
+        return _statement(model, source, f"VALUES {grains}")
+    is_fresh = f"starts_at >= {_THIS_QUARTER}"
+    either = (
+        f"SELECT '{FRESH}', {QUARTER_HOUR.floor_sql} WHERE {is_fresh}"
+        f" UNION ALL SELECT * FROM (VALUES {grains}) past WHERE NOT {is_fresh}"
+    )
+    return _statement(model, source, either)
+
+
+def ripening(model: type[RollUp], most: int) -> str:
+    """Moves so many fresh rows, of quarters that have ended, into every grain."""
+    table = model._meta.db_table
+    ripe = f"SELECT ctid FROM {table} WHERE grain = '{FRESH}' AND starts_at < {_THIS_QUARTER} LIMIT {most:d}"
+    taken = f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({ripe})) RETURNING *"
+    return f"WITH taken AS ({taken}) {statement(model, 'taken')}"
 
 
 def moving(model: type[RollUp], where: str, key: str, value: str) -> str:
@@ -36,7 +54,7 @@ def moving(model: type[RollUp], where: str, key: str, value: str) -> str:
     kept = columns(["grain", "starts_at", *model.keys, *model.sums, *model.sums_by_name])
     changed = kept.replace(f'"{key}"', f'{value} COLLATE "C" AS "{key}"')
     taken = f"DELETE FROM {model._meta.db_table} WHERE {where} RETURNING {changed}"
-    return f"WITH taken AS ({taken}) {_statement(model, 'taken', '(grain, starts_at)')}"
+    return f"WITH taken AS ({taken}) {_statement(model, 'taken', 'VALUES (grain, starts_at)')}"
 
 
 def _statement(model: type[RollUp], source: str, grains: str) -> str:
@@ -51,7 +69,7 @@ def _statement(model: type[RollUp], source: str, grains: str) -> str:
         SELECT each.name, each.start,
             encode(substr(sha256(convert_to(ROW({keys})::text, 'UTF8')), 1, 16), 'hex')::uuid,
             {keys}, {", ".join(sums)}
-        FROM {source} source, LATERAL (VALUES {grains}) each (name, start)
+        FROM {source} source, LATERAL ({grains}) each (name, start)
         GROUP BY each.name, each.start, {keys}
         ON CONFLICT (grain, starts_at, digest) DO UPDATE SET {", ".join(updates)}
     """

@@ -15,8 +15,6 @@ from apps.kernel.model.limits import Selectors
 from apps.kernel.model.lines import lines_for
 from apps.kernel.model.schema import Requirement
 
-REQUEST_PLACE = Admission.__struct_fields__.index("request")
-
 _NOTHING = Raw(b"[]")
 
 

@@ -13,7 +13,7 @@ import msgspec
 from django.db import connection
 
 from apps.insights.models import Flow, Load, Waiter
-from apps.insights.rollups import adding
+from apps.insights.rollups import adding, spend
 from apps.insights.rollups.bodies import Outline, Use, Uses, outline_of
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.records import Detail
@@ -36,7 +36,7 @@ _NO_REFUSAL = ("", "", "")
 _WORTH_A_WARNING = ("LEASE_EXPIRED", "UNKNOWN")
 
 _IN_RANGE = (
-    "number > %s AND number <= %s AND admission_id IS NOT NULL"
+    f"tier {spend.DETAILED} AND number > %s AND number <= %s AND admission_id IS NOT NULL"
     " AND action NOT IN ('book', 'confirm', 'correct', 'renew')"
 )
 _STEPS = f"""

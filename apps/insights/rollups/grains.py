@@ -35,6 +35,8 @@ HOUR = Grain("hour", HOUR_MS, "date_trunc('hour', starts_at, 'UTC')")
 DAY = Grain("day", DAY_MS, "date_trunc('day', starts_at, 'UTC')")
 MONTH = Grain("month", 31 * DAY_MS, "date_trunc('month', starts_at, 'UTC')")
 FOREVER = Grain("forever", NEVER, "timestamptz 'epoch'")
+FRESH = "fresh"
+"""In place of a grain: a quarter of an hour that has yet to be added to any. See `RollUp.has_fresh_rows`."""
 LEDGER = Grain("ledger", 1, "")
 """The records themselves."""
 

@@ -12,8 +12,8 @@ from django.utils.translation import gettext as _
 
 from apps.admission.ledger import retention, sums
 from apps.admission.models import Head
-from apps.insights.models import Flow, Load, Progress
-from apps.insights.rollups import events, flow, spend
+from apps.insights.models import CallerSpend, Flow, Load, Progress
+from apps.insights.rollups import adding, events, flow, spend
 from apps.insights.rollups.grains import MINUTE
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.problems import Problem
@@ -58,7 +58,17 @@ def require_complete() -> None:
 def snapshot() -> Iterator[None]:
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; {_JOINS_BY_INDEX}")
+        # Before the snapshot is taken: it might need rows of a partition that has been emptied since.
+        cursor.execute("LOCK ONLY admission_admission, ONLY admission_record IN ACCESS SHARE MODE")
         yield
+
+
+@transaction.atomic
+def ripen() -> None:
+    """A batch at a time, since reads wait for the lock. No answer depends on when it is done."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"{_BY_INDEX}; {_IN_MEMORY}; SELECT FROM insights_progress FOR UPDATE")
+        cursor.execute(adding.ripening(CallerSpend, BATCH_RECORDS))
 
 
 def forget_old_minutes() -> None:

@@ -3,8 +3,9 @@
 from django.db import connection
 
 from apps.admission.ledger import charges, marks
+from apps.admission.models import Record
 from apps.insights.models import CallerSpend, ServiceSpend, Spend, TotalSpend
-from apps.insights.rollups import adding, bodies
+from apps.insights.rollups import adding
 from apps.insights.rollups.grains import QUARTER_HOUR
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.values import LABEL_PREFIX
@@ -12,22 +13,24 @@ from apps.kernel.model.values import LABEL_PREFIX
 SPEND_TABLES: tuple[type[Spend], ...] = (TotalSpend, ServiceSpend, CallerSpend)
 """From the smallest to the most detailed."""
 
-_REQUEST = f"a.body::json -> {bodies.REQUEST_PLACE}"
-_WORKFLOW = f"CASE WHEN strpos(a.body, 'workflowId') > 0 THEN {_REQUEST} ->> 'workflowId' END"
-_BOOKED_KIND = f"coalesce({_REQUEST} -> 'references' -> 'booking' ->> 'kind', 'SPEND')"
+DETAILED, COMPACT = TIERS = (f"IN ({Record.Tier.STEP}, {Record.Tier.HELD})", f"= {Record.Tier.LINE}")
+"""Conditions on a record's tier. Each admission's records are in one, so a query keeps to its partitions."""
+
+_BOOKED_KIND = f"coalesce({marks.booked_kind('a', 'r')}, 'SPEND')"
 WHOSE = {
     "tenant": "r.tenant",
     "user": "coalesce(r.user_id, '')",
     "agent": "coalesce(r.agent_id, '')",
     "capability": "coalesce(r.capability, '')",
-    "workflow": f"coalesce({_WORKFLOW}, '')",
-    "labels": marks.labels("a"),
+    "workflow": f"coalesce({marks.workflow('a', 'r')}, '')",
+    "labels": marks.labels("a", "r"),
     "source": f"CASE WHEN r.action = 'book' THEN {_BOOKED_KIND} ELSE 'ADMISSION' END",
-    "has_execution": "a.execution_id IS NOT NULL",
+    "has_execution": "coalesce(a.execution_id, r.execution_id) IS NOT NULL",
 }
-"""In terms of a record (r) and its admission (a)."""
+"""In terms of a record (r) and its admission (a), which a line no longer has."""
 
-MENTIONED = ("user", "agent", "capability", "workflow", "resource", "source")
+MENTIONED = ("agent", "capability", "workflow", "resource", "source")
+"""Not users: nearly every line would need a row of its own. They have indexes."""
 
 _NAMED = ", ".join(f"""('{each}', "{each}")""" for each in MENTIONED)
 _MENTIONS = f"""
@@ -57,11 +60,11 @@ _AMOUNTS = ", ".join(
 )
 
 
-def lines(records: str, where: str, *, execution: str = "''") -> str:
+def lines(records: str, tiers: str, where: str, *, execution: str = "''") -> str:
     """A query with the columns of `CallerSpend` and `execution`, over the `records` (r) and admissions (a).
 
-    A charge is an estimate until the admission's next ledger line that is not one, which takes that back.
-    Identical records are counted before they are unpacked, which is most of the work saved.
+    `tiers` is one of `TIERS`. A charge is an estimate until the admission's next ledger line that is not
+    one, which takes that back. Identical records are counted before they are unpacked, which saves the most.
     """
     return f"""
     SELECT starts_at, tenant, "user", agent, capability, has_execution, workflow, labels, source, execution,
@@ -80,15 +83,16 @@ def lines(records: str, where: str, *, execution: str = "''") -> str:
             UNION ALL
             SELECT e.charges, 0, 0, -1 FROM admission_record e
             WHERE r.action IN ('complete', 'reconcile', 'correct', 'book') AND NOT {_is_estimate("r")}
+                AND e.tier {tiers}
                 AND e.admission_id = r.admission_id AND e.number + 0 < r.number AND {_is_estimate("e")}
                 AND NOT EXISTS (
                     SELECT FROM admission_record m
-                    WHERE m.admission_id = e.admission_id AND m.number + 0 > e.number
+                    WHERE m.tier {tiers} AND m.admission_id = e.admission_id AND m.number + 0 > e.number
                         AND m.number + 0 < r.number AND m.charged_at IS NOT NULL AND NOT {_is_estimate("m")}
                     OFFSET 0
                 )
         ) part
-        WHERE r.charged_at IS NOT NULL AND {where}
+        WHERE r.tier {tiers} AND r.charged_at IS NOT NULL AND {where}
         GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
     ) alike LEFT JOIN LATERAL {charges.unpacked("charges")} charge ON true
     """
@@ -104,7 +108,7 @@ def counted_by(limit: Limit) -> str:
 
 
 def add(after: int, through: int) -> None:
-    source = lines("admission_record", f"r.number > {after:d} AND r.number <= {through:d}")
+    source = lines("admission_record", DETAILED, f"r.number > {after:d} AND r.number <= {through:d}")
     inserts = ", ".join(f"{each.__name__} AS ({adding.statement(each, 'lines')})" for each in SPEND_TABLES)
     with connection.cursor() as cursor:
         cursor.execute(f"WITH lines AS ({source}), {inserts} {_MENTIONS}")

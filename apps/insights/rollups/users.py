@@ -7,10 +7,10 @@ from django.db import connection
 from apps.admission.ledger import retention
 from apps.insights.models import CallerSpend, Mention, Progress
 from apps.insights.rollups import adding
-from apps.insights.rollups.grains import MONTH
+from apps.insights.rollups.grains import FRESH, MONTH
 from apps.kernel.model.periods import to_datetime, to_ms
 
-_GRAINS = [each.name for each in CallerSpend.grains]
+_GRAINS = [FRESH, *(each.name for each in CallerSpend.grains)]
 
 
 def forget_old() -> None:
@@ -28,6 +28,7 @@ def rename(tenant: str, user: str, name: str) -> None:
     """In the transaction that renames the records. No more of those are added up until it ends."""
     Progress.objects.select_for_update().get_or_create(id=1)
     _move('tenant = %(tenant)s AND "user" = %(user)s', name=name, tenant=tenant, user=user)
+    # Version 0.1.0 made these.
     Mention.objects.filter(name=f"user:{user}", tenant=tenant).update(name=f"user:{name}")
 
 

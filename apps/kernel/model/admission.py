@@ -115,6 +115,8 @@ class Admission(Struct, array_like=True, gc=False):
     report: Report | None = None
     charged: Lines | None = None
     """None while nothing is settled, and when the estimate in `lines` was charged as it stood."""
+    is_measured: bool = False
+    """Whether its charge comes from reported usage."""
     reconciliation: Report | None = None
     omitted: tuple[str, ...] = ()
     observed: Verdict | None = None
@@ -138,8 +140,6 @@ class Admission(Struct, array_like=True, gc=False):
     is_booking: bool = False
     is_counted: bool = False
     """Among its relatives' children, descendants or retries."""
-    is_measured: bool = False
-    """Whether its charge comes from reported usage."""
     step: StepRef | None = None
     holder: str | None = None
     """Who claimed the step; or GATEWAY."""

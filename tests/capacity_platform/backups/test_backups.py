@@ -28,7 +28,10 @@ def restore(stack, path, replace=True):
 
 def contents(stack):
     """Every table of the database, whether or not a backup knows of it."""
-    tables = stack.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    tables = stack.sql(
+        "SELECT relname FROM pg_class"
+        " WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition"
+    )
     with stack.connect() as connection:
         return {
             name: connection.execute(f"SELECT t::text FROM {name} t ORDER BY 1").fetchall()
