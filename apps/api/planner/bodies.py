@@ -101,7 +101,8 @@ def read(body: bytes, shape: type[_Body]) -> _Body:
         body = b"{}"
     try:
         value = msgspec.json.decode(body, type=shape)
-        _refuse_duplicate_keys(body.decode())
+        if _may_repeat_a_key(body):
+            _refuse_duplicate_keys(body.decode())
     except msgspec.ValidationError as error:
         raise explain(error, shape, _as_data(body)) from None
     except (msgspec.DecodeError, ValueError) as error:
@@ -124,6 +125,11 @@ def read_operation(raw: Raw) -> Operation:
     if isinstance(operation, Ask | Wait) and operation.wait_ms:
         raise invalid("waitMs", "A batch never waits. Use /api/v1/waits.")
     return operation
+
+
+def _may_repeat_a_key(body: bytes) -> bool:
+    """Far quicker than looking. A key that is lost in reading takes its colon with it."""
+    return b"\\u003" in body or msgspec.json.encode(_as_data(body)).count(b":") != body.count(b":")
 
 
 def _as_data(body: bytes) -> Any:

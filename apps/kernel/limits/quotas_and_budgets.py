@@ -21,7 +21,7 @@ class Counter(Meter):
     def __init__(self, limit: Limit, scope: Scope, cells: Cells) -> None:
         super().__init__(limit, scope, cells)
         self.key = counter_key(limit, scope)
-        self.tenant = limit.owner_of(scope).tenant or ""
+        self.tenant = limit.tenant_of(scope)
         self._unread = cells.unread
         self.consumed = self._forgone = 0
         self.warned_at = 0

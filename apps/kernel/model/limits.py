@@ -23,6 +23,7 @@ from apps.kernel.model.units import (
     counted,
     weights_with_passed,
 )
+from apps.kernel.model.values import SECOND_MS
 
 Kind: TypeAlias = Literal["RESOURCE", "TENANT", "QUOTA", "BUDGET"]
 Measure: TypeAlias = Literal["slots", "quantity", "amounts", "money", "compute_units", "memory_mb", "entry"]
@@ -137,7 +138,7 @@ class Limit(Struct, kw_only=True):
     def period_at(self, at: int) -> tuple[int, int]:
         """The start and end of its period that holds that time."""
         assert self.period
-        return bounds(self.period, self.zone, at, self.starts_on_day)
+        return bounds(self.period, self.zone, at - at % SECOND_MS, self.starts_on_day)  # for its cache
 
     @property
     def awaits_confirmation(self) -> bool:
@@ -176,6 +177,12 @@ class Limit(Struct, kw_only=True):
         if not self.scope_names:
             return self.selectors
         return Selectors.from_names(self.selected | dict(zip(self.scope_names, scope, strict=False)))
+
+    def tenant_of(self, scope: Scope) -> str:
+        """Empty if tenants share the counter."""
+        if "tenant" in self.scope_names:
+            return scope[self.scope_names.index("tenant")]
+        return self.selectors.tenant or ""
 
     def ceiling(self, scope: Scope) -> int:
         if not (self.overrides or self.raised):

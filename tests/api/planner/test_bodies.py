@@ -27,6 +27,8 @@ ASK = '{"requirements": [{"resourceId": "API"%s}]%s}'
         (ASK % ("", ', "references": {"a": ' + "[" * 50_000 + "]" * 50_000 + "}"), "nested too deeply"),
         (ASK % ("", ', "references": {"a": "' + "x" * 5000 + '"}'), "references"),
         (ASK % ("", ', "leaseMs": 100, "leaseMs": 200'), "`leaseMs` is given twice"),
+        (ASK % ("", ', "userId": "\\u003a", "leaseMs": 100, "leaseMs": 200'), "`leaseMs` is given twice"),
+        (ASK % ("", ', "references": {"a:": {"b": 1, "\\u0062": 1}}'), "`b` is given twice"),
         (ASK % ("", ', "leaseMs": 99'), "leaseMs"),
         (ASK % ("", ', "capability": "c"'), "not both"),
         ("{}", "requirements"),
