@@ -8,8 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.csrf import csrf_exempt
 
-from apps.api import openapi
-from apps.api.endpoint import WrongMethod, refusal
+from apps.api.errors import WrongMethod, refusal
 
 _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'"
 
@@ -26,6 +25,8 @@ def _only_read(view: _View) -> _View:
 
 @cache
 def _document() -> bytes:
+    from apps.api import openapi  # drf-spectacular is slow to import, and few processes are asked.
+
     return msgspec.json.encode(openapi.document())
 
 

@@ -1,54 +1,24 @@
-"""Filters whose values have the schema's types, so that they are read, refused and documented alike."""
+"""A list has the rows that its caller may see, and that the query's filters match."""
 
-from collections.abc import Callable, Mapping
-from datetime import datetime
-from typing import Annotated, Any, NamedTuple, cast
+from typing import Any
 
 import msgspec
-from django.db.models import QuerySet
-from django_filters import Filter, FilterSet
-from msgspec import Meta
+from django_filters.rest_framework import DjangoFilterBackend
+from rest_framework.filters import BaseFilterBackend
 
-from apps.kernel.model.schema import Shape
-from apps.kernel.model.values import Text
-
-Moment = Annotated[datetime, Meta(tz=True)]
-Number = Annotated[int, Meta(ge=1, le=10**15)]
+from apps.tenancy import access
 
 
-class Where(NamedTuple):
-    """Compares a column with the value, or hands the rows and the value to a function."""
-
-    by: str | Callable[[QuerySet[Any], Any], QuerySet[Any]]
-    shape: Any = Text
-    lookup: str = "exact"
-    about: str = ""
-
-    def as_filter(self) -> Filter:
-        if callable(narrow := self.by):
-            return Filter(method=lambda rows, _name, value: narrow(rows, value))
-        return Filter(self.by, self.lookup)
+class VisibleRows(BaseFilterBackend):
+    def filter_queryset(self, request: Any, queryset: Any, view: Any) -> Any:
+        return access.visible(view.actor, queryset, view.seen_by)
 
 
-def any_of(column: str, values: Any) -> Where:
-    return Where(column, tuple[values, ...], "in")
+class QueryFilters(DjangoFilterBackend):  # type: ignore[misc]
+    """Takes the values from the query's Struct, which has refused unknown and faulty ones."""
 
+    def get_filterset_class(self, view: Any, queryset: Any = None) -> Any:
+        return view.signature.filters
 
-def between(column: str) -> dict[str, Where]:
-    return {
-        "from": Where(column, Moment, "gte", "At or after this time"),
-        "to": Where(column, Moment, "lt", "Before this time"),
-    }
-
-
-def filter_set(filters: Mapping[str, Where]) -> type[FilterSet]:
-    return type("Filters", (FilterSet,), {name: each.as_filter() for name, each in filters.items()})
-
-
-def query_with(base: type[Shape], filters: Mapping[str, Where]) -> type[Shape]:
-    """The query's Struct, with an optional field for each filter."""
-    fields = [
-        (name, Annotated[each.shape | None, Meta(description=each.about or None)], None)
-        for name, each in filters.items()
-    ]
-    return cast(type[Shape], msgspec.defstruct("Query", fields, bases=(base,), kw_only=True, frozen=True))
+    def get_filterset_kwargs(self, request: Any, queryset: Any, view: Any) -> dict[str, Any]:
+        return {"data": msgspec.structs.asdict(view.query), "queryset": queryset, "actor": view.actor}

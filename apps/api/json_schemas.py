@@ -1,5 +1,6 @@
 """JSON Schemas of many types, sharing one set of named components."""
 
+from collections.abc import Iterator
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
@@ -9,27 +10,32 @@ from apps.api import examples
 
 Schema = dict[str, Any]
 
+_PLACEHOLDER = "x-wanted"
+
 
 class Schemas:
     def __init__(self) -> None:
-        self._wanted: list[tuple[Any, Schema]] = []
+        self._wanted: list[Any] = []
 
     def of(self, type_: Any) -> Schema:
-        """Stays empty until `components` is called: only then can two types of one name be told apart."""
+        """A placeholder until `fill` is called: only then can two types of one name be told apart."""
         try:
             msgspec.json.Decoder(type_)
         except TypeError:
             return self._by_parts(type_)
-        schema: Schema = {}
-        self._wanted.append((type_, schema))
-        return schema
+        self._wanted.append(type_)
+        return {_PLACEHOLDER: len(self._wanted) - 1}
 
-    def components(self) -> dict[str, Schema]:
-        types = [type_ for type_, _schema in self._wanted]
-        made, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
-        _mend_patterns([*made, components])
-        for (_type, schema), content in zip(self._wanted, made, strict=True):
-            schema.update(content)
+    def fill(self, document: object) -> dict[str, Schema]:
+        """Replaces its placeholders, and gives the components that they refer to."""
+        made, components = msgspec.json.schema_components(
+            self._wanted, ref_template="#/components/schemas/{name}"
+        )
+        for node in _objects_in([*made, components]):
+            _mend_pattern(node)
+        for node in _objects_in(document):
+            if _PLACEHOLDER in node:
+                node |= made[node.pop(_PLACEHOLDER)]
         return dict(sorted(components.items()))
 
     def _by_parts(self, type_: Any) -> Schema:
@@ -54,11 +60,16 @@ def fit_to_parameter(schema: Schema) -> None:
     schema.pop("examples", None)  # Swagger UI would send them
 
 
-def _mend_patterns(node: object) -> None:
+def _mend_pattern(node: Schema) -> None:
     r"""JSON Schema writes Python's `\Z` as `$`, and a pattern needs an example to be readable."""
-    if isinstance(node, dict) and isinstance(node.get("pattern"), str):
+    if isinstance(node.get("pattern"), str):
         if example := examples.BY_PATTERN.get(node["pattern"]):
             node["examples"] = [example]
         node["pattern"] = node["pattern"].replace(r"\Z", "$")
+
+
+def _objects_in(node: object) -> Iterator[Schema]:
     for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        _mend_patterns(inner)
+        yield from _objects_in(inner)
+    if isinstance(node, dict):
+        yield node

@@ -1,24 +1,22 @@
-"""The bodies, answers and filters of a kind of configuration, derived from its Struct and its model."""
+"""The bodies and answers of a kind of configuration, derived from its Struct."""
 
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
 import msgspec
-from django.db.models import Q, QuerySet
 from msgspec import Meta, inspect
 
 from apps.api import reading
-from apps.api.filtering import Moment, Number, Where, any_of
 from apps.api.proposing import EditOfMany, EditOfOne, Proposal
 from apps.configuration import disclosure, edits, shapes
 from apps.configuration.kinds import SETTINGS, Kind
 from apps.kernel.model.schema import Shape, TemporaryRaise
 from apps.kernel.model.values import Id
+from apps.listing.configuration import StateName
+from apps.listing.filters import Moment, Number
 from apps.tenancy.actor import Actor
-from apps.tenancy.governed import Governed, State
-
-StateName = Literal["DRAFT", "VALIDATED", "ACTIVE", "DEPRECATED", "RETIRED"]
+from apps.tenancy.governed import Governed
 
 _READ_ONLY = Meta(extra_json_schema={"readOnly": True})
 _Field = tuple[str, Any, Any]
@@ -91,32 +89,6 @@ def patch(kind: Kind) -> type[Shape]:
 @cache
 def bulk_edit(kind: Kind) -> type[Shape]:
     return _struct(f"{kind.shape.__name__}BulkEdit", BulkEdit, [("set", _optional(kind.shape) | None, None)])
-
-
-def filters(kind: Kind) -> dict[str, Where]:
-    """One for each field that the model copies to a column."""
-    columns = {column.name for column in kind.model._meta.concrete_fields} - {"id", "name"}
-    found = {
-        "q": Where(_search, about="Part of the id or the name"),
-        "state": any_of("state", StateName),
-        "tenant": Where("tenant", Id, about="Only the objects that are this tenant's alone"),
-    }
-    for field in reading.fields_of(kind.shape):
-        if field.name in columns and field.encode_name not in found:
-            type_ = shapes.bare(field.type)
-            is_choice = isinstance(type_, inspect.LiteralType)
-            found[field.encode_name] = (
-                any_of(field.name, Literal[type_.values]) if is_choice else Where(field.name)  # type: ignore[attr-defined]
-            )
-    return found
-
-
-def unless_asked_for_retired(rows: QuerySet[Governed], query: Shape) -> QuerySet[Governed]:
-    return rows if getattr(query, "state", None) else rows.exclude(state=State.RETIRED)
-
-
-def _search(rows: QuerySet[Governed], text: str) -> QuerySet[Governed]:
-    return rows.filter(Q(id__icontains=text) | Q(name__icontains=text))
 
 
 @cache

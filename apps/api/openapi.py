@@ -1,31 +1,31 @@
-"""One OpenAPI 3.1 document for both kinds of route, made from the Structs that they read and write."""
+"""One OpenAPI 3.1 document for both kinds of route: drf-spectacular's, with msgspec's schemas."""
 
+import inspect
 import re
-from collections import defaultdict
-from collections.abc import Mapping
 from http import HTTPStatus
 from importlib.metadata import version
-from operator import attrgetter
 from typing import Any, get_type_hints
 
 import msgspec
+from django.urls import path
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 
 from apps.api import examples
+from apps.api.authentication import KeyAuthentication
+from apps.api.formats import File
 from apps.api.gate import PROBLEM_TYPE
 from apps.api.json_schemas import Schema, Schemas, fit_to_parameter
 from apps.api.planner import bodies
 from apps.api.planner.http import ProblemBody
-from apps.api.planner.routes import PLANNER_ROUTES, PlannerRoute
-from apps.api.routing import PREFIX, File, Route, all_routes
+from apps.api.planner.routes import PLANNER_ROUTES
+from apps.api.routing import PREFIX, router
+from apps.api.signatures import Signature
+from apps.api.viewsets import ViewSet
 from apps.kernel.model.values import Id, Text
 
-_PLANNING = "Planning"
-_DESCRIPTION = """\
-Admission control and governance for AI-agent work. Press **Authorize** and paste a key to try a call.
-
-Times are RFC 3339, durations are whole milliseconds, and money is a decimal string. An unknown key or \
-parameter is an error. Errors are RFC 9457 problems with a `code`. Lack of capacity is a decision, not an \
-error: it is a 200."""
 _PROBLEMS = {
     400: "Bad input. `field` says where.",
     401: "No valid key.",
@@ -44,120 +44,143 @@ _HEADERS = {
 }
 
 
+class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = KeyAuthentication
+    name = "key"
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> Schema:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class Planning(ViewSet):
+    """Stands for one of the planner's routes, which Starlette serves."""
+
+    tag = "Planning"
+    permission_classes = []
+    route: Any = None
+
+    @property
+    def signature(self) -> Signature:
+        answer = get_type_hints(self.route.handle)["return"]
+        return Signature(self.route.body, self.route.query, {200: answer}, self.route.summary)
+
+    def stand_in(self) -> None: ...
+
+
+class StructSchema(AutoSchema):
+    """Describes an action by its signature."""
+
+    view: Any
+
+    def __init__(self, schemas: Schemas) -> None:
+        super().__init__()
+        self.schemas = schemas
+
+    def get_operation(self, *where: Any, **more: Any) -> Schema:
+        operation = super().get_operation(*where, **more) or {}
+        body = self.view.signature.body
+        problems = [400, 401, 403, 404, 429, 503, *([] if self.method == "GET" else [409, 413])]
+        for status in sorted([*problems, 422] if body is bodies.Ask else problems):
+            operation["responses"][str(status)] = {"$ref": f"#/components/responses/Problem{status}"}
+        if body and self.method != "DELETE":
+            content = {media: {"schema": schema} for media, schema in self._content(body).items()}
+            operation["requestBody"] = request = {"required": True, "content": content}
+            if not isinstance(body, File):
+                content["application/json"]["example"] = examples.body(body)
+                request["required"] = any(each.required for each in msgspec.structs.fields(body))
+        return operation
+
+    def get_operation_id(self) -> str:
+        words = re.findall("[a-z]+", self.path.removeprefix(PREFIX).replace("{", "by-"))
+        return self.method.lower() + "".join(map(str.title, words))
+
+    def get_tags(self) -> list[str]:
+        return [self.view.tag]
+
+    def get_summary(self) -> str:
+        return self._paragraphs()[0].removesuffix(".")
+
+    def get_description(self) -> str:  # type: ignore[override]
+        roles = [each.role_for(self.method) for each in self.view.get_permissions()]
+        return "\n\n".join(
+            [*self._paragraphs()[1:], *(f"Needs at least the role `{each}`." for each in roles)]
+        )
+
+    def get_override_parameters(self) -> list[Any]:
+        signature, of = self.view.signature, self.schemas.of
+        found = [OpenApiParameter("id", {"type": "string", "minLength": 1}, "path")] * ("{id}" in self.path)
+        for each in msgspec.structs.fields(signature.query) if signature.query else ():
+            if each.name == "labels":  # OpenAPI has no pattern for a parameter's name.
+                about = "Any label may be named in this way: `label.NAME`."
+                found.append(OpenApiParameter("label.project", of(Text), description=about))
+            else:
+                found.append(OpenApiParameter(each.encode_name, of(each.type), required=each.required))
+        takes = {"If-Match": signature.takes_version, "Idempotency-Key": signature.body is bodies.Ask}
+        return found + [
+            OpenApiParameter(name, of(type_), "header", description=about)
+            for name, (type_, about) in _HEADERS.items()
+            if takes.get(name, True)
+        ]
+
+    def get_response_serializers(self) -> Any:
+        return {
+            (status, media): OpenApiResponse(
+                schema,
+                "Waiting for a second person's approval" if status == 202 else HTTPStatus(status).phrase,
+            )
+            for status, answer in self.view.signature.answers.items()
+            for media, schema in (self._content(answer) if answer else {"": None}).items()
+        }
+
+    def get_request_serializer(self) -> None:
+        return None
+
+    def _is_list_view(self, serializer: Any = None) -> bool:
+        """A list's page, filters and paging are all in its signature."""
+        return False
+
+    def _paragraphs(self) -> list[str]:
+        return inspect.cleandoc(self.view.signature.about).format(self=self.view).split("\n\n")
+
+    def _content(self, type_: Any) -> dict[str, Any]:
+        if isinstance(type_, tuple):  # the caller chooses with `Accept`
+            return {media: schema for each in type_ for media, schema in self._content(each).items()}
+        if isinstance(type_, File):
+            return {each: {"type": "string", "format": "binary"} for each in type_.content_types}
+        return {"application/json": self.schemas.of(type_)}
+
+
+class Generator(SchemaGenerator):
+    def __init__(self) -> None:
+        planners = [
+            path(
+                each.path[1:].replace("{id}", "<id>"),
+                Planning.as_view({each.method.lower(): "stand_in"}, route=each),
+            )
+            for each in PLANNER_ROUTES
+        ]
+        super().__init__(patterns=[*planners, *router.urls], api_version=version("capacity-platform"))
+        self.schemas = Schemas()
+
+    def create_view(self, *endpoint: Any) -> Any:
+        view = super().create_view(*endpoint)
+        view.schema = StructSchema(self.schemas)
+        return view
+
+
 def document() -> Schema:
-    schemas = Schemas()
-    paths: dict[str, Schema] = defaultdict(dict)
-    for planners in PLANNER_ROUTES:
-        paths[planners.path][planners.method.lower()] = _planning(schemas, planners)
-    for route in sorted(all_routes(), key=attrgetter("path")):
-        paths[route.path][route.method.lower()] = _governing(schemas, route)
-    problem, operation = schemas.of(ProblemBody), schemas.of(bodies.Operation)
-    components = schemas.components()
+    generator = Generator()
+    made: Schema = generator.get_schema(public=True)
+    problem = {PROBLEM_TYPE: {"schema": generator.schemas.of(ProblemBody)}}
+    made["components"]["responses"] = {
+        f"Problem{status}": {"description": meaning, "content": problem}
+        for status, meaning in _PROBLEMS.items()
+    }
+    operation = generator.schemas.of(bodies.Operation)
+    made["components"]["schemas"] = components = generator.schemas.fill([made, operation])
     components["Batch"]["properties"]["operations"]["items"] = operation
-    for each in (each for methods in paths.values() for each in methods.values()):
-        for parameter in each["parameters"]:
-            fit_to_parameter(parameter["schema"])
-    return {
-        "openapi": "3.1.0",
-        "info": {
-            "title": "Capacity Platform",
-            "version": version("capacity-platform"),
-            "description": _DESCRIPTION,
-        },
-        "security": [{"key": []}],
-        "tags": [{"name": tag} for tag in (_PLANNING, *sorted({route.tag for route in all_routes()}))],
-        "paths": paths,
-        "components": {
-            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
-            "responses": {
-                f"Problem{status}": {"description": meaning, "content": {PROBLEM_TYPE: {"schema": problem}}}
-                for status, meaning in _PROBLEMS.items()
-            },
-            "schemas": components,
-        },
-    }
-
-
-def _planning(schemas: Schemas, route: PlannerRoute) -> Schema:
-    is_asking = route.body is bodies.Ask
-    answers = {200: get_type_hints(route.handle)["return"]}
-    problems = [422] if is_asking else []
-    headers = ["Idempotency-Key"] if is_asking else []
-    return {"tags": [_PLANNING], **_operation(schemas, route, answers, problems, headers)}
-
-
-def _governing(schemas: Schemas, route: Route) -> Schema:
-    return {
-        "tags": [route.tag],
-        "description": f"Needs at least the role `{route.role}`.",
-        **_operation(schemas, route, route.answers, [], ["If-Match"] if route.takes_version else []),
-    }
-
-
-def _operation(
-    schemas: Schemas,
-    route: Route | PlannerRoute,
-    answers: Mapping[int, Any],
-    more_problems: list[int],
-    more_headers: list[str],
-) -> Schema:
-    problems = [400, 401, 403, 404, 429, 503, *more_problems, *([] if route.method == "GET" else [409, 413])]
-    words = re.findall("[a-z]+", route.path.removeprefix(PREFIX).replace("{", "by-"))
-    operation: Schema = {
-        "operationId": route.method.lower() + "".join(map(str.title, words)),
-        "summary": route.summary,
-        "parameters": _parameters(schemas, route, ["Capacity-Tenant", *more_headers]),
-        "responses": {
-            **{str(status): _response(schemas, status, answer) for status, answer in answers.items()},
-            **{str(each): {"$ref": f"#/components/responses/Problem{each}"} for each in sorted(problems)},
-        },
-    }
-    if route.body and route.method != "DELETE":
-        operation["requestBody"] = _request_body(schemas, route.body)
-    return operation
-
-
-def _request_body(schemas: Schemas, body: type | File) -> Schema:
-    content = _content(schemas, body)
-    if isinstance(body, File):
-        return {"required": True, "content": content}
-    content["application/json"]["example"] = examples.body(body)
-    return {"required": any(each.required for each in msgspec.structs.fields(body)), "content": content}
-
-
-def _parameters(schemas: Schemas, route: Route | PlannerRoute, headers: list[str]) -> list[Schema]:
-    in_path = [
-        {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
-        for name in re.findall(r"{(\w+)}", route.path)
-    ]
-    in_query = [
-        {"name": each.encode_name, "in": "query", "required": each.required, "schema": schemas.of(each.type)}
-        if each.name != "labels"
-        else _label_parameter(schemas)
-        for each in (msgspec.structs.fields(route.query) if route.query else ())
-    ]
-    in_headers = [
-        {"name": name, "in": "header", "description": about, "schema": schemas.of(type_)}
-        for name, (type_, about) in _HEADERS.items()
-        if name in headers
-    ]
-    return [*in_path, *in_query, *in_headers]
-
-
-def _label_parameter(schemas: Schemas) -> Schema:
-    """OpenAPI has no pattern for a parameter's name, so one label stands for all."""
-    about = "Any label may be named in this way: `label.NAME`."
-    return {"name": "label.project", "in": "query", "description": about, "schema": schemas.of(Text)}
-
-
-def _response(schemas: Schemas, status: int, answer: Any) -> Schema:
-    meaning = "Waiting for a second person's approval" if status == 202 else HTTPStatus(status).phrase
-    return {"description": meaning} | ({} if answer is None else {"content": _content(schemas, answer)})
-
-
-def _content(schemas: Schemas, type_: Any) -> Schema:
-    if isinstance(type_, tuple):  # the caller chooses with `Accept`
-        return {name: content for each in type_ for name, content in _content(schemas, each).items()}
-    if isinstance(type_, File):
-        return {each: {"schema": {"type": "string", "format": "binary"}} for each in type_.content_types}
-    return {"application/json": {"schema": schemas.of(type_)}}
+    operations = [each for methods in made["paths"].values() for each in methods.values()]
+    for parameter in (parameter for each in operations for parameter in each["parameters"]):
+        fit_to_parameter(parameter["schema"])
+    tags = sorted({each["tags"][0] for each in operations}, key=lambda tag: (tag != Planning.tag, tag))
+    return made | {"tags": [{"name": tag} for tag in tags]}

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
+from rest_framework.response import Response
 
 from apps.admission import live
-from apps.api.call import Reasoned, Reply, View
+from apps.api.structs import Reasoned, View
 from apps.configuration import changes, consequences, previews
 from apps.configuration.models import Change
 from apps.configuration.steps import Edit, ObjectChange, step_of
@@ -105,17 +106,17 @@ class Outcome(View):
     warnings: list[str] = []
 
 
-OUTCOMES = {200: Outcome, 202: Outcome}
+Proposed = Annotated[Response, {200: Outcome, 202: Outcome}]
 
 
-def propose(actor: Actor, edits: Iterable[Edit], how: Proposal) -> Reply:
+def propose(actor: Actor, edits: Iterable[Edit], how: Proposal) -> Response:
     revision = how.revision if isinstance(how, EditOfMany) else None
     if how.dry_run:
         return dry_run(actor, edits, revision)
     return outcome_of(changes.submit(actor, edits, reason=how.reason, revision=revision))
 
 
-def dry_run(actor: Actor, edits: Iterable[Edit], revision: int | None = None) -> Reply:
+def dry_run(actor: Actor, edits: Iterable[Edit], revision: int | None = None) -> Response:
     checked = previews.preview(actor, edits, revision=revision)
     outcome = Outcome(
         status="DRY_RUN",
@@ -125,12 +126,12 @@ def dry_run(actor: Actor, edits: Iterable[Edit], revision: int | None = None) ->
         effect=_effect(actor, checked),
         warnings=consequences.of(checked.steps),
     )
-    return Reply(200, outcome)
+    return Response(outcome)
 
 
-def outcome_of(change: Change | None) -> Reply:
+def outcome_of(change: Change | None) -> Response:
     if change is None:
-        return Reply(200, Outcome(status="UNCHANGED", objects=[]))
+        return Response(Outcome(status="UNCHANGED", objects=[]))
     is_pending = change.status == Change.Status.PENDING
     outcome = Outcome(
         status="PENDING" if is_pending else "APPLIED",
@@ -140,9 +141,9 @@ def outcome_of(change: Change | None) -> Reply:
         needs_approval=is_pending,
     )
     return (
-        Reply(202, outcome, {"Location": f"/api/v1/changes/{change.pk}"})
+        Response(outcome, 202, headers={"Location": f"/api/v1/changes/{change.pk}"})
         if is_pending
-        else Reply(200, outcome)
+        else Response(outcome)
     )
 
 

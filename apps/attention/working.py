@@ -1,9 +1,9 @@
 """What people do with an item. Each step is written on the item and in the audit trail."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -15,12 +15,13 @@ from apps.attention import history, items
 from apps.attention.causes import unknown_outcomes
 from apps.attention.models import Item, Note
 from apps.audit import clock, trail
-from apps.kernel.model.problems import conflict, invalid
+from apps.kernel.model.problems import Problem, conflict, invalid
 from apps.tenancy import access, identities
 from apps.tenancy.actor import Actor
 
 LONGEST_SNOOZE = timedelta(days=30)
 MOST_NOTES = 1000
+MOST_AT_ONCE = 100
 ANSWERED_ELSEWHERE = ("APPROVAL_PENDING", "RAISE_REQUESTED")
 """Somebody waits for a yes or a no, so these cannot simply be put away."""
 
@@ -76,6 +77,29 @@ def resolve(actor: Actor, item_id: object, *, reason: str = "") -> Item:
             raise conflict("NEEDS_AN_ANSWER", detail % held[0])
         items.mark_resolved(item, clock.now(), actor.name)
     return item
+
+
+class Worked(NamedTuple):
+    done: list[Item]
+    refused: dict[Any, Problem]
+
+
+def each(actor: Actor, item_ids: Collection[object], step: Callable[[Actor, object], Item]) -> Worked:
+    """Takes one of the steps above on many items. Each stands alone, so one that is refused stops no other.
+
+    If none was done and the input was at fault, as with a time in the past, that problem is raised.
+    """
+    if len(item_ids) > MOST_AT_ONCE:
+        raise invalid("ids", _("Choose at most %d items at a time.") % MOST_AT_ONCE)
+    worked = Worked([], {})
+    for item_id in dict.fromkeys(item_ids):
+        try:
+            worked.done.append(step(actor, item_id))
+        except Problem as problem:
+            worked.refused[item_id] = problem
+    if not worked.done and (fault := next((p for p in worked.refused.values() if p.status == 400), None)):
+        raise fault
+    return worked
 
 
 def comment(actor: Actor, item_id: object, text: str) -> Item:

@@ -9,13 +9,13 @@ import pytest
 
 from apps.api import urls
 from apps.api.planner.routes import PLANNER_ROUTES
-from apps.api.routing import Route, all_routes
 from apps.configuration.kinds import KINDS
 from tests.api import access_rules
 from tests.api.access_rules import PEOPLE, rule_for
 from tests.api.access_rules.people import member
 from tests.api.access_rules.raises import open_request
 from tests.api.company import problem
+from tests.api.operations import all_routes, path_of_pattern
 
 ROUTES = [*PLANNER_ROUTES, *all_routes()]
 EVERYTHING_WRITTEN = """
@@ -54,7 +54,9 @@ def send(caller, route, attempt, *, swap=("", ""), headers=None):
 
 
 def status_of(reply, route):
-    """A batch is a 200 even if its operation is refused."""
+    """A call on many things is a 200 even if each is refused."""
+    if "ManyAtOnce" in getattr(route, "action", "") and reply.status == 200:
+        return next((each["problem"]["status"] for each in reply["refused"]), 200)
     if route.path.endswith("/batch") and reply.status == 200:
         return reply["results"][0].get("status", 200)
     return reply.status
@@ -117,14 +119,11 @@ def check_stranger(company, stranger, route, attempt):
 
 
 def test_a_route_without_a_rule_is_noticed():
-    def something_new(call): ...
-
-    route = Route(**vars(all_routes()[0]) | {"handle": something_new})
-    assert rule_for(route) is None
+    assert rule_for(all_routes()[0]._replace(action="Something.new")) is None
     assert rule_for(PLANNER_ROUTES[0]._replace(path="/api/v1/something-new")) is None
 
 
 def test_no_rule_is_left_over_and_no_url_escapes_the_rules():
     assert access_rules.all_rules().keys() == set(map(access_rules.name_of, ROUTES))
-    served = {f"/{each.pattern}".replace("<", "{").replace(">", "}") for each in urls.urlpatterns[:-1]}
+    served = set(map(path_of_pattern, urls.urlpatterns[:-1]))
     assert served - {route.path for route in ROUTES} == {"/api/docs", "/api/schema"}

@@ -5,7 +5,7 @@ import pytest
 import schemathesis
 
 from apps.api.planner.routes import PLANNER_ROUTES
-from apps.api.routing import all_routes
+from tests.api.operations import all_routes
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from schemathesis import GenerationMode
 from schemathesis.checks import CHECKS, load_all_checks
 
 from apps.api.planner.routes import PLANNER_ROUTES
-from apps.api.routing import all_routes
 from tests.api.access_rules import rule_for
 from tests.api.company import Company
+from tests.api.operations import all_routes
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 3))
 SEED = int(os.environ.get("FUZZ_SEED", 1))

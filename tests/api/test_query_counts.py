@@ -5,13 +5,14 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from apps.api.routing import all_routes, path_of
+from apps.api.routing import path_of
 from apps.configuration.kinds import KINDS, LISTED
 from apps.insights.rollups import keeper
 from tests.api import access_rules
 from tests.api.access_rules.people import member
 from tests.api.access_rules.raises import open_request
 from tests.api.company import Company, fresh
+from tests.api.operations import all_routes
 
 READS = [route for route in all_routes() if route.method == "GET" and not route.path.endswith("/export")]
 

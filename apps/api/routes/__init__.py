@@ -1,1 +1,1 @@
-"""The governance routes. Every module here is found by itself, and has a `Routes` named `api`."""
+"""The governance viewsets. Every module here is found by itself, and registers its own with the router."""

@@ -2,35 +2,29 @@
 
 from collections import Counter
 from datetime import datetime
-from typing import Any, Literal, get_args
 
 import msgspec
-from django.db.models import QuerySet
+from rest_framework.request import Request
 
-from apps.admission.ledger import marks
 from apps.admission.models import Admission
-from apps.admission.storage.ids import first_id_at
-from apps.api.call import Call, Page, Paging
-from apps.api.filtering import Moment, Where
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
 from apps.api.planner.bodies import Cancel
-from apps.api.routing import Routes
+from apps.api.routing import routed
+from apps.api.viewsets import ViewSet, action
 from apps.attention import waiters
 from apps.audit import clock
 from apps.insights import corrections
-from apps.kernel.model.answers import Answer, PublicState, as_stored
+from apps.kernel.model.answers import Answer, as_stored
 from apps.kernel.model.corrections import Correction
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import to_ms
 from apps.kernel.model.problems import forbidden
 from apps.kernel.model.schema import Shape
-from apps.kernel.model.values import Id, Labels, Priority, Text
+from apps.kernel.model.values import Priority, Text
+from apps.listing.admissions import AdmissionFilters
 from apps.tenancy import keys
 from apps.tenancy.actor import Actor
-
-api = Routes("Admissions")
-
-# Whether a waiter's resource is down is only known live: the queue shows it.
-StoredState: Any = Literal[tuple(each for each in get_args(PublicState) if each != "WAITING_RESOURCE")]
 
 
 class ListedAdmission(Answer, kw_only=True):
@@ -52,45 +46,36 @@ class NewPriority(Shape, frozen=True, kw_only=True):
     reason: Text | None = None
 
 
-def _in_states(rows: QuerySet[Admission], states: tuple[str, ...]) -> QuerySet[Admission]:
-    """An uncollected offer reads as queued."""
-    return rows.filter(state__in=[*states, *(["OFFERED"] if "QUEUED" in states else [])])
+@routed("/admissions")
+class Admissions(ViewSet):
+    tag = "Admissions"
+    queryset = Admission.objects.all()
+    filterset_class = AdmissionFilters
+    ordering = "-id"
+    seen_by = "planner"
+    permission_classes = needs(read="planner")
 
+    def list(self, request: Request, query: Paging) -> Page[ListedAdmission]:
+        """List admissions, newest first."""
+        check_may_list(self.actor)
+        now = to_ms(clock.now())
+        return self.page(lambda row: _listed(row, now))
 
-FILTERS = {
-    "tenant": Where("tenant", Id),
-    "state": Where(_in_states, tuple[StoredState, ...]),
-    "executionId": Where("execution_id"),
-    "labels": Where(marks.labelled, Labels),
-    "idempotencyKey": Where("idempotency_key"),
-    "from": Where(
-        lambda rows, at: rows.filter(id__gte=first_id_at(to_ms(at))), Moment, about="Asked at or after"
-    ),
-    "to": Where(lambda rows, at: rows.filter(id__lt=first_id_at(to_ms(at))), Moment, about="Asked before"),
-}
+    @action("POST")
+    def reprioritise(self, request: Request, id: str, body: NewPriority) -> Answer:
+        """Give a waiter another priority."""
+        return waiters.reprioritise(self.actor, id, body.priority, reason=body.reason or "")
 
+    @action("POST")
+    def dequeue(self, request: Request, id: str, body: Cancel) -> Answer:
+        """Cancel it, but only if it is still waiting."""
+        return waiters.dequeue(self.actor, id, reason=body.reason or "")
 
-@api("GET", "/admissions", "List admissions, newest first", role="planner", filters=FILTERS)
-def list_admissions(call: Call, query: Paging) -> Page[ListedAdmission]:
-    check_may_list(call.actor)
-    now = to_ms(clock.now())
-    return call.page(Admission, "-id", lambda row: _listed(row, now), role="planner")
-
-
-@api("POST", "/admissions/{id}/reprioritise", "Give a waiter another priority")
-def reprioritise_admission(call: Call, id: str, body: NewPriority) -> Answer:
-    return waiters.reprioritise(call.actor, id, body.priority, reason=body.reason or "")
-
-
-@api("POST", "/admissions/{id}/dequeue", "Cancel it, but only if it is still waiting")
-def dequeue_admission(call: Call, id: str, body: Cancel) -> Answer:
-    return waiters.dequeue(call.actor, id, reason=body.reason or "")
-
-
-@api("POST", "/admissions/{id}/correct", "Correct what it, or a booking, was charged")
-def correct_admission(call: Call, id: str, body: Correction) -> ListedAdmission:
-    corrections.correct(call.actor, id, body)
-    return _listed(Admission.objects.get(pk=id), to_ms(clock.now()))
+    @action("POST")
+    def correct(self, request: Request, id: str, body: Correction) -> ListedAdmission:
+        """Correct what it, or a booking, was charged."""
+        corrections.correct(self.actor, id, body)
+        return _listed(Admission.objects.get(pk=id), to_ms(clock.now()))
 
 
 def check_may_list(actor: Actor) -> None:

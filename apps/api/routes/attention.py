@@ -1,27 +1,28 @@
 """Attention items, and working them."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any
 
-from django.db.models import QuerySet
 from msgspec import Meta
+from rest_framework.request import Request
 
-from apps.api.call import Call, Page, Paging, Reason, Reasoned, View
-from apps.api.filtering import Moment, Where, any_of, between
-from apps.api.routing import Routes
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
+from apps.api.planner.http import ProblemBody
+from apps.api.routing import routed
+from apps.api.structs import Reason, Reasoned, View
+from apps.api.viewsets import ViewSet, action
 from apps.attention import remedies, wording, working
 from apps.attention.evidence import Remedy
 from apps.attention.findings import Draft, SeverityName
 from apps.attention.models import Item, Note, Severity
 from apps.kernel.model.schema import Shape
-from apps.kernel.model.values import Id, Text
-from apps.tenancy import access
+from apps.kernel.model.values import Text
+from apps.listing.attention import ItemFilters, ItemStatus
+from apps.listing.filters import Moment, Number
 from apps.tenancy.actor import Actor
-
-api = Routes("Attention")
-
-Status = Literal["OPEN", "ACKNOWLEDGED", "SNOOZED", "RESOLVED"]
-ONE = "/attention-items/{id}"
 
 
 class Assignment(Reasoned, frozen=True, kw_only=True):
@@ -36,12 +37,27 @@ class Comment(Shape, frozen=True, kw_only=True):
     text: Reason
 
 
+Ids = Annotated[tuple[Number, ...], Meta(min_length=1, max_length=working.MOST_AT_ONCE)]
+
+
+class ManyItems(Reasoned, frozen=True, kw_only=True):
+    ids: Ids
+
+
+class AssignmentOfMany(Assignment, frozen=True, kw_only=True):
+    ids: Ids
+
+
+class SnoozeOfMany(Snooze, frozen=True, kw_only=True):
+    ids: Ids
+
+
 class AttentionItem(View):
     """`resolvedBy` is null on one that closed by itself."""
 
     id: int
     kind: str
-    status: Status
+    status: ItemStatus
     severity: SeverityName
     title: str
     summary: str
@@ -70,6 +86,18 @@ class OpenedItem(AttentionItem, kw_only=True):
     remedies: list[Remedy]
 
 
+class RefusedItem(View):
+    id: int
+    problem: ProblemBody
+
+
+class WorkedItems(View):
+    """Each item stands alone. `results` has those that were done, as they now are."""
+
+    results: list[AttentionItem]
+    refused: list[RefusedItem]
+
+
 class ItemNote(View):
     """`actorName` is null for what happened by itself."""
 
@@ -87,62 +115,86 @@ class ItemNote(View):
         return cls(**fields)
 
 
-def _with_severity(rows: QuerySet[Item], names: tuple[str, ...]) -> QuerySet[Item]:
-    return rows.filter(severity__in=[Severity[each] for each in names])
+@routed("/attention-items")
+class Items(ViewSet):
+    tag = "Attention"
+    queryset = Item.objects.select_related("assignee")
+    filterset_class = ItemFilters
+    ordering = "place"
+    permission_classes = needs(write="reviewer")
+
+    def list(self, request: Request, query: Paging) -> Page[AttentionItem]:
+        """List items: the most severe first, resolved ones last."""
+        return self.page(lambda item: AttentionItem(**_fields(item)))
+
+    def retrieve(self, request: Request, id: str) -> OpenedItem:
+        """Read one, with its remedies."""
+        return opened(self.actor, self.get_object())
+
+    @action("GET", ordering="id")
+    def history(self, request: Request, id: str, query: Paging) -> Page[ItemNote]:
+        """What has happened to it, and its comments."""
+        return self.page(ItemNote.of, self.get_object().notes.all())
+
+    @action("POST")
+    def acknowledge(self, request: Request, id: str, body: Reasoned) -> OpenedItem:
+        """Say that somebody is on it."""
+        return opened(self.actor, working.acknowledge(self.actor, id, reason=body.reason))
+
+    @action("POST")
+    def assign(self, request: Request, id: str, body: Assignment) -> OpenedItem:
+        """Give it to someone."""
+        return opened(self.actor, working.assign(self.actor, id, body.assignee, reason=body.reason))
+
+    @action("POST")
+    def snooze(self, request: Request, id: str, body: Snooze) -> OpenedItem:
+        """Put it aside until a time."""
+        return opened(self.actor, working.snooze(self.actor, id, body.until, reason=body.reason))
+
+    @action("POST")
+    def comment(self, request: Request, id: str, body: Comment) -> OpenedItem:
+        """Add a comment."""
+        return opened(self.actor, working.comment(self.actor, id, body.text))
+
+    @action("POST")
+    def resolve(self, request: Request, id: str, body: Reasoned) -> OpenedItem:
+        """Close it, even if its cause goes on."""
+        return opened(self.actor, working.resolve(self.actor, id, reason=body.reason))
 
 
-FILTERS = {
-    "status": any_of("status", Status),
-    "kind": any_of("alert", Id),
-    "severity": Where(_with_severity, tuple[SeverityName, ...]),
-    "resourceId": Where("resource_id", Id),
-    "objectId": Where("object_id", Id),
-    "tenant": Where("tenant", Id),
-    "owner": Where("owner", Id),
-    "assignee": Where("assignee__username"),
-    **between("since"),
-}
+@routed("/attention-items")
+class ManyAtOnce(ViewSet):
+    tag = "Attention"
+    permission_classes = needs(write="reviewer")
 
+    @action("POST", detail=False)
+    def acknowledge(self, request: Request, body: ManyItems) -> WorkedItems:
+        """Acknowledge many."""
+        return self._each(body.ids, working.acknowledge, reason=body.reason)
 
-@api("GET", "/attention-items", "List items: the most severe first, resolved ones last", filters=FILTERS)
-def list_attention_items(call: Call, query: Paging) -> Page[AttentionItem]:
-    rows = Item.objects.select_related("assignee")
-    return call.page(rows, "place", lambda item: AttentionItem(**_fields(item)))
+    @action("POST", detail=False)
+    def assign(self, request: Request, body: AssignmentOfMany) -> WorkedItems:
+        """Give many to someone."""
+        return self._each(body.ids, working.assign, assignee=body.assignee, reason=body.reason)
 
+    @action("POST", detail=False)
+    def snooze(self, request: Request, body: SnoozeOfMany) -> WorkedItems:
+        """Put many aside until a time."""
+        return self._each(body.ids, working.snooze, until=body.until, reason=body.reason)
 
-@api("GET", ONE, "Read one, with its remedies")
-def read_attention_item(call: Call, id: str) -> OpenedItem:
-    return opened(call.actor, access.get(call.actor, Item, id))
+    @action("POST", detail=False)
+    def resolve(self, request: Request, body: ManyItems) -> WorkedItems:
+        """Close many."""
+        return self._each(body.ids, working.resolve, reason=body.reason)
 
-
-@api("GET", f"{ONE}/history", "What has happened to it, and its comments")
-def list_item_history(call: Call, id: str, query: Paging) -> Page[ItemNote]:
-    return call.page(access.get(call.actor, Item, id).notes.all(), "id", ItemNote.of)
-
-
-@api("POST", f"{ONE}/acknowledge", "Say that somebody is on it", role="reviewer")
-def acknowledge_item(call: Call, id: str, body: Reasoned) -> OpenedItem:
-    return opened(call.actor, working.acknowledge(call.actor, id, reason=body.reason))
-
-
-@api("POST", f"{ONE}/assign", "Give it to someone", role="reviewer")
-def assign_item(call: Call, id: str, body: Assignment) -> OpenedItem:
-    return opened(call.actor, working.assign(call.actor, id, body.assignee, reason=body.reason))
-
-
-@api("POST", f"{ONE}/snooze", "Put it aside until a time", role="reviewer")
-def snooze_item(call: Call, id: str, body: Snooze) -> OpenedItem:
-    return opened(call.actor, working.snooze(call.actor, id, body.until, reason=body.reason))
-
-
-@api("POST", f"{ONE}/comment", "Add a comment", role="reviewer")
-def comment_on_item(call: Call, id: str, body: Comment) -> OpenedItem:
-    return opened(call.actor, working.comment(call.actor, id, body.text))
-
-
-@api("POST", f"{ONE}/resolve", "Close it, even if its cause goes on", role="reviewer")
-def resolve_item(call: Call, id: str, body: Reasoned) -> OpenedItem:
-    return opened(call.actor, working.resolve(call.actor, id, reason=body.reason))
+    def _each(self, ids: tuple[int, ...], step: Callable[..., Item], **how: Any) -> WorkedItems:
+        done, refused = working.each(self.actor, ids, partial(step, **how))
+        return WorkedItems(
+            results=[AttentionItem(**_fields(item)) for item in done],
+            refused=[
+                RefusedItem(id=id_, problem=ProblemBody.of(problem)) for id_, problem in refused.items()
+            ],
+        )
 
 
 def opened(actor: Actor, item: Item) -> OpenedItem:

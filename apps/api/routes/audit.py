@@ -1,22 +1,22 @@
 """The audit trail, and each object's part of it."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import StreamingHttpResponse
+from rest_framework.request import Request
 
-from apps.api.call import Call, Page, Paging, View
-from apps.api.downloads import CSV, streamed_csv
-from apps.api.filtering import Number, Where, any_of, between
-from apps.api.routing import Routes, path_of, plural
+from apps.api.formats import CSV
+from apps.api.pagination import Page, Paging
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import KindViewSet, ViewSet, action
 from apps.audit import trail
+from apps.audit.downloads import streamed_csv
 from apps.audit.models import AuditRecord
 from apps.configuration import disclosure
-from apps.configuration.kinds import LISTED, Kind
-from apps.kernel.model.values import Id
-from apps.tenancy import access
-
-api = Routes("Audit")
+from apps.configuration.kinds import LISTED
+from apps.listing.people import AuditFilters
 
 
 class StoredAuditRecord(View):
@@ -42,39 +42,34 @@ class StoredAuditRecord(View):
         return cls(**fields)
 
 
-FILTERS = {
-    "q": Where(trail.search, about="Words in the actor, action, kind, object, tenant or reason"),
-    "actorId": Where("actor_id"),
-    "action": any_of("action", Id),
-    "kind": any_of("kind", Id),
-    "objectId": Where("object_id"),
-    "tenant": Where("tenant", Id),
-    "changeId": Where("change_id", Number),
-    **between("at"),
-}
+@routed("/audit-records")
+class AuditRecords(ViewSet):
+    tag = "Audit"
+    queryset = AuditRecord.objects.all()
+    filterset_class = AuditFilters
+    ordering = "-id"
+
+    def list(self, request: Request, query: Paging) -> Page[StoredAuditRecord]:
+        """Search the trail, newest first."""
+        return self.page(StoredAuditRecord.of)
+
+    @action("GET", detail=False)
+    def export(self, request: Request) -> Annotated[StreamingHttpResponse, {200: CSV}]:
+        """All that match, as CSV."""
+        return streamed_csv(trail.as_rows(self.filter_queryset(self.get_queryset())), "audit", start="")
+
+    def retrieve(self, request: Request, id: str) -> StoredAuditRecord:
+        """Read one."""
+        return StoredAuditRecord.of(self.get_object())
 
 
-@api("GET", "/audit-records", "Search the trail, newest first", filters=FILTERS)
-def list_audit_records(call: Call, query: Paging) -> Page[StoredAuditRecord]:
-    return call.page(AuditRecord, "-id", StoredAuditRecord.of)
+class History(KindViewSet):
+    ordering = "-id"
+
+    @action("GET")
+    def history(self, request: Request, id: str, query: Paging) -> Page[StoredAuditRecord]:
+        """Who changed it, and why."""
+        return self.page(StoredAuditRecord.of, disclosure.history(self.actor, self.get_object()))
 
 
-@api("GET", "/audit-records/export", "All that match, as CSV", filters=FILTERS, answers={200: CSV})
-def export_audit_records(call: Call) -> StreamingHttpResponse:
-    return streamed_csv(trail.as_rows(call.rows(AuditRecord)), "audit")
-
-
-@api("GET", "/audit-records/{id}", "Read one")
-def read_audit_record(call: Call, id: str) -> StoredAuditRecord:
-    return StoredAuditRecord.of(access.get(call.actor, AuditRecord, id))
-
-
-def _declare_history(kind: Kind) -> None:
-    @api("GET", f"{path_of(kind)}/{{id}}/history", "Who changed it, and why", tag=plural(kind).capitalize())
-    def list_history(call: Call, id: str, query: Paging) -> Page[StoredAuditRecord]:
-        records = disclosure.history(call.actor, access.get(call.actor, kind.model, id))
-        return call.page(records, "-id", StoredAuditRecord.of)
-
-
-for _kind in LISTED:
-    _declare_history(_kind)
+History.route(LISTED)

@@ -1,34 +1,31 @@
 """Changes: what was edited together, and approving, rejecting or undoing it."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any
 
 from django.db.models import Func, IntegerField, OuterRef, QuerySet, Subquery
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from apps.api.call import Call, Page, Paging, Reasoned, Reply, View
-from apps.api.filtering import Where, any_of, between
+from apps.api.pagination import Page, Paging
 from apps.api.proposing import (
-    OUTCOMES,
     ChangedObject,
     EditOfMany,
     Outcome,
     Proposal,
+    Proposed,
     dry_run,
     outcome_of,
 )
-from apps.api.routing import Routes
+from apps.api.routing import routed
+from apps.api.structs import Reasoned, View
+from apps.api.viewsets import ViewSet, action
 from apps.configuration import changes, rollback
-from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change, ChangeItem
 from apps.configuration.steps import step_of
-from apps.kernel.model.values import Id
-from apps.tenancy import access
-
-api = Routes("Changes")
+from apps.listing.configuration import ChangeFilters, ChangeStatus
 
 OBJECTS_SHOWN = 100
-
-ChangeStatus = Literal["PENDING", "APPLIED", "REJECTED", "WITHDRAWN"]
 
 
 class ListedChange(View):
@@ -53,56 +50,47 @@ class WholeChange(ListedChange, kw_only=True):
     objects: list[ChangedObject]
 
 
-def _having(column: str) -> Any:
-    def narrow(rows: QuerySet[Change], value: str) -> QuerySet[Change]:
-        return rows.filter(pk__in=ChangeItem.objects.filter(**{column: value}).values("change"))
+@routed("/changes")
+class Changes(ViewSet):
+    tag = "Changes"
+    queryset = Change.objects.all()
+    filterset_class = ChangeFilters
+    ordering = "-id"
 
-    return narrow
+    def list(self, request: Request, query: Paging) -> Page[ListedChange]:
+        """List changes, newest first."""
+        items = ChangeItem.objects.filter(change=OuterRef("pk")).order_by()
+        count = Subquery(items.values(count=Func("id", function="count", output_field=IntegerField())))
+        rows: QuerySet[Any] = Change.objects.annotate(object_count=count)
+        return self.page(lambda row: ListedChange(**_fields(row), object_count=row.object_count), rows)
 
+    def retrieve(self, request: Request, id: str) -> WholeChange:
+        """Read one, with its differences."""
+        return _whole(self.get_object())
 
-FILTERS = {
-    "status": any_of("status", ChangeStatus),
-    "kind": Where(_having("kind"), Literal[tuple(KINDS)]),
-    "objectId": Where(_having("object_id"), Id),
-    **between("created_at"),
-}
+    @action("GET", ordering="id")
+    def objects(self, request: Request, id: str, query: Paging) -> Page[ChangedObject]:
+        """List the differences of each of its objects."""
+        return self.page(_changed, self.get_object().items.all())
 
+    @action("POST")
+    def approve(self, request: Request, id: str, body: Proposal) -> Annotated[Response, {200: Outcome}]:
+        """Approve another's change."""
+        if not body.dry_run:
+            return outcome_of(changes.approve(self.actor, id, reason=body.reason))
+        return dry_run(self.actor, changes.proposed_edits(changes.pending(self.actor, id)))
 
-@api("GET", "/changes", "List changes, newest first", filters=FILTERS)
-def list_changes(call: Call, query: Paging) -> Page[ListedChange]:
-    items = ChangeItem.objects.filter(change=OuterRef("pk")).order_by()
-    count = Subquery(items.values(count=Func("id", function="count", output_field=IntegerField())))
-    rows: QuerySet[Any] = Change.objects.annotate(object_count=count)
-    return call.page(rows, "-id", lambda row: ListedChange(**_fields(row), object_count=row.object_count))
+    @action("POST")
+    def reject(self, request: Request, id: str, body: Reasoned) -> WholeChange:
+        """Reject another's change, or withdraw your own."""
+        return _whole(changes.reject(self.actor, id, reason=body.reason))
 
-
-@api("GET", "/changes/{id}", "Read one, with its differences")
-def read_change(call: Call, id: str) -> WholeChange:
-    return _whole(access.get(call.actor, Change, id))
-
-
-@api("GET", "/changes/{id}/objects", "List the differences of each of its objects")
-def list_changed_objects(call: Call, id: str, query: Paging) -> Page[ChangedObject]:
-    return call.page(access.get(call.actor, Change, id).items.all(), "id", _changed)
-
-
-@api("POST", "/changes/{id}/approve", "Approve another's change", answers={200: Outcome})
-def approve_change(call: Call, id: str, body: Proposal) -> Reply:
-    if not body.dry_run:
-        return outcome_of(changes.approve(call.actor, id, reason=body.reason))
-    return dry_run(call.actor, changes.proposed_edits(changes.pending(call.actor, id)))
-
-
-@api("POST", "/changes/{id}/reject", "Reject another's change, or withdraw your own")
-def reject_change(call: Call, id: str, body: Reasoned) -> WholeChange:
-    return _whole(changes.reject(call.actor, id, reason=body.reason))
-
-
-@api("POST", "/changes/{id}/rollback", "Undo it with a new change", answers=OUTCOMES)
-def roll_back_change(call: Call, id: str, body: EditOfMany) -> Reply:
-    if body.dry_run:
-        return dry_run(call.actor, rollback.undoing(call.actor, id), body.revision)
-    return outcome_of(rollback.roll_back(call.actor, id, reason=body.reason, revision=body.revision))
+    @action("POST")
+    def rollback(self, request: Request, id: str, body: EditOfMany) -> Proposed:
+        """Undo it with a new change."""
+        if body.dry_run:
+            return dry_run(self.actor, rollback.undoing(self.actor, id), body.revision)
+        return outcome_of(rollback.roll_back(self.actor, id, reason=body.reason, revision=body.revision))
 
 
 def _whole(change: Change) -> WholeChange:

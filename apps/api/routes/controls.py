@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 from rest_framework.authentication import get_authorization_header
+from rest_framework.request import Request
 
 from apps.admission import orders
 from apps.admission.queries import checkups
-from apps.api.call import Call, View
 from apps.api.planner.http import bearer_token
-from apps.api.routing import Routes
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import ViewSet, action
 from apps.configuration.models import Resource
 from apps.kernel.health.condition import Status
 from apps.kernel.model.problems import not_found
@@ -19,8 +21,6 @@ from apps.kernel.monitoring.controls import BandOrder, CircuitOrder, Heartbeat, 
 from apps.kernel.queries.health import Health, OrderInForce, Scores
 from apps.tenancy import access, identities
 from apps.tenancy.actor import Actor
-
-api = Routes("Health and controls")
 
 Agent = Annotated[Text | None, Meta(description="Without it, the whole tenant")]
 
@@ -60,68 +60,84 @@ class Pauses(View):
     results: list[Pause]
 
 
-@api("GET", "/resources/{id}/health", "Its health, circuit, band and orders")
-def read_resource_health(call: Call, id: str) -> ResourceHealth:
-    row = access.get(call.actor, Resource, id)
-    orders.require_in_service(row)
-    return _health(call, row)
+@routed("/resources")
+class ResourceControls(ViewSet):
+    tag = "Health and controls"
+
+    @action("GET")
+    def health(self, request: Request, id: str) -> ResourceHealth:
+        """Its health, circuit, band and orders."""
+        row = access.get(self.actor, Resource, id)
+        orders.require_in_service(row)
+        return _health(self, row)
+
+    @action("POST")
+    def pause(self, request: Request, id: str, body: Order) -> ResourceHealth:
+        """Grant nothing more; work waits or goes to a stand-in."""
+        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.pause(id, body)))
+
+    @action("POST")
+    def drain(self, request: Request, id: str, body: Order) -> ResourceHealth:
+        """Serve its queue, and take nothing new."""
+        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.drain(id, body)))
+
+    @action("POST")
+    def resume(self, request: Request, id: str, body: Resume) -> ResourceHealth:
+        """End a pause, a drain or a wait for heartbeats."""
+        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.resume(id, body)))
+
+    @action("POST")
+    def circuit(self, request: Request, id: str, body: CircuitChange) -> ResourceHealth:
+        """Open or close its circuit."""
+        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.circuit(id, body)))
+
+    @action("POST")
+    def band(self, request: Request, id: str, body: BandOrder) -> ResourceHealth:
+        """Override its band for a while, or stop doing so."""
+        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.band(id, body)))
+
+    @action("POST")
+    def heartbeat(self, request: Request, id: str, body: Heartbeat) -> ResourceHealth:
+        """A resource reports for itself."""
+        return _health(
+            self, orders.to_resource(self.actor, id, lambda controls: controls.heartbeat(id, body))
+        )
 
 
-@api("POST", "/resources/{id}/pause", "Grant nothing more; work waits or goes to a stand-in")
-def pause_resource(call: Call, id: str, body: Order) -> ResourceHealth:
-    return _health(call, orders.to_resource(call.actor, id, lambda controls: controls.pause(id, body)))
+@routed("/pauses")
+class CallersPaused(ViewSet):
+    tag = "Health and controls"
+
+    def list(self, request: Request) -> Pauses:
+        """The tenants and agents that are paused."""
+        return _pauses(self)
 
 
-@api("POST", "/resources/{id}/drain", "Serve its queue, and take nothing new")
-def drain_resource(call: Call, id: str, body: Order) -> ResourceHealth:
-    return _health(call, orders.to_resource(call.actor, id, lambda controls: controls.drain(id, body)))
+@routed("/tenants")
+class TenantControls(ViewSet):
+    tag = "Health and controls"
+
+    @action("POST")
+    def pause(self, request: Request, id: str, body: CallerPause) -> Pauses:
+        """Hold back a tenant's work, or one agent's."""
+        orders.pause_caller(_as_issued(self, id), id, body.agent_id, body)
+        return _pauses(self, id)
+
+    @action("POST")
+    def resume(self, request: Request, id: str, body: CallerResume) -> Pauses:
+        """End the pause of a tenant, or of one agent."""
+        orders.resume_caller(_as_issued(self, id), id, body.agent_id, body)
+        return _pauses(self, id)
 
 
-@api("POST", "/resources/{id}/resume", "End a pause, a drain or a wait for heartbeats")
-def resume_resource(call: Call, id: str, body: Resume) -> ResourceHealth:
-    return _health(call, orders.to_resource(call.actor, id, lambda controls: controls.resume(id, body)))
-
-
-@api("POST", "/resources/{id}/circuit", "Open or close its circuit")
-def set_circuit(call: Call, id: str, body: CircuitChange) -> ResourceHealth:
-    return _health(call, orders.to_resource(call.actor, id, lambda controls: controls.circuit(id, body)))
-
-
-@api("POST", "/resources/{id}/band", "Override its band for a while, or stop doing so")
-def override_band(call: Call, id: str, body: BandOrder) -> ResourceHealth:
-    return _health(call, orders.to_resource(call.actor, id, lambda controls: controls.band(id, body)))
-
-
-@api("POST", "/resources/{id}/heartbeat", "A resource reports for itself")
-def send_heartbeat(call: Call, id: str, body: Heartbeat) -> ResourceHealth:
-    return _health(call, orders.to_resource(call.actor, id, lambda controls: controls.heartbeat(id, body)))
-
-
-@api("GET", "/pauses", "The tenants and agents that are paused")
-def list_pauses(call: Call) -> Pauses:
-    return _pauses(call)
-
-
-@api("POST", "/tenants/{id}/pause", "Hold back a tenant's work, or one agent's")
-def pause_tenant(call: Call, id: str, body: CallerPause) -> Pauses:
-    orders.pause_caller(_as_issued(call, id), id, body.agent_id, body)
-    return _pauses(call, id)
-
-
-@api("POST", "/tenants/{id}/resume", "End the pause of a tenant, or of one agent")
-def resume_tenant(call: Call, id: str, body: CallerResume) -> Pauses:
-    orders.resume_caller(_as_issued(call, id), id, body.agent_id, body)
-    return _pauses(call, id)
-
-
-def _as_issued(call: Call, tenant_id: str) -> Actor:
+def _as_issued(view: ViewSet, tenant_id: str) -> Actor:
     """Capacity-Tenant narrows what a key reaches, but the platform's pause is the platform's all the same."""
-    orders.governed_tenant(call.actor, tenant_id)
-    return identities.of_key(bearer_token(get_authorization_header(call.request))) or call.actor
+    orders.governed_tenant(view.actor, tenant_id)
+    return identities.of_key(bearer_token(get_authorization_header(view.request))) or view.actor
 
 
-def _health(call: Call, row: Resource) -> ResourceHealth:
-    for _row, state, health, is_whole in checkups.of(call.actor, [row]):
+def _health(view: ViewSet, row: Resource) -> ResourceHealth:
+    for _row, state, health, is_whole in checkups.of(view.actor, [row]):
         totals = () if is_whole else ("throughput_per_second", "load", "drain_ms")
         seen: dict[str, Any] = msgspec.structs.asdict(health) | dict.fromkeys(totals)
         return ResourceHealth(
@@ -133,11 +149,11 @@ def _health(call: Call, row: Resource) -> ResourceHealth:
     raise not_found("resource", row.id)
 
 
-def _pauses(call: Call, only: str | None = None) -> Pauses:
+def _pauses(view: ViewSet, only: str | None = None) -> Pauses:
     return Pauses(
         results=[
             Pause(**msgspec.structs.asdict(order), tenant_id=tenant, agent_id=agent)
-            for (tenant, agent), order in checkups.pauses(call.actor).items()
+            for (tenant, agent), order in checkups.pauses(view.actor).items()
             if only in (None, tenant)
         ]
     )

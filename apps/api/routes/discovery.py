@@ -4,21 +4,24 @@ from dataclasses import replace
 from typing import Annotated
 
 from msgspec import Meta
+from rest_framework.request import Request
 
-from apps.api.call import Call, Reply
-from apps.api.proposing import OUTCOMES, Proposal, propose
-from apps.api.routing import Routes
+from apps.api.proposing import Proposal, Proposed, propose
+from apps.api.routing import routed
+from apps.api.viewsets import ViewSet
 from apps.configuration import edits
 from apps.kernel.model.schema import Resource
-
-api = Routes("Resources")
 
 
 class Discovery(Proposal, frozen=True, kw_only=True):
     resources: Annotated[tuple[Resource, ...], Meta(max_length=edits.MAX_BULK)]
 
 
-@api("POST", "/discoveries", "Add as drafts the resources that are not known yet", answers=OUTCOMES)
-def discover(call: Call, body: Discovery) -> Reply:
-    drafts = edits.discover(call.written["resources"])
-    return propose(call.actor, [replace(each, path=f"resources{each.path}") for each in drafts], body)
+@routed("/discoveries")
+class Discoveries(ViewSet):
+    tag = "Resources"
+
+    def create(self, request: Request, body: Discovery) -> Proposed:
+        """Add as drafts the resources that are not known yet."""
+        drafts = edits.discover(self.written["resources"])
+        return propose(self.actor, [replace(each, path=f"resources{each.path}") for each in drafts], body)

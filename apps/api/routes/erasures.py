@@ -1,12 +1,18 @@
 """Erasing an end user's id. It goes in the body, since addresses are logged."""
 
-from apps.api.call import Call
-from apps.api.routing import Routes
+from rest_framework.request import Request
+
+from apps.api.permissions import needs
+from apps.api.routing import routed
+from apps.api.viewsets import ViewSet
 from apps.insights.erasure.erasing import Erasure, ErasureRequest, erase
 
-api = Routes("People")
 
+@routed("/erasures")
+class Erasures(ViewSet):
+    tag = "People"
+    permission_classes = needs(write="admin")
 
-@api("POST", "/erasures", "Replace one end user's id with an alias, everywhere", role="admin")
-def erase_user(call: Call, body: ErasureRequest) -> Erasure:
-    return erase(call.actor, body)
+    def create(self, request: Request, body: ErasureRequest) -> Erasure:
+        """Replace one end user's id with an alias, everywhere."""
+        return erase(self.actor, body)

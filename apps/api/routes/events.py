@@ -3,18 +3,19 @@
 from typing import Annotated
 
 from msgspec import Meta
+from rest_framework.request import Request
 
-from apps.api.call import Call, View
 from apps.api.long_poll import SCOPE_KEY, Exchange, Wait
-from apps.api.routing import Routes
+from apps.api.pagination import address_at
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import ViewSet
 from apps.attention import feed
 from apps.attention.models import Entry
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.values import Id, WaitMs
 from apps.tenancy import access
-
-api = Routes("Events")
 
 
 class FeedQuery(Shape, frozen=True, kw_only=True):
@@ -35,31 +36,35 @@ class FeedPage(View):
     cursor: str
 
 
-@api("GET", "/events", "Read events in commit order, or wait for the next")
-def list_events(call: Call, query: FeedQuery) -> FeedPage:
-    exchange: Exchange = getattr(call.request, "scope", {}).get(SCOPE_KEY) or Exchange()
-    types = {feed.checked_type(each, "type") for each in query.type}
-    end = feed.number()
-    after = _position(query.cursor, end) if exchange.after is None else exchange.after
-    entries = access.visible(call.actor, Entry)
-    if types:
-        entries = entries.filter(event__type__in=types)
-    if query.tenant:
-        entries = entries.filter(event__tenant=query.tenant)
-    found = list(feed.between(entries, after, end)[: query.limit])
-    cursor = str(found[-1].position if len(found) == query.limit else end)
-    if found:
-        return FeedPage(
-            results=[feed.shown(each) for each in found], next=call.address_at(cursor), cursor=cursor
-        )
+@routed("/events")
+class Events(ViewSet):
+    tag = "Events"
 
-    def wants(tenant: str, name: str) -> bool:
-        is_asked = name in (types or [name]) and query.tenant in (None, tenant)
-        return is_asked and feed.is_for(call.actor.tenants(), tenant, name)
+    def list(self, request: Request, query: FeedQuery) -> FeedPage:
+        """Read events in commit order, or wait for the next."""
+        exchange: Exchange = getattr(request, "scope", {}).get(SCOPE_KEY) or Exchange()
+        types = {feed.checked_type(each, "type") for each in query.type}
+        end = feed.number()
+        after = _position(query.cursor, end) if exchange.after is None else exchange.after
+        entries = access.visible(self.actor, Entry)
+        if types:
+            entries = entries.filter(event__type__in=types)
+        if query.tenant:
+            entries = entries.filter(event__tenant=query.tenant)
+        found = list(feed.between(entries, after, end)[: query.limit])
+        cursor = str(found[-1].position if len(found) == query.limit else end)
+        if found:
+            return FeedPage(
+                results=[feed.shown(each) for each in found], next=address_at(request, cursor), cursor=cursor
+            )
 
-    if query.wait_ms:
-        exchange.wait = Wait(call.actor.id, query.wait_ms / 1000, end, wants)
-    return FeedPage(results=[], next=None, cursor=cursor)
+        def wants(tenant: str, name: str) -> bool:
+            is_asked = name in (types or [name]) and query.tenant in (None, tenant)
+            return is_asked and feed.is_for(self.actor.tenants(), tenant, name)
+
+        if query.wait_ms:
+            exchange.wait = Wait(self.actor.id, query.wait_ms / 1000, end, wants)
+        return FeedPage(results=[], next=None, cursor=cursor)
 
 
 def _position(cursor: str | None, end: int) -> int:

@@ -5,12 +5,16 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from apps.api.call import Call, Page, Paging, Reply, View
-from apps.api.filtering import Moment, Number
-from apps.api.routing import Routes, path_of
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import KindViewSet, ViewSet, action
 from apps.configuration import changes, edits, previews
-from apps.configuration.kinds import KINDS, Kind
+from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change, Resource
 from apps.configuration.steps import Edit
 from apps.insights.forecasts import outlooks
@@ -23,9 +27,8 @@ from apps.kernel.model.periods import to_datetime, to_ms
 from apps.kernel.model.problems import conflict, invalid
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.values import Id
+from apps.listing.filters import Moment, Number
 from apps.tenancy import access
-
-api = Routes("Forecasts")
 
 
 class CounterQuery(Shape, frozen=True, kw_only=True):
@@ -117,50 +120,62 @@ class StoredWhatIf(View):
         )
 
 
-@api("GET", "/resources/{id}/forecast", "Its demand in the coming week")
-def read_demand_forecast(call: Call, id: str) -> DemandForecast:
-    return outlooks.of_resource(call.actor, access.get(call.actor, Resource, id))
+@routed("/resources")
+class DemandForecasts(ViewSet):
+    tag = "Forecasts"
+
+    @action("GET")
+    def forecast(self, request: Request, id: str) -> DemandForecast:
+        """Its demand in the coming week."""
+        return outlooks.of_resource(self.actor, access.get(self.actor, Resource, id))
 
 
-def _declare_forecast(kind: Kind) -> None:
-    @api("GET", f"{path_of(kind)}/{{id}}/forecast", "When it will run out")
-    def read_counter_forecast(call: Call, id: str, query: CounterQuery) -> CounterForecasts:
-        found = outlooks.of_allowance(call.actor, access.get(call.actor, kind.model, id), query.tenant)
+class BurnForecasts(KindViewSet):
+    tag = "Forecasts"
+
+    @action("GET")
+    def forecast(self, request: Request, id: str, query: CounterQuery) -> CounterForecasts:
+        """When it will run out."""
+        found = outlooks.of_allowance(self.actor, self.get_object(), query.tenant)
         return CounterForecasts(results=[_counter(each) for each in found])
 
 
-_declare_forecast(KINDS["quota"])
-_declare_forecast(KINDS["budget"])
+BurnForecasts.route([KINDS["quota"], KINDS["budget"]])
 
 
-@api("POST", "/what-ifs", "Replay a period; poll the answer", role="viewer", answers={202: StoredWhatIf})
-def ask_what_if(call: Call, body: NewWhatIf) -> Reply:
-    wanted = _edits(call, body)
-    altered = asking.altered_by(previews.preview(call.actor, wanted)) if wanted else []
-    start, end = (to_ms(each) if each else None for each in (body.start, body.to))
-    trace = body.trace.parts() if body.trace else None
-    row = asking.ask(
-        call.actor, asking.question(call.actor, start, end, body.traffic, altered, body.find, trace)
-    )
-    return Reply(202, StoredWhatIf.of(row), {"Location": f"{call.request.path}/{row.id}"})
+@routed("/what-ifs")
+class WhatIfs(ViewSet):
+    tag = "Forecasts"
+    queryset = WhatIf.objects.all()
+    ordering = "-id"
+    permission_classes = needs(write="viewer")
+
+    def create(self, request: Request, body: NewWhatIf) -> Annotated[Response, {202: StoredWhatIf}]:
+        """Replay a period; poll the answer."""
+        wanted = _edits(self, body)
+        altered = asking.altered_by(previews.preview(self.actor, wanted)) if wanted else []
+        start, end = (to_ms(each) if each else None for each in (body.start, body.to))
+        trace = body.trace.parts() if body.trace else None
+        row = asking.ask(
+            self.actor, asking.question(self.actor, start, end, body.traffic, altered, body.find, trace)
+        )
+        return Response(StoredWhatIf.of(row), 202, headers={"Location": f"{request.path}/{row.id}"})
+
+    def list(self, request: Request, query: Paging) -> Page[StoredWhatIf]:
+        """Those of the last 30 days, newest first."""
+        return self.page(StoredWhatIf.of)
+
+    def retrieve(self, request: Request, id: str) -> StoredWhatIf:
+        """Its progress, and then its result."""
+        return StoredWhatIf.of(self.get_object())
 
 
-@api("GET", "/what-ifs", "Those of the last 30 days, newest first")
-def list_what_ifs(call: Call, query: Paging) -> Page[StoredWhatIf]:
-    return call.page(WhatIf, "-id", StoredWhatIf.of)
-
-
-@api("GET", "/what-ifs/{id}", "Its progress, and then its result")
-def read_what_if(call: Call, id: str) -> StoredWhatIf:
-    return StoredWhatIf.of(access.get(call.actor, WhatIf, id))
-
-
-def _edits(call: Call, body: NewWhatIf) -> list[Edit]:
+def _edits(view: ViewSet, body: NewWhatIf) -> list[Edit]:
     if body.change_id is None:
-        return [edits.patch(call.actor, KINDS[each.kind], each.id, each.set) for each in body.changes]
+        return [edits.patch(view.actor, KINDS[each.kind], each.id, each.set) for each in body.changes]
     if body.changes:
         raise invalid("changeId", "Give `changes` or a `changeId`, not both.")
-    change = access.get(call.actor, Change, body.change_id)
+    change = access.get(view.actor, Change, body.change_id)
     if change.status != Change.Status.PENDING:
         raise conflict("WRONG_STATE", "This change does not wait for approval.")
     return changes.proposed_edits(change)

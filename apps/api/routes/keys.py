@@ -1,24 +1,24 @@
 """API keys. A token is in one answer only: the one that issues it."""
 
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
-from django.db.models import Q, QuerySet
 from msgspec import Meta
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from apps.admission import leases
-from apps.api.call import Call, Page, Paging, Reason, Reasoned, Reply, View
-from apps.api.filtering import Where, any_of
-from apps.api.routing import PREFIX, Routes
-from apps.kernel.model.values import Id, Priority
-from apps.tenancy import access, issuing, keys
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
+from apps.api.routing import PREFIX, routed
+from apps.api.structs import Reason, Reasoned, View
+from apps.api.viewsets import ViewSet, action
+from apps.kernel.model.values import Priority
+from apps.listing.people import KeyFilters, KeyStatus
+from apps.tenancy import issuing
 from apps.tenancy.actor import ALL, Role
 from apps.tenancy.models import ApiKey
-
-api = Routes("Keys")
-
-KeyStatus = Literal["LIVE", "EXPIRED", "REVOKED"]
 
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -78,56 +78,53 @@ class RevokedKey(StoredKey, kw_only=True):
     ended_leases: int
 
 
-def _with_status(rows: QuerySet[ApiKey], status: KeyStatus) -> QuerySet[ApiKey]:
-    is_live, is_revoked = Q(pk__in=keys.live()), Q(revoked_at__isnull=False)
-    return rows.filter({"LIVE": is_live, "REVOKED": is_revoked, "EXPIRED": ~is_live & ~is_revoked}[status])
+@routed("/keys")
+class Keys(ViewSet):
+    tag = "Keys"
+    queryset = ApiKey.objects.all()
+    filterset_class = KeyFilters
+    permission_classes = needs(read="owner")
+
+    def list(self, request: Request, query: Paging) -> Page[StoredKey]:
+        """List keys."""
+        return self.page(_shown)
+
+    def create(self, request: Request, body: NewKey) -> Annotated[Response, {201: IssuedKey}]:
+        """Issue a key."""
+        if not body.tenants and self.only_tenant:
+            body = msgspec.structs.replace(body, tenants=(self.only_tenant,))
+        return _issued(*issuing.create(self.actor, body, reason=body.reason))
+
+    def retrieve(self, request: Request, id: str) -> StoredKey:
+        """Read one."""
+        return _shown(self.get_object())
+
+    @action("POST")
+    def rotate(self, request: Request, id: str, body: Rotation) -> Annotated[Response, {201: IssuedKey}]:
+        """Issue its successor, on the same terms."""
+        return _issued(
+            *issuing.rotate(self.actor, id, overlap=body.overlap_ms * _MILLISECOND, reason=body.reason)
+        )
+
+    @action("POST")
+    def limit(self, request: Request, id: str, body: KeyLimit) -> StoredKey:
+        """Set its call rate, or take it away."""
+        return _shown(
+            issuing.limit(self.actor, id, calls_per_second=body.calls_per_second, reason=body.reason)
+        )
+
+    @action("POST")
+    def revoke(self, request: Request, id: str, body: Revocation) -> RevokedKey:
+        """End it at once."""
+        key = issuing.revoke(self.actor, id, reason=body.reason)
+        ended = leases.end_keys(self.actor, key, reason=body.reason) if body.end_leases else 0
+        return RevokedKey(**_fields(key), running_leases=len(leases.of_key(key)), ended_leases=ended)
 
 
-FILTERS = {
-    "status": Where(_with_status, KeyStatus),
-    "role": any_of("role", Role),
-    "tenant": Where(lambda rows, tenant: rows.filter(tenants__contains=[tenant]), Id),
-}
-
-
-@api("GET", "/keys", "List keys", role="owner", filters=FILTERS)
-def list_keys(call: Call, query: Paging) -> Page[StoredKey]:
-    return call.page(ApiKey, "id", _shown)
-
-
-@api("POST", "/keys", "Issue a key", answers={201: IssuedKey})
-def create_key(call: Call, body: NewKey) -> Reply:
-    if not body.tenants and call.only_tenant:
-        body = msgspec.structs.replace(body, tenants=(call.only_tenant,))
-    return _issued(*issuing.create(call.actor, body, reason=body.reason))
-
-
-@api("GET", "/keys/{id}", "Read one", role="owner")
-def read_key(call: Call, id: str) -> StoredKey:
-    return _shown(access.get(call.actor, ApiKey, id))
-
-
-@api("POST", "/keys/{id}/rotate", "Issue its successor, on the same terms", answers={201: IssuedKey})
-def rotate_key(call: Call, id: str, body: Rotation) -> Reply:
-    return _issued(
-        *issuing.rotate(call.actor, id, overlap=body.overlap_ms * _MILLISECOND, reason=body.reason)
+def _issued(key: ApiKey, token: str) -> Response:
+    return Response(
+        IssuedKey(**_fields(key), token=token), 201, headers={"Location": f"{PREFIX}/keys/{key.id}"}
     )
-
-
-@api("POST", "/keys/{id}/limit", "Set its call rate, or take it away")
-def limit_key(call: Call, id: str, body: KeyLimit) -> StoredKey:
-    return _shown(issuing.limit(call.actor, id, calls_per_second=body.calls_per_second, reason=body.reason))
-
-
-@api("POST", "/keys/{id}/revoke", "End it at once")
-def revoke_key(call: Call, id: str, body: Revocation) -> RevokedKey:
-    key = issuing.revoke(call.actor, id, reason=body.reason)
-    ended = leases.end_keys(call.actor, key, reason=body.reason) if body.end_leases else 0
-    return RevokedKey(**_fields(key), running_leases=len(leases.of_key(key)), ended_leases=ended)
-
-
-def _issued(key: ApiKey, token: str) -> Reply:
-    return Reply(201, IssuedKey(**_fields(key), token=token), {"Location": f"{PREFIX}/keys/{key.id}"})
 
 
 def _shown(key: ApiKey) -> StoredKey:

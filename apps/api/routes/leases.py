@@ -3,17 +3,17 @@
 from typing import Annotated
 
 from msgspec import Meta
+from rest_framework.request import Request
 
 from apps.admission import leases
-from apps.api.call import Call, Reason, View
-from apps.api.routing import Routes
+from apps.api.routing import routed
+from apps.api.structs import Reason, View
+from apps.api.viewsets import ViewSet, action
 from apps.configuration.models import Resource
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.values import Id
 from apps.kernel.queries.leases import Leases
 from apps.tenancy import access
-
-api = Routes("Health and controls")
 
 
 class LeaseQuery(Shape, frozen=True, kw_only=True):
@@ -32,17 +32,27 @@ class EndedLeases(View):
     ended: int
 
 
-@api("GET", "/resources/{id}/leases", "Who holds it, and until when")
-def read_resource_leases(call: Call, id: str, query: LeaseQuery) -> Leases:
-    return leases.on_resource(call.actor, access.get(call.actor, Resource, id), query.limit)
+@routed("/resources")
+class ResourceLeases(ViewSet):
+    tag = "Health and controls"
+
+    @action("GET")
+    def leases(self, request: Request, id: str, query: LeaseQuery) -> Leases:
+        """Who holds it, and until when."""
+        return leases.on_resource(self.actor, access.get(self.actor, Resource, id), query.limit)
+
+    @action("POST")
+    def end_leases(self, request: Request, id: str, body: TenantLeasesEnding) -> EndedLeases:
+        """End all of one tenant's leases on it."""
+        return EndedLeases(ended=leases.end_tenants(self.actor, id, body.tenant_id, reason=body.reason))
 
 
-@api("POST", "/resources/{id}/end-leases", "End all of one tenant's leases on it")
-def end_resource_leases(call: Call, id: str, body: TenantLeasesEnding) -> EndedLeases:
-    return EndedLeases(ended=leases.end_tenants(call.actor, id, body.tenant_id, reason=body.reason))
+@routed("/admissions")
+class AdmissionLease(ViewSet):
+    tag = "Admissions"
 
-
-@api("POST", "/admissions/{id}/end-lease", "End a running lease", tag="Admissions")
-def end_lease(call: Call, id: str, body: LeaseEnding) -> EndedLeases:
-    leases.end(call.actor, id, reason=body.reason)
-    return EndedLeases(ended=1)
+    @action("POST")
+    def end_lease(self, request: Request, id: str, body: LeaseEnding) -> EndedLeases:
+        """End a running lease."""
+        leases.end(self.actor, id, reason=body.reason)
+        return EndedLeases(ended=1)

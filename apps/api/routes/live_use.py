@@ -5,11 +5,13 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from rest_framework.request import Request
 
 from apps.admission import live
-from apps.api.call import Call, View
 from apps.api.proposing import LimitUse
-from apps.api.routing import Routes
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import ViewSet, action
 from apps.configuration import disclosure
 from apps.configuration.models import Resource
 from apps.kernel.model.answers import Answer
@@ -19,8 +21,6 @@ from apps.kernel.model.schema import Shape
 from apps.kernel.queries.health import Scores
 from apps.kernel.queries.resources import ResourceState, TenantUse
 from apps.tenancy import access
-
-api = Routes("Resources")
 
 
 class ResourceUse(ResourceState, kw_only=True):
@@ -48,43 +48,52 @@ class Queue(View):
     waiters: list[Waiter]
 
 
-@api("GET", "/resources/{id}/use", "Its limits now, and each tenant's use")
-def read_resource_use(call: Call, id: str) -> ResourceUse:
-    row = access.get(call.actor, Resource, id)
-    now = live.resource(row.id)
-    if now is None:
-        raise conflict("WRONG_STATE", f"{row.id} is not in service.")
-    limits = [LimitUse.of(each) for each in now.limits]
-    use = ResourceUse(**msgspec.structs.asdict(now.state), limits=limits, tenants=now.tenants)
-    if disclosure.sees_all_of(call.actor, row):
-        return use
-    own = [each for each in now.tenants if call.actor.holds("viewer", each.tenant)]
-    return msgspec.structs.replace(
-        use,
-        in_use=sum(each.slots for each in own),
-        queue_depth=sum(each.waiting for each in own),
-        available=None,
-        pressure=None,
-        health=None,
-        limits=[
-            msgspec.structs.replace(each, consumed=None, reserved=None, available=None) for each in limits
-        ],
-        tenants=own,
-    )
+@routed("/resources")
+class LiveUse(ViewSet):
+    tag = "Resources"
+
+    @action("GET")
+    def use(self, request: Request, id: str) -> ResourceUse:
+        """Its limits now, and each tenant's use."""
+        row = access.get(self.actor, Resource, id)
+        now = live.resource(row.id)
+        if now is None:
+            raise conflict("WRONG_STATE", f"{row.id} is not in service.")
+        limits = [LimitUse.of(each) for each in now.limits]
+        use = ResourceUse(**msgspec.structs.asdict(now.state), limits=limits, tenants=now.tenants)
+        if disclosure.sees_all_of(self.actor, row):
+            return use
+        own = [each for each in now.tenants if self.actor.holds("viewer", each.tenant)]
+        return msgspec.structs.replace(
+            use,
+            in_use=sum(each.slots for each in own),
+            queue_depth=sum(each.waiting for each in own),
+            available=None,
+            pressure=None,
+            health=None,
+            limits=[
+                msgspec.structs.replace(each, consumed=None, reserved=None, available=None) for each in limits
+            ],
+            tenants=own,
+        )
+
+    @action("GET")
+    def queue(self, request: Request, id: str, query: QueueQuery) -> Queue:
+        """Who waits for it."""
+        return _queue(self, access.get(self.actor, Resource, id).id, query)
 
 
-@api("GET", "/resources/{id}/queue", "Who waits for it")
-def read_resource_queue(call: Call, id: str, query: QueueQuery) -> Queue:
-    return _queue(call, access.get(call.actor, Resource, id).id, query)
+@routed("/queue")
+class WholeQueue(ViewSet):
+    tag = "Admissions"
+
+    def list(self, request: Request, query: QueueQuery) -> Queue:
+        """Who waits, for anything."""
+        return _queue(self, None, query)
 
 
-@api("GET", "/queue", "Who waits, for anything", tag="Admissions")
-def read_queue(call: Call, query: QueueQuery) -> Queue:
-    return _queue(call, None, query)
-
-
-def _queue(call: Call, resource_id: str | None, query: QueueQuery) -> Queue:
-    found = live.queue(resource_id, call.actor.tenants(), query.limit)
+def _queue(view: ViewSet, resource_id: str | None, query: QueueQuery) -> Queue:
+    found = live.queue(resource_id, view.actor.tenants(), query.limit)
     waiters = [
         Waiter(
             **msgspec.structs.asdict(each.answer),

@@ -1,14 +1,20 @@
-"""Every kind of configuration, in the file's shape: list, create, read, edit, retire, and the settings."""
+"""Every kind of configuration, in the file's shape: list, create, read, edit and retire."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from apps.api import object_shapes
-from apps.api.call import Call, Page, Paging, Reply
 from apps.api.object_shapes import BulkEdit, Creation, Patch, shown
-from apps.api.proposing import OUTCOMES, EditOfOne, Outcome, dry_run, outcome_of, propose
-from apps.api.routing import PREFIX, Routes, path_of, plural
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
+from apps.api.proposing import EditOfOne, Outcome, Proposed, dry_run, outcome_of, propose
+from apps.api.routing import PREFIX, path_of
+from apps.api.viewsets import KindViewSet
 from apps.configuration import changes, edits
 from apps.configuration.kinds import LISTED, Kind
 from apps.configuration.models import Change
@@ -18,72 +24,56 @@ from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import Governed, State
 
-api = Routes("Configuration")
+Edited = Annotated[Response, lambda view: {200: view.stored | Outcome, 202: Outcome}]
 
 
-def _declare(kind: Kind) -> None:
-    route = partial(api, tag=plural(kind).capitalize())
-    every, one, role = path_of(kind), f"{path_of(kind)}/{{id}}", kind.model.edited_by
-    stored: Any = object_shapes.stored(kind)
-    edited = {200: stored | Outcome, 202: Outcome}
+class Objects(KindViewSet):
+    @property
+    def stored(self) -> Any:
+        return object_shapes.stored(self.kind)
 
-    @route(
-        "GET",
-        every,
-        f"List {plural(kind)}; retired ones only if `state` asks",
-        filters=object_shapes.filters(kind),
-        answers={200: Page[stored]},
-    )
-    def list_objects(call: Call, query: Paging) -> Page[dict[str, Any]]:
-        rows = object_shapes.unless_asked_for_retired(kind.model.objects.defer("applied"), query)
-        return call.page(rows, "id", partial(shown, call.actor))
+    def get_permissions(self) -> Sequence[Any]:
+        return [each() for each in needs(write=self.kind.model.edited_by)]
 
-    @route(
-        "POST",
-        every,
-        "Create one",
-        role=role,
-        body=object_shapes.creation(kind),
-        answers={200: Outcome, 201: stored, 202: Outcome},
-    )
-    def create_object(call: Call, body: Creation) -> Reply:
-        edit = edits.create(kind, object_shapes.own_fields(kind, call.written), state=State(body.state))
-        return _saved(call.actor, edit, body)
+    def list(self, request: Request, query: Paging) -> Annotated[object, lambda view: Page[view.stored]]:
+        """List {self.plural}; retired ones only if `state` asks."""
+        return self.page(partial(shown, self.actor), self.get_queryset().defer("applied"))
 
-    @route(
-        "PATCH",
-        every,
-        "Edit many, all or nothing",
-        role=role,
-        body=object_shapes.bulk_edit(kind),
-        answers=OUTCOMES,
-    )
-    def edit_objects(call: Call, body: BulkEdit) -> Reply:
-        fields = call.written.get("set")
+    def create(
+        self, request: Request, body: Annotated[Creation, lambda view: object_shapes.creation(view.kind)]
+    ) -> Annotated[Response, lambda view: {200: Outcome, 201: view.stored, 202: Outcome}]:
+        """Create one."""
+        fields = object_shapes.own_fields(self.kind, self.written)
+        return _saved(self.actor, edits.create(self.kind, fields, state=State(body.state)), body)
+
+    def update_list(
+        self, request: Request, body: Annotated[BulkEdit, lambda view: object_shapes.bulk_edit(view.kind)]
+    ) -> Proposed:
+        """Edit many, all or nothing."""
+        actor, fields = self.actor, self.written.get("set")
         if bool(fields) == bool(body.state):
             raise invalid("set", "Give either `set` or `state`.")
         if body.state:
-            return propose(call.actor, edits.move_many(call.actor, kind, body.ids, State(body.state)), body)
-        return propose(call.actor, edits.patch_many(call.actor, kind, body.ids, fields), body)
+            return propose(actor, edits.move_many(actor, self.kind, body.ids, State(body.state)), body)
+        return propose(actor, edits.patch_many(actor, self.kind, body.ids, fields), body)
 
-    @route("GET", one, "Read one", answers={200: stored})
-    def read_object(call: Call, id: str) -> Reply:
-        return _reply(call.actor, access.get(call.actor, kind.model, id))
+    def retrieve(self, request: Request, id: str) -> Annotated[Response, lambda view: view.stored]:
+        """Read one."""
+        return _reply(self.actor, self.get_object())
 
-    @route(
-        "PATCH",
-        one,
-        "Edit some fields, or move it to another state",
-        role=role,
-        body=object_shapes.patch(kind),
-        answers=edited,
-    )
-    def edit_object(call: Call, id: str, body: Patch) -> Reply:
-        return _saved(call.actor, _patching(call.actor, kind, id, call.written, body), body)
+    def partial_update(
+        self, request: Request, id: str, body: Annotated[Patch, lambda view: object_shapes.patch(view.kind)]
+    ) -> Edited:
+        """Edit some fields, or move it to another state."""
+        return _saved(self.actor, _patching(self.actor, self.kind, id, self.written, body), body)
 
-    @route("DELETE", one, "Retire one; it stays readable", role=role, query=EditOfOne, answers=edited)
-    def retire_object(call: Call, id: str, body: EditOfOne) -> Reply:
-        return _saved(call.actor, edits.move(call.actor, kind, id, State.RETIRED, version=body.version), body)
+    def destroy(self, request: Request, id: str, body: EditOfOne) -> Edited:
+        """Retire one; it stays readable."""
+        edit = edits.move(self.actor, self.kind, id, State.RETIRED, version=body.version)
+        return _saved(self.actor, edit, body)
+
+
+Objects.route(LISTED, filtered=True)
 
 
 def _patching(actor: Actor, kind: Kind, id_: str, written: dict[str, Any], body: Patch) -> Edit:
@@ -96,7 +86,7 @@ def _patching(actor: Actor, kind: Kind, id_: str, written: dict[str, Any], body:
     return replace(edits.patch(actor, kind, id_, fields, version=row.version), state=move.state)
 
 
-def _saved(actor: Actor, edit: Edit, how: Creation | EditOfOne) -> Reply:
+def _saved(actor: Actor, edit: Edit, how: Creation | EditOfOne) -> Response:
     """The object as it now is, unless the edit has not taken effect."""
     if how.dry_run:
         return dry_run(actor, [edit])
@@ -105,15 +95,9 @@ def _saved(actor: Actor, edit: Edit, how: Creation | EditOfOne) -> Reply:
         return outcome_of(change)
     reply = _reply(actor, edit.kind.model.objects.get(id=edit.id), change.pk if change else None)
     if isinstance(how, Creation):
-        return Reply(
-            201, reply.content, {**reply.headers, "Location": f"{PREFIX}{path_of(edit.kind)}/{edit.id}"}
-        )
+        reply.status_code, reply["Location"] = 201, f"{PREFIX}{path_of(edit.kind)}/{edit.id}"
     return reply
 
 
-def _reply(actor: Actor, row: Governed, change_id: int | None = None) -> Reply:
-    return Reply(200, shown(actor, row, change_id), {"ETag": f'"{row.version}"'})
-
-
-for _kind in LISTED:
-    _declare(_kind)
+def _reply(actor: Actor, row: Governed, change_id: int | None = None) -> Response:
+    return Response(shown(actor, row, change_id), headers={"ETag": f'"{row.version}"'})

@@ -1,17 +1,18 @@
 """What became of the work received, and the metrics for Prometheus."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
 
 import msgspec
 from django.http import HttpResponse
 from msgspec import UNSET, Meta, UnsetType
+from rest_framework.request import Request
 
 from apps.admission.ledger import sums
-from apps.api.call import Call, View
-from apps.api.filtering import Moment
-from apps.api.routing import File, Routes
+from apps.api.formats import File
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import ViewSet
 from apps.insights.metrics import scrape
 from apps.insights.reports import overload, strain
 from apps.insights.reports.overload import Counts, Dimension
@@ -20,8 +21,7 @@ from apps.insights.rollups import keeper
 from apps.kernel.model.periods import to_datetime, to_ms
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.values import HOUR_MS, Id, Priority
-
-api = Routes("Reports")
+from apps.listing.filters import Moment
 
 
 class OverloadQuery(Shape, frozen=True, kw_only=True):
@@ -60,38 +60,43 @@ class Overload(View):
     resources: list[strain.Strain]
 
 
-@api("GET", "/overload", "What became of the work received")
-def read_overload(call: Call, query: OverloadQuery) -> Overload:
-    now, actor, by = sums.database_now(), call.actor, list(dict.fromkeys(query.group_by))
-    end = to_ms(query.to) if query.to else now + 1
-    span = overload.whole_minutes(
-        checked_span(to_ms(query.start) if query.start else end - HOUR_MS, end), now
-    )
-    names = ("tenant", "resource", "capability", "priority")
-    filters = {name: value for name in names if (value := getattr(query, name))}
-    with keeper.reading():
-        totals = overload.totals(actor, span, filters)
-        groups = overload.groups(actor, span, filters, by, query.limit + 1)
-        resources = strain.most_strained(actor, span, filters)
-    return Overload(
-        start=to_datetime(span.start),
-        to=to_datetime(span.end),
-        totals=totals,
-        results=[
-            CountedGroup(
-                **msgspec.structs.asdict(counts),
-                **{name: value or None for name, value in zip(by, values, strict=True)},  # type: ignore[arg-type]
-            )
-            for values, counts in groups[: query.limit]
-        ],
-        truncated=len(groups) > query.limit,
-        resources=strain.of(actor, resources, span, filters, now),
-    )
+@routed("/overload")
+class OverloadReport(ViewSet):
+    tag = "Reports"
+
+    def list(self, request: Request, query: OverloadQuery) -> Overload:
+        """What became of the work received."""
+        now, actor, by = sums.database_now(), self.actor, list(dict.fromkeys(query.group_by))
+        end = to_ms(query.to) if query.to else now + 1
+        span = overload.whole_minutes(
+            checked_span(to_ms(query.start) if query.start else end - HOUR_MS, end), now
+        )
+        names = ("tenant", "resource", "capability", "priority")
+        filters = {name: value for name in names if (value := getattr(query, name))}
+        with keeper.reading():
+            totals = overload.totals(actor, span, filters)
+            groups = overload.groups(actor, span, filters, by, query.limit + 1)
+            resources = strain.most_strained(actor, span, filters)
+        return Overload(
+            start=to_datetime(span.start),
+            to=to_datetime(span.end),
+            totals=totals,
+            results=[
+                CountedGroup(
+                    **msgspec.structs.asdict(counts),
+                    **{name: value or None for name, value in zip(by, values, strict=True)},  # type: ignore[arg-type]
+                )
+                for values, counts in groups[: query.limit]
+            ],
+            truncated=len(groups) > query.limit,
+            resources=strain.of(actor, resources, span, filters, now),
+        )
 
 
-@api("GET", "/metrics", "Metrics for Prometheus", answers={200: File(("text/plain",))})
-def read_metrics(call: Call) -> HttpResponse:
-    return HttpResponse(scrape.exposition(call.actor), scrape.CONTENT_TYPE)
+@routed("/metrics", under="")  # where Prometheus looks by default
+class Metrics(ViewSet):
+    tag = "Reports"
 
-
-api.declared[-1] = replace(api.declared[-1], path="/metrics")  # where Prometheus looks by default
+    def list(self, request: Request) -> Annotated[HttpResponse, {200: File(("text/plain",))}]:
+        """Metrics for Prometheus."""
+        return HttpResponse(scrape.exposition(self.actor), scrape.CONTENT_TYPE)

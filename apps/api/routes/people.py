@@ -1,22 +1,24 @@
 """People: their accounts, their roles in tenants, and their grants on single objects."""
 
-from functools import partial
-from typing import Literal, cast
+from typing import Annotated, Literal, cast
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from apps.api.call import Call, Page, Paging, Reasoned, Reply, View
-from apps.api.filtering import Where, any_of
-from apps.api.routing import Routes, path_of, plural
-from apps.configuration.kinds import LISTED, Kind
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
+from apps.api.routing import routed
+from apps.api.structs import Reasoned, View
+from apps.api.viewsets import KindViewSet, ViewSet
+from apps.configuration.kinds import LISTED
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.values import IdOrEach, Text
-from apps.tenancy import access, accounts, members
+from apps.listing.people import AccountFilters, MemberFilters
+from apps.tenancy import accounts, members
 from apps.tenancy.actor import Role
 from apps.tenancy.models import Member
-
-api = Routes("People")
 
 
 class NewAccount(Reasoned, frozen=True, kw_only=True):
@@ -74,76 +76,82 @@ class Grant(View):
     role: Role
 
 
-@api("GET", "/users", "List accounts", role="owner", filters={"username": Where("username")})
-def list_accounts(call: Call, query: Paging) -> Page[Account]:
-    return call.page(User, "id", Account.of)
+@routed("/users")
+class Accounts(ViewSet):
+    tag = "People"
+    queryset = User.objects.all()
+    filterset_class = AccountFilters
+    permission_classes = needs(read="owner", write="admin")
+
+    def list(self, request: Request, query: Paging) -> Page[Account]:
+        """List accounts."""
+        return self.page(Account.of)
+
+    def create(self, request: Request, body: NewAccount) -> Annotated[Response, {201: Account}]:
+        """Create an account, which holds nothing yet."""
+        user = accounts.create(
+            self.actor, body.username, email=body.email or "", password=body.password, reason=body.reason
+        )
+        return Response(Account.of(user), 201)
+
+    @transaction.atomic
+    def partial_update(self, request: Request, id: str, body: AccountPatch) -> Account:
+        """Set a password, or turn an account on or off."""
+        user = self.get_object()
+        if body.password is not None:
+            accounts.set_password(self.actor, user, body.password, reason=body.reason)
+        if body.active is not None:
+            accounts.set_active(self.actor, user, body.active, reason=body.reason)
+        return Account.of(user)
 
 
-@api("POST", "/users", "Create an account, which holds nothing yet", role="admin", answers={201: Account})
-def create_account(call: Call, body: NewAccount) -> Reply:
-    user = accounts.create(
-        call.actor, body.username, email=body.email or "", password=body.password, reason=body.reason
-    )
-    return Reply(201, Account.of(user))
+@routed("/members")
+class Members(ViewSet):
+    tag = "People"
+    queryset = Member.objects.select_related("user")
+    filterset_class = MemberFilters
+    permission_classes = needs(read="owner")
+
+    def list(self, request: Request, query: Paging) -> Page[StoredMember]:
+        """List roles in tenants."""
+        return self.page(StoredMember.of)
+
+    def create(self, request: Request, body: NewMember) -> StoredMember:
+        """Give a person a role, in place of any that they have in that tenant."""
+        tenant = self.tenant(body.tenant)
+        member = members.set_role(self.actor, _named(body.username), tenant, body.role, reason=body.reason)
+        assert member
+        return StoredMember.of(member)
+
+    def destroy(self, request: Request, id: str, body: Reasoned) -> Annotated[Response, {204: None}]:
+        """Take a role away."""
+        member = self.get_object()
+        members.set_role(self.actor, member.user, member.tenant, None, reason=body.reason)
+        return Response(status=204)
 
 
-@api("PATCH", "/users/{id}", "Set a password, or turn an account on or off", role="admin")
-@transaction.atomic
-def edit_account(call: Call, id: str, body: AccountPatch) -> Account:
-    user = access.get(call.actor, User, id)
-    if body.password is not None:
-        accounts.set_password(call.actor, user, body.password, reason=body.reason)
-    if body.active is not None:
-        accounts.set_active(call.actor, user, body.active, reason=body.reason)
-    return Account.of(user)
+class Grants(KindViewSet):
+    permission_classes = needs(read="owner")
 
-
-FILTERS = {
-    "tenant": Where("tenant", IdOrEach),
-    "role": any_of("role", Role),
-    "username": Where("user__username"),
-}
-
-
-@api("GET", "/members", "List roles in tenants", role="owner", filters=FILTERS)
-def list_members(call: Call, query: Paging) -> Page[StoredMember]:
-    return call.page(Member.objects.select_related("user"), "id", StoredMember.of)
-
-
-@api("POST", "/members", "Give a person a role, in place of any that they have in that tenant")
-def set_member(call: Call, body: NewMember) -> StoredMember:
-    tenant = call.tenant(body.tenant)
-    member = members.set_role(call.actor, _named(body.username), tenant, body.role, reason=body.reason)
-    assert member
-    return StoredMember.of(member)
-
-
-@api("DELETE", "/members/{id}", "Take a role away", query=Reasoned, answers={204: None})
-def remove_member(call: Call, id: str, body: Reasoned) -> Reply:
-    member = access.get(call.actor, Member, id)
-    members.set_role(call.actor, member.user, member.tenant, None, reason=body.reason)
-    return Reply(204)
-
-
-def _declare_grants(kind: Kind) -> None:
-    route, path = partial(api, tag=plural(kind).capitalize(), role="owner"), f"{path_of(kind)}/{{id}}/grants"
-
-    @route("GET", path, "List its team" if kind.name == "owner" else "List who holds a grant on it")
-    def list_grants(call: Call, id: str) -> Page[Grant]:
-        held = members.grants_on(call.actor, access.get(call.actor, kind.model, id))
+    def list(self, request: Request, id: str) -> Page[Grant]:
+        """List who holds a grant on it; for an owner, that is its team."""
+        held = members.grants_on(self.actor, self.get_object())
         return Page([Grant(username=user.username, role=role) for user, role in held], None)
 
-    @route("POST", path, "Let a person see or edit it" + " and all that it owns" * (kind.name == "owner"))
-    def set_grant(call: Call, id: str, body: NewGrant) -> Grant:
-        row = access.get(call.actor, kind.model, id, "owner")
-        members.set_grant(call.actor, _named(body.username), row, body.role, reason=body.reason)
+    def create(self, request: Request, id: str, body: NewGrant) -> Grant:
+        """Let a person see or edit it; for an owner, all that it owns too."""
+        row = self.get_object("owner")
+        members.set_grant(self.actor, _named(body.username), row, body.role, reason=body.reason)
         return Grant(username=body.username, role=body.role)
 
-    @route("DELETE", path, "Take a grant away", query=Grantee, answers={204: None})
-    def remove_grant(call: Call, id: str, query: Grantee) -> Reply:
-        row = access.get(call.actor, kind.model, id, "owner")
-        members.set_grant(call.actor, _named(query.username), row, None, reason=query.reason)
-        return Reply(204)
+    def destroy_list(self, request: Request, id: str, query: Grantee) -> Annotated[Response, {204: None}]:
+        """Take a grant away."""
+        row = self.get_object("owner")
+        members.set_grant(self.actor, _named(query.username), row, None, reason=query.reason)
+        return Response(status=204)
+
+
+Grants.route([kind for kind in LISTED if kind.model.tenants_edit or kind.name == "owner"], "/<id>/grants")
 
 
 def _named(username: str) -> User:
@@ -151,8 +159,3 @@ def _named(username: str) -> User:
     if user := User.objects.filter(username=username).first():
         return user
     raise invalid("username", "Nobody has this name. They must sign in once, or be given an account.")
-
-
-for _kind in LISTED:
-    if _kind.model.tenants_edit or _kind.name == "owner":
-        _declare_grants(_kind)

@@ -1,26 +1,25 @@
 """Temporary raises, and tenants' requests for more."""
 
 from datetime import datetime
-from functools import partial
-from typing import Annotated, Literal, cast, get_args, get_type_hints
+from typing import Annotated, Any, cast, get_args
 
 from msgspec import Meta
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from apps.api.call import Call, Page, Paging, Reason, Reasoned, Reply, View
-from apps.api.filtering import Moment, Where, any_of
-from apps.api.proposing import OUTCOMES, EditOfMany, propose
-from apps.api.routing import PREFIX, Routes, path_of, plural
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
+from apps.api.proposing import EditOfMany, Proposed, propose
+from apps.api.routing import routed
+from apps.api.structs import Reason, Reasoned, View
+from apps.api.viewsets import KindViewSet, ViewSet, action
 from apps.configuration import raises
-from apps.configuration.kinds import KINDS, Kind
+from apps.configuration.kinds import KINDS
 from apps.configuration.models import RaiseRequest
 from apps.configuration.raises import Raise
 from apps.kernel.model.values import Id, Money, Text
-from apps.tenancy import access
-
-api = Routes("Raise requests")
-
-RaisedKind = get_type_hints(Raise)["kind"]
-RequestStatus = Literal["OPEN", "GRANTED", "DECLINED", "WITHDRAWN"]
+from apps.listing.configuration import RaisedKind, RaiseRequestFilters, RequestStatus
+from apps.listing.filters import Moment
 
 
 class RaisedLimit(EditOfMany, frozen=True, kw_only=True):
@@ -99,68 +98,61 @@ class StoredRaiseRequest(View):
         )
 
 
-def _declare(kind: Kind) -> None:
-    route, path = (
-        partial(api, tag=plural(kind).capitalize(), answers=OUTCOMES),
-        f"{path_of(kind)}/{{id}}/raises",
-    )
-
-    @route("POST", path, "Raise a limit until a time")
-    def give_raise(call: Call, id: str, body: NewRaise) -> Reply:
+class Raises(KindViewSet):
+    def create(self, request: Request, id: str, body: NewRaise) -> Proposed:
+        """Raise a limit until a time."""
+        kind: Any = self.kind.name
         wanted = Raise(
-            kind=kind.name,  # type: ignore[arg-type]
-            id=id,
-            field=body.field,
-            value=body.value,
-            limit=body.limit,
-            until=body.until,
+            kind=kind, id=id, field=body.field, value=body.value, limit=body.limit, until=body.until
         )
-        return propose(call.actor, [raises.raising(call.actor, wanted)], body)
+        return propose(self.actor, [raises.raising(self.actor, wanted)], body)
 
-    @route("DELETE", path, "End a limit's temporary raises early", query=EndedRaise)
-    def end_raise(call: Call, id: str, body: EndedRaise) -> Reply:
-        edit = raises.ending(call.actor, kind.name, id, body.field, body.value, body.limit)
-        return propose(call.actor, [edit], body)
-
-
-for _name in get_args(RaisedKind):
-    _declare(KINDS[_name])
-
-FILTERS = {
-    "status": any_of("status", RequestStatus),
-    "tenant": Where("tenant", Id),
-    "kind": any_of("kind", RaisedKind),
-    "objectId": Where("object_id", Id),
-}
+    def destroy_list(self, request: Request, id: str, body: EndedRaise) -> Proposed:
+        """End a limit's temporary raises early."""
+        edit = raises.ending(self.actor, self.kind.name, id, body.field, body.value, body.limit)
+        return propose(self.actor, [edit], body)
 
 
-@api("GET", "/raise-requests", "List requests, newest first", filters=FILTERS)
-def list_raise_requests(call: Call, query: Paging) -> Page[StoredRaiseRequest]:
-    return call.page(RaiseRequest.objects.select_related("change"), "-id", StoredRaiseRequest.of)
+Raises.route([KINDS[name] for name in get_args(RaisedKind)], "/<id>/raises")
 
 
-@api("POST", "/raise-requests", "Ask for a higher limit", role="viewer", answers={201: StoredRaiseRequest})
-def request_raise(call: Call, body: NewRaiseRequest) -> Reply:
-    row = raises.request(call.actor, call.tenant(body.tenant), body, reason=body.reason)
-    return Reply(201, StoredRaiseRequest.of(row), {"Location": f"{PREFIX}/raise-requests/{row.pk}"})
+@routed("/raise-requests")
+class RaiseRequests(ViewSet):
+    tag = "Raise requests"
+    queryset = RaiseRequest.objects.select_related("change")
+    filterset_class = RaiseRequestFilters
+    ordering = "-id"
+    permission_classes = needs(write="viewer")
 
+    def list(self, request: Request, query: Paging) -> Page[StoredRaiseRequest]:
+        """List requests, newest first."""
+        return self.page(StoredRaiseRequest.of)
 
-@api("GET", "/raise-requests/{id}", "Read one")
-def read_raise_request(call: Call, id: str) -> StoredRaiseRequest:
-    return StoredRaiseRequest.of(access.get(call.actor, RaiseRequest, id))
+    def create(
+        self, request: Request, body: NewRaiseRequest
+    ) -> Annotated[Response, {201: StoredRaiseRequest}]:
+        """Ask for a higher limit."""
+        row = raises.request(self.actor, self.tenant(body.tenant), body, reason=body.reason)
+        return self.created(StoredRaiseRequest.of(row), row.pk)
 
+    def retrieve(self, request: Request, id: str) -> StoredRaiseRequest:
+        """Read one."""
+        return StoredRaiseRequest.of(self.get_object())
 
-@api("POST", "/raise-requests/{id}/grant", "Grant it", answers=dict.fromkeys((200, 202), StoredRaiseRequest))
-def grant_raise_request(call: Call, id: str, body: RaiseGrant) -> Reply:
-    row = raises.grant(call.actor, id, reason=body.reason, limit=body.limit, until=body.until)
-    return Reply(202 if row.awaits_approval else 200, StoredRaiseRequest.of(row))
+    @action("POST", permission_classes=needs(write="owner"))
+    def grant(
+        self, request: Request, id: str, body: RaiseGrant
+    ) -> Annotated[Response, dict.fromkeys((200, 202), StoredRaiseRequest)]:
+        """Grant it."""
+        row = raises.grant(self.actor, id, reason=body.reason, limit=body.limit, until=body.until)
+        return Response(StoredRaiseRequest.of(row), 202 if row.awaits_approval else 200)
 
+    @action("POST", permission_classes=needs(write="owner"))
+    def decline(self, request: Request, id: str, body: Reasoned) -> StoredRaiseRequest:
+        """Decline it."""
+        return StoredRaiseRequest.of(raises.decline(self.actor, id, reason=body.reason))
 
-@api("POST", "/raise-requests/{id}/decline", "Decline it")
-def decline_raise_request(call: Call, id: str, body: Reasoned) -> StoredRaiseRequest:
-    return StoredRaiseRequest.of(raises.decline(call.actor, id, reason=body.reason))
-
-
-@api("POST", "/raise-requests/{id}/withdraw", "Withdraw it", role="viewer")
-def withdraw_raise_request(call: Call, id: str, body: Reasoned) -> StoredRaiseRequest:
-    return StoredRaiseRequest.of(raises.withdraw(call.actor, id, reason=body.reason))
+    @action("POST")
+    def withdraw(self, request: Request, id: str, body: Reasoned) -> StoredRaiseRequest:
+        """Withdraw it."""
+        return StoredRaiseRequest.of(raises.withdraw(self.actor, id, reason=body.reason))

@@ -1,26 +1,28 @@
 """Webhooks and notification channels, and the log of what each was sent."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from apps.api.call import Call, Page, Paging, Reason, Reasoned, Reply, View
-from apps.api.filtering import Moment, Number, Where, any_of, between
-from apps.api.routing import PREFIX, Routes
+from apps.api.pagination import Page, Paging
+from apps.api.permissions import needs
+from apps.api.routing import routed
+from apps.api.structs import Reason, Reasoned, View
+from apps.api.viewsets import ViewSet, action
 from apps.attention.delivery import receivers
 from apps.attention.delivery.receivers import Address, ChannelTerms, WebhookTerms
 from apps.attention.findings import SeverityName
 from apps.attention.models import Delivery, Receiver
 from apps.configuration import shapes
 from apps.kernel.model.values import Id, Text
+from apps.listing.attention import DeliveryFilters, DeliveryStatus, ReceiverFilters
+from apps.listing.filters import Moment, Number
 from apps.tenancy.actor import Role
 
-api = Routes("Webhooks")
-
-DeliveryStatus = Literal["PENDING", "DELIVERED", "FAILED"]
 _WEBHOOK, _CHANNEL = Receiver.Medium.WEBHOOK, Receiver.Medium.CHANNEL
 
 
@@ -120,78 +122,83 @@ def _fields(receiver: Receiver) -> dict[str, Any]:
     return fields | ({"url": receivers.shown_address(receiver)} if receiver.medium == _CHANNEL else {})
 
 
-@api("POST", "/webhooks", "Add one. Only this answer has its secret", answers={201: SignedWebhook})
-def create_webhook(call: Call, body: NewWebhook) -> Reply:
-    terms = msgspec.structs.replace(body, tenant=body.tenant or call.only_tenant)
-    webhook = receivers.create(call.actor, terms, reason=body.reason)
-    where = {"Location": f"{PREFIX}/webhooks/{webhook.pk}"}
-    return Reply(201, SignedWebhook(**_fields(webhook), secret=webhook.secret), where)
+class Receivers(ViewSet):
+    """What webhooks and channels have in common."""
 
+    medium: str
+    stored: Any
+    filterset_class = ReceiverFilters
 
-@api("POST", "/webhooks/{id}/rotate", "Give it a new secret. The old one signs too, for a day")
-def rotate_webhook(call: Call, id: str, body: Reasoned) -> SignedWebhook:
-    webhook = receivers.rotate(call.actor, receivers.get(call.actor, _WEBHOOK, id), reason=body.reason)
-    return SignedWebhook(**_fields(webhook), secret=webhook.secret)
+    def get_object(self, role: Role = "owner") -> Receiver:
+        return receivers.get(self.actor, self.medium, self.kwargs["id"])
 
-
-@api("POST", "/channels", "Add one", role="admin", answers={201: StoredChannel}, tag="Channels")
-def create_channel(call: Call, body: NewChannel) -> Reply:
-    channel = receivers.create(call.actor, body, reason=body.reason)
-    return Reply(201, StoredChannel(**_fields(channel)), {"Location": f"{PREFIX}/channels/{channel.pk}"})
-
-
-def _declare(medium: str, role: Role, stored: Any, edit: type[ReceiverPatch]) -> None:
-    path = f"/{medium.lower()}s"
-
-    def route(*where: str, **how: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-        def declare(handle: Callable[..., Any]) -> Callable[..., Any]:
-            handle.__name__ += f"_{medium.lower()}"
-            return api(*where, role=role, tag=path[1:].capitalize(), **how)(handle)
-
-        return declare
-
-    @route("GET", path, "List them", filters={"tenant": Where("tenant", Id)}, answers={200: Page[stored]})
-    def list_every(call: Call, query: Paging) -> object:
-        return call.page(receivers.managed(call.actor, medium), "id", lambda each: stored(**_fields(each)))
-
-    @route("GET", f"{path}/{{id}}", "Read one", answers={200: stored})
-    def read(call: Call, id: str) -> object:
-        return stored(**_fields(receivers.get(call.actor, medium, id)))
-
-    @route("PATCH", f"{path}/{{id}}", "Change some of its fields", body=edit, answers={200: stored})
-    def patch(call: Call, id: str, body: ReceiverPatch) -> object:
-        receiver = receivers.get(call.actor, medium, id)
-        before = receivers.terms_of(receiver)
-        fields = {key: value for key, value in call.written.items() if key != "reason"}
-        terms = shapes.read(shapes.as_data(before) | fields, type(before))
-        return stored(**_fields(receivers.update(call.actor, receiver, terms, reason=body.reason)))
-
-    @route("DELETE", f"{path}/{{id}}", "Remove it, with its log", query=Reasoned, answers={204: None})
-    def delete(call: Call, id: str, body: Reasoned) -> Reply:
-        receivers.delete(call.actor, receivers.get(call.actor, medium, id), reason=body.reason)
-        return Reply(204)
-
-    @route("POST", f"{path}/{{id}}/test", "Queue a test message", answers={202: StoredDelivery})
-    def test(call: Call, id: str) -> Reply:
-        return Reply(
-            202, StoredDelivery.of(receivers.send_test(call.actor, receivers.get(call.actor, medium, id)))
+    def list(self, request: Request, query: Paging) -> Annotated[object, lambda view: Page[view.stored]]:
+        """List them."""
+        return self.page(
+            lambda each: self.stored(**_fields(each)), receivers.managed(self.actor, self.medium)
         )
 
-    @route("POST", f"{path}/{{id}}/replay", "Send again, under the same ids")
-    def replay(call: Call, id: str, body: Replay) -> Replayed:
-        receiver = receivers.get(call.actor, medium, id)
-        return Replayed(deliveries=receivers.replay(call.actor, receiver, **msgspec.structs.asdict(body)))
+    def retrieve(self, request: Request, id: str) -> Annotated[object, lambda view: view.stored]:
+        """Read one."""
+        return self.stored(**_fields(self.get_object()))
 
-    filters = {
-        "status": any_of("status", DeliveryStatus),
-        "type": any_of("type", Id),
-        **between("created_at"),
-    }
+    def partial_update(
+        self, request: Request, id: str, body: Annotated[ReceiverPatch, lambda view: view.edit]
+    ) -> Annotated[object, lambda view: view.stored]:
+        """Change some of its fields."""
+        receiver = self.get_object()
+        before = receivers.terms_of(receiver)
+        fields = {key: value for key, value in self.written.items() if key != "reason"}
+        terms = shapes.read(shapes.as_data(before) | fields, type(before))
+        return self.stored(**_fields(receivers.update(self.actor, receiver, terms, reason=body.reason)))
 
-    @route("GET", f"{path}/{{id}}/deliveries", "Its log, newest first", filters=filters)
-    def list_deliveries_of(call: Call, id: str, query: Paging) -> Page[StoredDelivery]:
-        return call.page(receivers.get(call.actor, medium, id).deliveries.all(), "-id", StoredDelivery.of)
+    def destroy(self, request: Request, id: str, body: Reasoned) -> Annotated[Response, {204: None}]:
+        """Remove it, with its log."""
+        receivers.delete(self.actor, self.get_object(), reason=body.reason)
+        return Response(status=204)
+
+    @action("POST")
+    def test(self, request: Request, id: str) -> Annotated[Response, {202: StoredDelivery}]:
+        """Queue a test message."""
+        return Response(StoredDelivery.of(receivers.send_test(self.actor, self.get_object())), 202)
+
+    @action("POST")
+    def replay(self, request: Request, id: str, body: Replay) -> Replayed:
+        """Send again, under the same ids."""
+        return Replayed(
+            deliveries=receivers.replay(self.actor, self.get_object(), **msgspec.structs.asdict(body))
+        )
+
+    @action("GET", filterset_class=DeliveryFilters, ordering="-id")
+    def deliveries(self, request: Request, id: str, query: Paging) -> Page[StoredDelivery]:
+        """Its log, newest first."""
+        return self.page(StoredDelivery.of, self.get_object().deliveries.all())
 
 
-_declare(_WEBHOOK, "owner", StoredWebhook, WebhookPatch)
-_declare(_CHANNEL, "admin", StoredChannel, ChannelPatch)
+@routed("/webhooks")
+class Webhooks(Receivers):
+    tag, medium, stored, edit = "Webhooks", _WEBHOOK, StoredWebhook, WebhookPatch
+    permission_classes = needs(read="owner")
+
+    def create(self, request: Request, body: NewWebhook) -> Annotated[Response, {201: SignedWebhook}]:
+        """Add one. Only this answer has its secret."""
+        terms = msgspec.structs.replace(body, tenant=body.tenant or self.only_tenant)
+        webhook = receivers.create(self.actor, terms, reason=body.reason)
+        return self.created(SignedWebhook(**_fields(webhook), secret=webhook.secret), webhook.pk)
+
+    @action("POST")
+    def rotate(self, request: Request, id: str, body: Reasoned) -> SignedWebhook:
+        """Give it a new secret. The old one signs too, for a day."""
+        webhook = receivers.rotate(self.actor, self.get_object(), reason=body.reason)
+        return SignedWebhook(**_fields(webhook), secret=webhook.secret)
+
+
+@routed("/channels")
+class Channels(Receivers):
+    tag, medium, stored, edit = "Channels", _CHANNEL, StoredChannel, ChannelPatch
+    permission_classes = needs(read="admin", write="admin")
+
+    def create(self, request: Request, body: NewChannel) -> Annotated[Response, {201: StoredChannel}]:
+        """Add one."""
+        channel = receivers.create(self.actor, body, reason=body.reason)
+        return self.created(StoredChannel(**_fields(channel)), channel.pk)

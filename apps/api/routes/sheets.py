@@ -1,23 +1,23 @@
 """Resources, quotas and budgets as CSV and XLSX. An import's body is the file itself."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from django.http import HttpResponse
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from apps.api import object_shapes
-from apps.api.call import Call, Reply
-from apps.api.downloads import SHEET
-from apps.api.proposing import OUTCOMES, EditOfMany, propose
-from apps.api.routing import File, Routes, path_of
+from apps.api.formats import File
+from apps.api.proposing import EditOfMany, Proposed, propose
+from apps.api.routing import PREFIX, routed
+from apps.api.viewsets import KindViewSet, ViewSet
 from apps.audit.downloads import download
-from apps.configuration.kinds import Kind
+from apps.audit.spreadsheets import CONTENT_TYPES
 from apps.configuration.sheets import exporting, importing
 from apps.configuration.sheets.columns import SHEET_KINDS
 from apps.kernel.model.schema import Shape
 
-api = Routes("Sheets")
-
-WORKBOOK = File(SHEET.content_types[1:])
+WORKBOOK = File((CONTENT_TYPES["xlsx"],))
+SHEET = File(("text/csv", *WORKBOOK.content_types))
 UPLOAD = File(("application/octet-stream",))
 FileFormat = Literal["csv", "xlsx"]
 
@@ -30,33 +30,38 @@ class Import(EditOfMany, frozen=True, kw_only=True):
     format: FileFormat = "csv"
 
 
-@api("GET", "/sheets", "Export one workbook, with a tab for each kind", answers={200: WORKBOOK})
-def export_workbook(call: Call) -> HttpResponse:
-    return download(exporting.workbook(call.actor), "configuration", "xlsx")
+@routed("/sheets")
+class Workbook(ViewSet):
+    tag = "Sheets"
+
+    def list(self, request: Request) -> Annotated[HttpResponse, {200: WORKBOOK}]:
+        """Export one workbook, with a tab for each kind."""
+        return download(exporting.workbook(self.actor), "configuration", "xlsx")
+
+    def create(self, request: Request, body: Annotated[bytes, UPLOAD], query: EditOfMany) -> Proposed:
+        """Import a workbook, all or nothing."""
+        return _imported(self, importing.read(self.actor, body, "configuration.xlsx"), query)
 
 
-@api("POST", "/sheets", "Import a workbook, all or nothing", body=UPLOAD, answers=OUTCOMES)
-def import_workbook(call: Call, body: bytes, query: EditOfMany) -> Reply:
-    return _imported(call, importing.read(call.actor, body, "configuration.xlsx"), query)
+class Sheet(KindViewSet):
+    tag = "Sheets"
+
+    def list(self, request: Request, query: Export) -> Annotated[HttpResponse, SHEET]:
+        """Export the {self.kind.key} that serve."""
+        rows = self.filter_queryset(self.get_queryset())
+        return download(
+            exporting.export(self.actor, self.kind, rows, query.format), self.kind.key, query.format
+        )
+
+    def create(self, request: Request, body: Annotated[bytes, UPLOAD], query: Import) -> Proposed:
+        """Import {self.kind.key}, all or nothing."""
+        name = f"{self.kind.key}.{query.format}"
+        return _imported(self, importing.read(self.actor, body, name, self.kind), query)
 
 
-def _declare(kind: Kind) -> None:
-    path, filters = f"/sheets{path_of(kind)}", object_shapes.filters(kind)
-
-    @api("GET", path, f"Export the {kind.key} that serve", filters=filters, answers={200: SHEET})
-    def export_sheet(call: Call, query: Export) -> HttpResponse:
-        content = exporting.export(call.actor, kind, call.rows(kind.model), query.format)
-        return download(content, kind.key, query.format)
-
-    @api("POST", path, f"Import {kind.key}, all or nothing", body=UPLOAD, answers=OUTCOMES)
-    def import_sheet(call: Call, body: bytes, query: Import) -> Reply:
-        return _imported(call, importing.read(call.actor, body, f"{kind.key}.{query.format}", kind), query)
+Sheet.route(SHEET_KINDS, under=f"{PREFIX}/sheets", filtered=True)
 
 
-def _imported(call: Call, sheet: importing.Sheet, how: EditOfMany) -> Reply:
+def _imported(view: ViewSet, sheet: importing.Sheet, how: EditOfMany) -> Response:
     with sheet.located():
-        return propose(call.actor, sheet.edits, how)
-
-
-for _kind in SHEET_KINDS:
-    _declare(_kind)
+        return propose(view.actor, sheet.edits, how)

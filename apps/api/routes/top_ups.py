@@ -3,45 +3,23 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
 from msgspec.structs import replace
+from rest_framework.request import Request
 
 from apps.admission import models, top_ups
-from apps.api.call import Call, Page, Paging, View
-from apps.api.filtering import Where, between
-from apps.api.routing import Routes
+from apps.api.pagination import Page, Paging
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import ViewSet
 from apps.configuration import shapes
 from apps.configuration.models import Budget
-from apps.kernel.model.counter_names import value_meant
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.top_ups import ToppedUp, TopUp, TopUpRequest
-from apps.kernel.model.values import LABEL_PREFIX, Id, Labels, Text
+from apps.kernel.model.values import Text
+from apps.listing.admissions import TopUpFilters
 from apps.tenancy import access
-
-api = Routes("Budgets")
-
-PATH = "/budgets/{id}/top-ups"
-
-
-def _of_counters(rows: QuerySet[Any], values: dict[str, str], prefix: str = "") -> QuerySet[Any]:
-    return rows.filter(
-        selectors__contains={prefix + name: value_meant(each) for name, each in values.items()}
-    )
-
-
-def _selector(name: str) -> Where:
-    return Where(lambda rows, value: _of_counters(rows, {name: value}))
-
-
-FILTERS = {
-    "tenant": Where("tenant", Id),
-    **{name: _selector(name) for name in ("user", "agent", "workflow", "execution")},
-    "labels": Where(lambda rows, labels: _of_counters(rows, labels, LABEL_PREFIX), Labels),
-    "idempotencyKey": Where("idempotency_key"),
-    **between("at"),
-}
 
 
 class StoredTopUp(View, kw_only=True):
@@ -66,19 +44,24 @@ class NewTopUp(StoredTopUp, kw_only=True):
     replayed: bool
 
 
-@api("POST", PATH, "Add money to a prepaid budget")
-def top_up(call: Call, id: str, body: TopUpRequest) -> NewTopUp:
-    if header := call.request.headers.get("Idempotency-Key"):
-        if body.idempotency_key not in (None, header):
-            raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
-        body = replace(body, idempotency_key=shapes.read(header, Text, "Idempotency-Key"))
-    return _answer(top_ups.add(call.actor, id, body, call.only_tenant))
+@routed("/budgets/<id>/top-ups")
+class TopUps(ViewSet):
+    tag = "Budgets"
+    filterset_class = TopUpFilters
+    ordering = "-number"
 
+    def create(self, request: Request, id: str, body: TopUpRequest) -> NewTopUp:
+        """Add money to a prepaid budget."""
+        if header := request.headers.get("Idempotency-Key"):
+            if body.idempotency_key not in (None, header):
+                raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
+            body = replace(body, idempotency_key=shapes.read(header, Text, "Idempotency-Key"))
+        return _answer(top_ups.add(self.actor, id, body, self.only_tenant))
 
-@api("GET", PATH, "List its top-ups, newest first", filters=FILTERS)
-def list_top_ups(call: Call, id: str, query: Paging) -> Page[StoredTopUp]:
-    rows = models.TopUp.objects.filter(budget=access.get(call.actor, Budget, id).id)
-    return call.page(rows, "-number", lambda row: StoredTopUp(**_fields(row.decoded())))
+    def list(self, request: Request, id: str, query: Paging) -> Page[StoredTopUp]:
+        """List its top-ups, newest first."""
+        rows = models.TopUp.objects.filter(budget=access.get(self.actor, Budget, id).id)
+        return self.page(lambda row: StoredTopUp(**_fields(row.decoded())), rows)
 
 
 def _answer(done: ToppedUp) -> NewTopUp:

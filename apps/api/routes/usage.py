@@ -8,15 +8,19 @@ import msgspec
 from django.http import StreamingHttpResponse
 from msgspec import UNSET, Meta, UnsetType
 from rest_framework.authentication import get_authorization_header
+from rest_framework.request import Request
 
 from apps.admission import live
 from apps.admission.ledger import sums
 from apps.admission.queries.explanation import Charge
-from apps.api.call import Call, Page, View
-from apps.api.downloads import CSV, streamed_csv
-from apps.api.filtering import Moment, Number
+from apps.api.formats import CSV
+from apps.api.pagination import Page, address_at
+from apps.api.permissions import needs
 from apps.api.planner.http import bearer_token
-from apps.api.routing import Routes
+from apps.api.routing import routed
+from apps.api.structs import View
+from apps.api.viewsets import ViewSet, action
+from apps.audit.downloads import streamed_csv
 from apps.configuration import shapes
 from apps.insights import bookings
 from apps.insights.reports import exports, ledger_lines, statements, usage
@@ -30,9 +34,8 @@ from apps.kernel.model.requests import Caller
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.units import CACHED, INPUT, OUTPUT
 from apps.kernel.model.values import LABEL_PREFIX, Id, Labels, Text, Zone, is_label
+from apps.listing.filters import Moment, Number
 from apps.tenancy import keys
-
-api = Routes("Reports")
 
 Source: TypeAlias = Literal["ADMISSION", "SPEND", "OPENING_BALANCE", "CREDIT"]
 Named: TypeAlias = str | UnsetType | None
@@ -144,53 +147,70 @@ class Booked(View):
     replayed: bool
 
 
-@api("GET", "/usage", "Cost and usage; CSV by Accept", answers={200: (UsageReport, CSV)})
-def read_usage(call: Call, query: UsageQuery) -> UsageReport | StreamingHttpResponse:
-    span, zone = query.period()
-    report = usage.prepare(call.actor, span, zone, query.group_by, **query.filters())
-    most = query.limit or (100 if "execution" in query.group_by else 1000)
-    return _answer(call, report, "usage", query.cursor, most)
+@routed("/usage")
+class Usage(ViewSet):
+    tag = "Reports"
+    permission_classes = needs(write="planner")
+
+    def list(
+        self, request: Request, query: UsageQuery
+    ) -> Annotated[UsageReport | StreamingHttpResponse, {200: (UsageReport, CSV)}]:
+        """Cost and usage; CSV by Accept."""
+        span, zone = query.period()
+        report = usage.prepare(self.actor, span, zone, query.group_by, **query.filters())
+        most = query.limit or (100 if "execution" in query.group_by else 1000)
+        return _answer(self, report, "usage", query.cursor, most)
+
+    @action("GET", detail=False)
+    def charges(self, request: Request, query: ChargesQuery) -> Page[LedgerLine]:
+        """The ledger lines behind a report, newest first."""
+        span, _zone = query.period()
+        found = ledger_lines.latest(
+            self.actor, span, query.filters(), before=query.cursor, most=query.limit + 1
+        )
+        lines = [_listed(each) for each in found[: query.limit]]
+        return Page(
+            lines, address_at(request, str(found[query.limit - 1].number) if found[query.limit :] else None)
+        )
+
+    def create(self, request: Request, body: NewBooking) -> Booked:
+        """Book outside spend, an opening balance or a credit."""
+        fields = msgspec.structs.asdict(body)
+        tenant = self.tenant(fields.pop("tenant"))
+        if header := request.headers.get("Idempotency-Key"):
+            if body.idempotency_key not in (None, header):
+                raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
+            fields["idempotency_key"] = shapes.read(header, Text, "Idempotency-Key")
+        admission, is_repeat = bookings.book(self.actor, _caller(self), tenant, Booking(**fields))
+        return Booked(
+            admission_id=admission.id,
+            tenant=tenant,
+            at=to_datetime(admission.granted_at),
+            cost=to_decimal(admission.money),
+            currency=admission.lines[0].currency,
+            replayed=is_repeat,
+        )
 
 
-@api("GET", "/tenants/{id}/statement", "Its statement; CSV by Accept", answers={200: (UsageReport, CSV)})
-def read_statement(call: Call, id: str, query: statements.Terms) -> UsageReport | StreamingHttpResponse:
-    statement = statements.prepare(call.actor, id, query)
-    return _answer(call, statement.report, f"statement-{statement.month()}", None, None)
+@routed("/tenants")
+class Statements(ViewSet):
+    tag = "Reports"
 
-
-@api("GET", "/usage/charges", "The ledger lines behind a report, newest first")
-def list_charges(call: Call, query: ChargesQuery) -> Page[LedgerLine]:
-    span, _zone = query.period()
-    found = ledger_lines.latest(call.actor, span, query.filters(), before=query.cursor, most=query.limit + 1)
-    lines = [_listed(each) for each in found[: query.limit]]
-    return Page(lines, call.address_at(str(found[query.limit - 1].number) if found[query.limit :] else None))
-
-
-@api("POST", "/usage", "Book outside spend, an opening balance or a credit", role="planner")
-def book_usage(call: Call, body: NewBooking) -> Booked:
-    fields = msgspec.structs.asdict(body)
-    tenant = call.tenant(fields.pop("tenant"))
-    if header := call.request.headers.get("Idempotency-Key"):
-        if body.idempotency_key not in (None, header):
-            raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
-        fields["idempotency_key"] = shapes.read(header, Text, "Idempotency-Key")
-    admission, is_repeat = bookings.book(call.actor, _caller(call), tenant, Booking(**fields))
-    return Booked(
-        admission_id=admission.id,
-        tenant=tenant,
-        at=to_datetime(admission.granted_at),
-        cost=to_decimal(admission.money),
-        currency=admission.lines[0].currency,
-        replayed=is_repeat,
-    )
+    @action("GET")
+    def statement(
+        self, request: Request, id: str, query: statements.Terms
+    ) -> Annotated[UsageReport | StreamingHttpResponse, {200: (UsageReport, CSV)}]:
+        """Its statement; CSV by Accept."""
+        statement = statements.prepare(self.actor, id, query)
+        return _answer(self, statement.report, f"statement-{statement.month()}", None, None)
 
 
 def _answer(
-    call: Call, report: usage.Report, name: str, cursor: str | None, most: int | None
+    view: ViewSet, report: usage.Report, name: str, cursor: str | None, most: int | None
 ) -> UsageReport | StreamingHttpResponse:
-    if call.request._request.get_preferred_type(["application/json", "text/csv"]) == "text/csv":
+    if view.request._request.get_preferred_type(["application/json", "text/csv"]) == "text/csv":
         keeper.require_complete()
-        return streamed_csv(exports.rows(report), name)
+        return streamed_csv(exports.rows(report), name, start="")
     with keeper.reading():
         page = report.page(cursor, most) if most else usage.Page(report.lines(), None)
         totals = report.totals()
@@ -201,7 +221,7 @@ def _answer(
         results=[_shown(report, line) for line in page.lines],
         totals={each.currency: to_decimal(each.money) for each in totals},
         estimated={each.currency: to_decimal(each.estimated) for each in totals},
-        next=call.address_at(page.next),
+        next=address_at(view.request, page.next),
     )
 
 
@@ -234,9 +254,9 @@ def _listed(line: ledger_lines.LedgerLine) -> LedgerLine:
     return LedgerLine(**fields)
 
 
-def _caller(call: Call) -> Caller:
+def _caller(view: ViewSet) -> Caller:
     """With the resources and capabilities that the key is limited to."""
-    for key in keys.find([keys.digest(bearer_token(get_authorization_header(call.request)))]).values():
-        caller = live.caller_for(call.actor, "planner")
+    for key in keys.find([keys.digest(bearer_token(get_authorization_header(view.request)))]).values():
+        caller = live.caller_for(view.actor, "planner")
         return msgspec.structs.replace(caller, resources=key.resources, capabilities=key.capabilities)
     raise unauthenticated()

@@ -1,6 +1,6 @@
 """Who may call each route. A rule makes something of the tenant's to aim at, and names who succeeds.
 
-Every module here has `RULES`, and is found by itself. A governance route's rule is under its handler's name,
+Every module here has `RULES`, and is found by itself. A governance route's rule is under `Viewset.action`,
 and takes the company and the kind that the path starts with, if any. A planner's route's is under its method
 and path, and takes the company.
 """
@@ -54,19 +54,19 @@ class Attempt:
 def all_rules():
     modules = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
     rules = {name: rule for module in modules for name, rule in module.RULES.items()}
-    assert len(rules) == sum(len(module.RULES) for module in modules), "Two handlers have one name."
+    assert len(rules) == sum(len(module.RULES) for module in modules), "Two viewsets have one name."
     return rules
 
 
 def name_of(route):
-    is_planners = not hasattr(route, "role")
-    return f"{route.method} {route.path.removeprefix('/api/v1')}" if is_planners else route.handle.__name__
+    is_planners = not hasattr(route, "action")
+    return f"{route.method} {route.path.removeprefix('/api/v1')}" if is_planners else route.action
 
 
 def rule_for(route):
     """A function of the company that gives an Attempt; None for a route that has no rule."""
     rule = all_rules().get(name_of(route))
-    if rule is None or not hasattr(route, "role"):
+    if rule is None or not hasattr(route, "action"):
         return rule
     kind = next((each for each in KINDS.values() if f"{path_of(each)}/" in f"{route.path}/"), None)
     return lambda company: rule(company, kind)

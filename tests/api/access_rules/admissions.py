@@ -9,8 +9,8 @@ def charged(c, _kind):
 
 
 RULES = {
-    "correct_admission": charged,
-    "list_admissions": own_list(EVERYONE),
-    "reprioritise_admission": lambda c, _: Attempt(OWNERS, waiting(c), {"priority": "LOW"}),
-    "dequeue_admission": lambda c, _: Attempt(OWNERS, waiting(c)),
+    "Admissions.correct": charged,
+    "Admissions.list": own_list(EVERYONE),
+    "Admissions.reprioritise": lambda c, _: Attempt(OWNERS, waiting(c), {"priority": "LOW"}),
+    "Admissions.dequeue": lambda c, _: Attempt(OWNERS, waiting(c)),
 }

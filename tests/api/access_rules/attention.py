@@ -67,6 +67,14 @@ def working(body=None, **how):
     return lambda c, _: Attempt(OWNERS, item(c, **how), body)
 
 
+def working_many(**body):
+    def attempt(c, _kind):
+        id_ = item(c)
+        return Attempt(OWNERS, body={"ids": [id_], **body}, names=str(id_))
+
+    return attempt
+
+
 def on_webhook(body=None):
     return lambda c, _: Attempt(OWNERS, c.admin.post("/webhooks", webhook(c))["id"], body)
 
@@ -93,39 +101,43 @@ def channel(c):
 
 
 _BODIES = {
-    "read": None,
-    "patch": {"name": "Renamed"},
-    "delete": None,
+    "retrieve": None,
+    "partial_update": {"name": "Renamed"},
+    "destroy": None,
     "test": None,
     "replay": None,
-    "list_deliveries_of": None,
+    "deliveries": None,
 }
 
 RULES = {
-    "list_events": own_list(READERS),
-    "list_attention_items": listing,
-    "read_attention_item": lambda c, _: Attempt(READERS, item(c)),
-    "list_item_history": lambda c, _: Attempt(READERS, item(c)),
-    "acknowledge_item": working(),
-    "assign_item": working(),
-    "snooze_item": working({"until": (datetime.now(UTC) + timedelta(days=1)).isoformat()}),
-    "comment_on_item": working({"text": "Looking"}),
-    "resolve_item": working(),
-    "raise_from_item": working({"limit": "9"}),
-    "fail_over_from_item": lambda c, _: Attempt(OWNERS, item(c), {"pool": made(c, KINDS["pool"])}),
-    "accept_item": working(drafts=True),
-    "pause_from_item": working(),
-    "resume_from_item": working(why="heartbeat"),
-    "close_circuit_from_item": working(),
-    "reconcile_from_item": lambda c, _: unknown(c),
-    "confirm_from_item": unconfirmed,
-    "approve_from_item": asked,
-    "decline_from_item": asked,
-    "list_every_webhook": own_list(OWNERS),
-    "create_webhook": lambda c, _: Attempt(OWNERS, body=webhook(c), names=c.tenant),
-    "rotate_webhook": on_webhook(),
-    "list_every_channel": lambda c, _: Attempt(ADMIN, shared=True),
-    "create_channel": lambda c, _: Attempt(ADMIN, body=channel(c), shared=True),
-    **{f"{verb}_webhook": on_webhook(body) for verb, body in _BODIES.items()},
-    **{f"{verb}_channel": on_channel(body) for verb, body in _BODIES.items()},
+    "Events.list": own_list(READERS),
+    "Items.list": listing,
+    "Items.retrieve": lambda c, _: Attempt(READERS, item(c)),
+    "Items.history": lambda c, _: Attempt(READERS, item(c)),
+    "Items.acknowledge": working(),
+    "Items.assign": working(),
+    "Items.snooze": working({"until": (datetime.now(UTC) + timedelta(days=1)).isoformat()}),
+    "Items.comment": working({"text": "Looking"}),
+    "Items.resolve": working(),
+    "ManyAtOnce.acknowledge": working_many(),
+    "ManyAtOnce.assign": working_many(),
+    "ManyAtOnce.snooze": working_many(until=(datetime.now(UTC) + timedelta(days=1)).isoformat()),
+    "ManyAtOnce.resolve": working_many(),
+    "Remedies.raise_": working({"limit": "9"}),
+    "Remedies.fail_over": lambda c, _: Attempt(OWNERS, item(c), {"pool": made(c, KINDS["pool"])}),
+    "Remedies.accept": working(drafts=True),
+    "Remedies.pause": working(),
+    "Remedies.resume": working(why="heartbeat"),
+    "Remedies.close_circuit": working(),
+    "Remedies.reconcile": lambda c, _: unknown(c),
+    "Remedies.confirm": unconfirmed,
+    "Remedies.approve": asked,
+    "Remedies.decline": asked,
+    "Webhooks.list": own_list(OWNERS),
+    "Webhooks.create": lambda c, _: Attempt(OWNERS, body=webhook(c), names=c.tenant),
+    "Webhooks.rotate": on_webhook(),
+    "Channels.list": lambda c, _: Attempt(ADMIN, shared=True),
+    "Channels.create": lambda c, _: Attempt(ADMIN, body=channel(c), shared=True),
+    **{f"Webhooks.{verb}": on_webhook(body) for verb, body in _BODIES.items()},
+    **{f"Channels.{verb}": on_channel(body) for verb, body in _BODIES.items()},
 }

@@ -12,10 +12,10 @@ def applied_change(c):
 
 
 RULES = {
-    "list_changes": own_list(READERS),
-    "read_change": lambda c, _: Attempt(READERS, applied_change(c)),
-    "list_changed_objects": lambda c, _: Attempt(READERS, applied_change(c)),
-    "approve_change": lambda c, _: Attempt(OWNERS, pending_change(c)),
-    "reject_change": lambda c, _: Attempt(OWNERS, pending_change(c)),
-    "roll_back_change": lambda c, _: Attempt(OWNERS, applied_change(c)),
+    "Changes.list": own_list(READERS),
+    "Changes.retrieve": lambda c, _: Attempt(READERS, applied_change(c)),
+    "Changes.objects": lambda c, _: Attempt(READERS, applied_change(c)),
+    "Changes.approve": lambda c, _: Attempt(OWNERS, pending_change(c)),
+    "Changes.reject": lambda c, _: Attempt(OWNERS, pending_change(c)),
+    "Changes.rollback": lambda c, _: Attempt(OWNERS, applied_change(c)),
 }

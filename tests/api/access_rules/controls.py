@@ -11,14 +11,14 @@ def pauses(c, kind):
 
 
 RULES = {
-    "read_resource_health": reading,
-    "pause_resource": editing,
-    "drain_resource": editing,
-    "resume_resource": editing,
-    "set_circuit": editing,
-    "override_band": editing,
-    "send_heartbeat": editing,
-    "list_pauses": pauses,
-    "pause_tenant": of_an_agent,
-    "resume_tenant": lambda c, _kind: Attempt(OWNERS, c.tenant, {"agentId": "busy-agent"}),
+    "ResourceControls.health": reading,
+    "ResourceControls.pause": editing,
+    "ResourceControls.drain": editing,
+    "ResourceControls.resume": editing,
+    "ResourceControls.circuit": editing,
+    "ResourceControls.band": editing,
+    "ResourceControls.heartbeat": editing,
+    "CallersPaused.list": pauses,
+    "TenantControls.pause": of_an_agent,
+    "TenantControls.resume": lambda c, _kind: Attempt(OWNERS, c.tenant, {"agentId": "busy-agent"}),
 }

@@ -2,5 +2,7 @@ from apps.configuration.kinds import KINDS
 from tests.api.access_rules import OWNERS, Attempt, new
 
 RULES = {
-    "discover": lambda c, _: Attempt(OWNERS, body={"resources": [new(c, KINDS["resource"])]}, names=c.tenant),
+    "Discoveries.create": lambda c, _: Attempt(
+        OWNERS, body={"resources": [new(c, KINDS["resource"])]}, names=c.tenant
+    ),
 }

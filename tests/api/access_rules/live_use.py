@@ -1,7 +1,7 @@
 from tests.api.access_rules import READERS, own_list, reading
 
 RULES = {
-    "read_resource_use": reading,
-    "read_resource_queue": reading,
-    "read_queue": own_list(READERS),
+    "LiveUse.use": reading,
+    "LiveUse.queue": reading,
+    "WholeQueue.list": own_list(READERS),
 }

@@ -15,10 +15,10 @@ def creating(c, kind):
 
 
 RULES = {
-    "list_objects": own_list(READERS),
-    "create_object": creating,
-    "edit_objects": editing_many,
-    "read_object": reading,
-    "edit_object": lambda c, kind: editing(c, kind, {"name": fresh("name")}),
-    "retire_object": editing,
+    "Objects.list": own_list(READERS),
+    "Objects.create": creating,
+    "Objects.update_list": editing_many,
+    "Objects.retrieve": reading,
+    "Objects.partial_update": lambda c, kind: editing(c, kind, {"name": fresh("name")}),
+    "Objects.destroy": editing,
 }

@@ -8,16 +8,18 @@ def member(c):
 
 
 RULES = {
-    "list_accounts": own_list(OWNERS),
-    "create_account": lambda c, _: Attempt(ADMIN, body={"username": fresh("person")}, shared=True),
-    "edit_account": lambda c, _: Attempt(ADMIN, c.person()["id"], {"active": False}),
-    "erase_user": lambda c, _: Attempt(ADMIN, body={"tenant": c.tenant, "user": fresh("user")}, shared=True),
-    "list_members": own_list(OWNERS),
-    "set_member": lambda c, _: Attempt(
+    "Accounts.list": own_list(OWNERS),
+    "Accounts.create": lambda c, _: Attempt(ADMIN, body={"username": fresh("person")}, shared=True),
+    "Accounts.partial_update": lambda c, _: Attempt(ADMIN, c.person()["id"], {"active": False}),
+    "Erasures.create": lambda c, _: Attempt(
+        ADMIN, body={"tenant": c.tenant, "user": fresh("user")}, shared=True
+    ),
+    "Members.list": own_list(OWNERS),
+    "Members.create": lambda c, _: Attempt(
         OWNERS, body={"username": c.person()["username"], "tenant": c.tenant, "role": "owner"}, names=c.tenant
     ),
-    "remove_member": lambda c, _: Attempt(OWNERS, member(c)),
-    "list_grants": editing,
-    "set_grant": lambda c, kind: editing(c, kind, {"username": c.person()["username"], "role": "viewer"}),
-    "remove_grant": lambda c, kind: editing(c, kind, query=f"username={c.person()['username']}"),
+    "Members.destroy": lambda c, _: Attempt(OWNERS, member(c)),
+    "Grants.list": editing,
+    "Grants.create": lambda c, kind: editing(c, kind, {"username": c.person()["username"], "role": "viewer"}),
+    "Grants.destroy_list": lambda c, kind: editing(c, kind, query=f"username={c.person()['username']}"),
 }

@@ -7,4 +7,4 @@ def listing(c, _kind):
     return Attempt(f"{EVERYONE} outsider")
 
 
-RULES = {"list_plans": listing}
+RULES = {"Plans.list": listing}

@@ -29,12 +29,14 @@ def open_request(c):
 
 
 RULES = {
-    "give_raise": lambda c, kind: editing(c, kind, higher(kind)),
-    "end_raise": editing,
-    "list_raise_requests": own_list(READERS),
-    "request_raise": lambda c, _: Attempt(READERS, body=wish(c) | {"tenant": c.tenant}, names=c.tenant),
-    "read_raise_request": lambda c, _: Attempt(READERS, open_request(c)),
-    "grant_raise_request": lambda c, _: Attempt(OWNERS, open_request(c)),
-    "decline_raise_request": lambda c, _: Attempt(OWNERS, open_request(c)),
-    "withdraw_raise_request": lambda c, _: Attempt(OWNERS, open_request(c)),
+    "Raises.create": lambda c, kind: editing(c, kind, higher(kind)),
+    "Raises.destroy_list": editing,
+    "RaiseRequests.list": own_list(READERS),
+    "RaiseRequests.create": lambda c, _: Attempt(
+        READERS, body=wish(c) | {"tenant": c.tenant}, names=c.tenant
+    ),
+    "RaiseRequests.retrieve": lambda c, _: Attempt(READERS, open_request(c)),
+    "RaiseRequests.grant": lambda c, _: Attempt(OWNERS, open_request(c)),
+    "RaiseRequests.decline": lambda c, _: Attempt(OWNERS, open_request(c)),
+    "RaiseRequests.withdraw": lambda c, _: Attempt(OWNERS, open_request(c)),
 }

@@ -10,17 +10,17 @@ def asked(c, _kind):
 
 
 RULES = {
-    "read_overload": lambda c, _: Attempt(f"{READERS} outsider", query="groupBy=tenant,resource,limit"),
-    "read_metrics": own_list(READERS),
-    "read_usage": lambda c, _: Attempt(f"{READERS} outsider", query="groupBy=tenant,resource,execution"),
-    "list_charges": own_list(READERS),
-    "read_statement": lambda c, _: Attempt(READERS, c.tenant),
-    "read_demand_forecast": reading,
-    "read_counter_forecast": reading,
-    "ask_what_if": asking,
-    "list_what_ifs": own_list(READERS),
-    "read_what_if": asked,
-    "book_usage": lambda c, _: Attempt(
+    "OverloadReport.list": lambda c, _: Attempt(f"{READERS} outsider", query="groupBy=tenant,resource,limit"),
+    "Metrics.list": own_list(READERS),
+    "Usage.list": lambda c, _: Attempt(f"{READERS} outsider", query="groupBy=tenant,resource,execution"),
+    "Usage.charges": own_list(READERS),
+    "Statements.statement": lambda c, _: Attempt(READERS, c.tenant),
+    "DemandForecasts.forecast": reading,
+    "BurnForecasts.forecast": reading,
+    "WhatIfs.create": asking,
+    "WhatIfs.list": own_list(READERS),
+    "WhatIfs.retrieve": asked,
+    "Usage.create": lambda c, _: Attempt(
         "planner owner admin", body={"tenant": c.tenant, "cost": "0.01", "reason": "Invoice"}, names=c.tenant
     ),
 }

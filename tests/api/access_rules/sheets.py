@@ -25,8 +25,8 @@ def importing_workbook(c, _kind):
 
 
 RULES = {
-    "export_workbook": own_list(READERS),
-    "import_workbook": importing_workbook,
-    "export_sheet": own_list(READERS),
-    "import_sheet": importing,
+    "Workbook.list": own_list(READERS),
+    "Workbook.create": importing_workbook,
+    "Sheet.list": own_list(READERS),
+    "Sheet.create": importing,
 }

@@ -24,7 +24,7 @@ def low_balance(c):
 
 
 RULES = {
-    "top_up": lambda c, _: Attempt(OWNERS, wallet(c), {"amount": "1"}),
-    "list_top_ups": lambda c, _: Attempt(READERS, wallet(c)),
-    "top_up_from_item": lambda c, _: Attempt(OWNERS, low_balance(c), {"amount": "1"}),
+    "TopUps.create": lambda c, _: Attempt(OWNERS, wallet(c), {"amount": "1"}),
+    "TopUps.list": lambda c, _: Attempt(READERS, wallet(c)),
+    "Remedies.top_up": lambda c, _: Attempt(OWNERS, low_balance(c), {"amount": "1"}),
 }

@@ -79,3 +79,16 @@ def test_what_an_owner_does_to_a_waiter_is_in_the_audit_trail(company):
         ("cancel", waiter, "Stale", None),
         ("reprioritise", waiter, "Late", {"priority": "HIGH"}),
     ]
+
+
+def test_admissions_are_found_by_resource_user_and_the_short_id(company):
+    planner, user = company.planner, 'Zoë "z" \\'
+    asked = [(company.own, user), (company.own, company.shared), (company.shared, None)]
+    running, waiting, shared = (planner.admit(each, userId=who)["admissionId"] for each, who in asked)
+    theirs = company.other_planner.admit(company.shared, userId=user)["admissionId"]
+    assert listed(planner, f"resourceId={company.own}") == [waiting, running]
+    assert listed(planner, f"resourceId={company.shared}") == [shared], "and not the user of that name"
+    assert listed(planner, f"userId={quote(user)}") == [running]
+    for typed in (waiting, waiting[-8:], f"…{waiting[-8:]}", f" {waiting[-8:].upper()}"):
+        assert listed(planner, f"q={quote(typed)}") == [waiting]
+    assert listed(planner, f"q={theirs[-8:]}") == []
