@@ -14,6 +14,7 @@ from apps.kernel.health.agreement import Who, is_within
 from apps.kernel.health.aimd import Aimd
 from apps.kernel.health.bands import Band, BandName
 from apps.kernel.health.batch_size import BatchSize
+from apps.kernel.health.knee import Knee
 from apps.kernel.health.measures import Measures
 from apps.kernel.health.parties import Party
 from apps.kernel.model.values import HOUR_MS, MINUTE_MS, NEVER
@@ -63,6 +64,7 @@ class Condition(Struct, omit_defaults=True):
     unanswered: Who = ()
     """Who gave the last bad news, until someone else succeeds."""
     aimd: Aimd = field(default_factory=Aimd)
+    knee: Knee | None = None
     agreed_limit: int = 0
     agreed_until: int = 0
     """Several callers have found it overloaded above that limit, so until then one's word is enough."""
@@ -86,6 +88,10 @@ class Condition(Struct, omit_defaults=True):
     def control(self, governs: str, now: int) -> Control | None:
         control = self.controls.get(governs)
         return control if control and now < control.until else None
+
+    def adapted_slots(self, maximum: int, now: int) -> int:
+        """Of an adaptive resource: by its outcomes or by its latency, whichever allows fewer."""
+        return self.aimd.value(self.knee.value(maximum, now) if self.knee else maximum)
 
     def party(self, who: Who) -> Party | None:
         if not who:

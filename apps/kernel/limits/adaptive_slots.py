@@ -14,11 +14,14 @@ class AdaptiveGauge(Gauge):
 
     def room(self, now: int) -> int:
         """Work wider than the adapted limit still runs, alone."""
-        self.ceiling = self._gate.condition.aimd.value(self.limit.amount)
+        self.ceiling = self._gate.condition.adapted_slots(self.limit.amount, now)
         return self.ceiling - self.held if self.held else self.limit.amount
 
     def makes_way(self, admission: Admission, amount: int, now: int) -> bool:
-        return self.held + amount <= self.limit.amount and not self._gate.condition.aimd.binds(admission.who)
+        aimd, knee, most = self._gate.condition.aimd, self._gate.condition.knee, self.limit.amount
+        if knee and knee.binds(admission.who):
+            most = knee.value(most, now)
+        return self.held + amount <= (aimd.value(most) if aimd.binds(admission.who) else most)
 
     def refusal(self, amount: int, now: int) -> Verdict | None:
         return super().refusal(amount, now) if amount > self.limit.amount else None

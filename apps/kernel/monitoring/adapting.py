@@ -3,10 +3,12 @@
 from apps.kernel.health.agreement import is_within
 from apps.kernel.health.aimd import Aimd
 from apps.kernel.health.condition import Spread
+from apps.kernel.health.knee import Knee
 from apps.kernel.limits.gates import Gate
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.requests import Outcome
 from apps.kernel.model.values import MINUTE_MS
+from apps.kernel.monitoring.load import blocks_waiters
 from apps.kernel.state.state import State
 
 _AGREED_FOR_MS = 5 * MINUTE_MS
@@ -17,6 +19,22 @@ def raise_limits(gate: Gate, admission: Admission, freed: int) -> None:
         for group, party in gate.condition.parties_of(admission.who):
             aimd, behind = (party.aimd, gate.for_caller(group)) if group else (gate.condition.aimd, gate)
             aimd.note_success(slots, behind.held + freed)
+
+
+def follow_latency(state: State, gate: Gate, admission: Admission, freed: int) -> None:
+    condition, now, slots = gate.condition, state.now, gate.rules.slots
+    if not slots or admission.state != "COMPLETED":
+        return
+    before, in_use = condition.adapted_slots(slots, now), max(1, gate.held + freed)
+    if condition.knee is None or condition.knee.has_lapsed(now):
+        condition.knee = Knee(to_skip=3 * in_use // 2)  # The first to end are the shortest.
+    took_ms = max(0, now - admission.started_at)
+    condition.knee.note(admission.who, took_ms, in_use, now, has_waiters=blocks_waiters(state, gate))
+    condition.knee.judge(slots, says_when_full=condition.measures.rate_limited >= 1)
+    if condition.adapted_slots(slots, now) == before:
+        gate.save()
+    else:
+        state.note_condition(gate)
 
 
 def lower_limit(state: State, gate: Gate, admission: Admission, outcome: Outcome, spread: Spread) -> None:

@@ -8,7 +8,7 @@ from apps.kernel.limits.gates import Gate
 from apps.kernel.model.admission import Admission, Line
 from apps.kernel.model.requests import Outcome, Report
 from apps.kernel.model.values import SECOND_MS
-from apps.kernel.monitoring.adapting import lower_limit, raise_limits
+from apps.kernel.monitoring.adapting import follow_latency, lower_limit, raise_limits
 from apps.kernel.monitoring.circuits import count_failure, count_success
 from apps.kernel.state.state import State
 
@@ -56,7 +56,10 @@ def _note_success(state: State, gate: Gate, admission: Admission, line: Line) ->
         gate.unsaved_successes += 1
         gate.unsaved_ms += now - admission.started_at
     spec = gate.rules.spec
-    is_adapting = spec.adaptive and (spec.limits or not condition.aimd.is_at_ease)
+    is_adapting = False
+    if spec.adaptive:
+        follow_latency(state, gate, admission, line.slots)
+        is_adapting = bool(spec.limits) or not condition.aimd.is_at_ease
     is_news = is_adapting or _is_news(condition, who, now)
     is_due = now >= condition.measures.at + _SAVE_EVERY_MS
     if not (is_news or is_due or witnesses.is_wanted(condition.succeeded, who)):

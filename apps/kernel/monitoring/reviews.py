@@ -9,10 +9,9 @@ from apps.kernel.model.faults import Culprit
 from apps.kernel.model.records import Event
 from apps.kernel.model.values import NEVER, SECOND_MS
 from apps.kernel.monitoring.circuits import announce_circuit
+from apps.kernel.monitoring.load import Load, blocks_waiters, load_of
 from apps.kernel.monitoring.status import WORST_LAST, status_through
-from apps.kernel.scheduler.draining import sample
-from apps.kernel.scheduler.estimate import drain_ms
-from apps.kernel.scheduler.shedding import SHORT_QUEUE, band_of, one_round
+from apps.kernel.scheduler.shedding import band_of, one_round
 from apps.kernel.state.state import State
 
 _SATURATED_UNTIL_IDLE_FOR_MS = 5 * SECOND_MS
@@ -29,28 +28,14 @@ def review(state: State, gate: Gate) -> None:
     _end_controls(state, gate)
     _judge_outcomes(gate, now)
     _judge_saturation(state, gate)
-    _judge_band(state, gate)
+    load = load_of(state, gate)
+    _judge_band(state, gate, load)
     _announce_status(state, gate)
-    condition.review_at = _next_review_at(gate, now)
+    condition.review_at = min(_next_review_at(gate, now), load.look_again_at)
     if condition.review_at != NEVER:
         state.reviews.set_earlier(gate, condition.review_at)
     if encode(condition) != before:
         gate.save()
-
-
-def load_of(state: State, gate: Gate) -> float:
-    """How full or how slow its queue is, whichever is more; 0 for a short one, however busy the resource."""
-    queue = state.queues.get(gate)
-    if queue is None or queue.size < max(SHORT_QUEUE, one_round(gate) + 1):
-        return 0
-    if not queue.standings and not _blocks_waiters(state, gate):
-        return 0  # They wait for a pause, a quota or another resource, which is no strain on this one.
-    max_wait_ms = max(flow.places[0][4].demand.terms.max_wait_ms for flow in sample(queue.waiting))
-    slowest_ms = max(
-        (drain_ms(state.queues, state.meters.meter(limit), state.now) for limit in gate.rules.metered),
-        default=0,
-    )
-    return max(queue.size / max(gate.rules.spec.queue.max_depth, 1), slowest_ms / max(max_wait_ms, 1))
 
 
 def announce(state: State, gate: Gate, event: str, **data: Any) -> None:
@@ -80,15 +65,10 @@ def _judge_outcomes(gate: Gate, now: int) -> None:
         )
 
 
-def _blocks_waiters(state: State, gate: Gate) -> bool:
-    limits = gate.rules.metered if gate in state.queues else ()
-    return any(state.lanes.is_blocking(state.meters.meter(limit)) for limit in limits)
-
-
 def _judge_saturation(state: State, gate: Gate) -> None:
     """A queue that lasts from one review to the next; a passing one is no news."""
     condition, now = gate.condition, state.now
-    if _blocks_waiters(state, gate):
+    if blocks_waiters(state, gate):
         if condition.is_saturated or (condition.busy_at and now >= condition.busy_at + SECOND_MS):
             condition.is_saturated, condition.busy_at = True, 0
         else:
@@ -101,19 +81,19 @@ def _judge_saturation(state: State, gate: Gate) -> None:
         condition.busy_at = condition.busy_at or now
 
 
-def _judge_band(state: State, gate: Gate) -> None:
+def _judge_band(state: State, gate: Gate, load: Load) -> None:
     condition, now = gate.condition, state.now
-    policy, load = state.catalog.shedding_policy(gate.rules.spec), load_of(state, gate)
+    policy = state.catalog.shedding_policy(gate.rules.spec)
     tolerated = max(
         one_round(gate), condition.measures.faded(now).per_second * policy.dwell_ms / 10 / SECOND_MS
     )
-    condition.band.update(load, gate.is_degraded and bool(load), tolerated, policy, now)
+    condition.band.update(load.value, gate.is_degraded and bool(load.value), tolerated, policy, now)
     name = band_of(gate, now).name
     if name != condition.announced_band:
         depth = state.lanes.depth(gate)
         data = {"band": name, "previous": condition.announced_band, "queueDepth": depth, "policy": policy.id}
-        announce(state, gate, "BAND_CHANGED", **data, load=round(load, 3))
-        if condition.announced_band == "NORMAL" and load:
+        announce(state, gate, "BAND_CHANGED", **data, load=round(load.value, 3), loadSign=load.sign)
+        if condition.announced_band == "NORMAL" and load.value:
             announce(state, gate, "QUEUE_THRESHOLD_EXCEEDED", **data)
         condition.announced_band = name
 

@@ -10,7 +10,7 @@ from apps.kernel.health.condition import Control, Pulse, Status
 from apps.kernel.limits.gates import Gate
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.values import NEVER, SECOND_MS
-from apps.kernel.monitoring.reviews import load_of
+from apps.kernel.monitoring.load import Sign, load_of
 from apps.kernel.monitoring.status import circuit_of
 from apps.kernel.queries.query import query
 from apps.kernel.scheduler.estimate import drain_ms
@@ -65,6 +65,8 @@ class Health(Struct, rename="camel", kw_only=True):
     shedding_policy: str
     load: float
     """What the band is judged by: 1 is a queue that is full, or as slow as `maxWaitMs`."""
+    load_sign: Sign | None
+    """What the load comes from: the queue's depth, its time to drain, its age, or the tail of latency."""
     drain_ms: int
 
 
@@ -105,7 +107,7 @@ def pauses(state: State) -> dict[tuple[str, str | None], OrderInForce]:
 def health_of(state: State, resource_id: str, tenants: frozenset[str] | None = None) -> Health:
     """For a viewer who may see only `tenants`."""
     gate, now = state.meters.gate(resource_id), state.now
-    condition, spec = gate.condition, gate.rules.spec
+    condition, spec, slots, load = gate.condition, gate.rules.spec, gate.rules.slots, load_of(state, gate)
     tenant = next(iter(tenants)) if tenants and len(tenants) == 1 else None
     measures, band = condition.measures.faded(now), band_of(gate, now)
     shut_until = max(
@@ -131,7 +133,7 @@ def health_of(state: State, resource_id: str, tenants: frozenset[str] | None = N
         reopens_at=_time(shut_until) if shut_until > now else None,
         tenants_held_back=sorted({who[0] for who in held_back if not any(who[1:])}),
         users_held_back=users,
-        adaptive_limit=condition.aimd.value(gate.rules.slots) if spec.adaptive and gate.rules.slots else None,
+        adaptive_limit=condition.adapted_slots(slots, now) if spec.adaptive and slots else None,
         batch_size=gate.batch_size(),
         heartbeat=None if condition.silent_at == NEVER else condition.pulse,
         heartbeat_due_at=_time(condition.silent_at),
@@ -139,7 +141,8 @@ def health_of(state: State, resource_id: str, tenants: frozenset[str] | None = N
         band=band.name,
         band_since=_time(band.since),
         shedding_policy=state.catalog.shedding_policy(spec).id,
-        load=round(load_of(state, gate), 4),
+        load=round(load.value, 4),
+        load_sign=load.sign,
         drain_ms=round(
             max(
                 (drain_ms(state.queues, state.meters.meter(limit), now) for limit in gate.rules.limits),
@@ -195,7 +198,12 @@ def requests_per_second(gate: Gate) -> float | None:
     ]
     latency_ms = gate.condition.measures.latency_ms or rules.spec.capacity.estimated_latency_ms
     if rules.slots is not None and latency_ms:
-        slots = gate.condition.aimd.value(rules.slots) if rules.spec.adaptive else rules.slots
+        condition = gate.condition
+        slots = (
+            condition.adapted_slots(rules.slots, condition.measures.at)
+            if rules.spec.adaptive
+            else rules.slots
+        )
         rates.append(slots * SECOND_MS / latency_ms)
     return min(rates, default=None)
 

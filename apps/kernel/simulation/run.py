@@ -117,6 +117,7 @@ class Run:
                 return None
             for incident in self.incidents(resource_id, start):
                 slots = min(slots, NEVER if incident.hidden_capacity is None else incident.hidden_capacity)
+                slots = min(slots, incident.slows_above or NEVER)
                 slots *= incident.failure_rate < 1
             possible_ms += slots * (end - start)
         return possible_ms
@@ -212,12 +213,12 @@ class Job(Client):
         self._tally.note_wait(self._asked_at - run.start, now - self._asked_at)
         if self._promise and now > self._promise[0]:
             run.tally.note_estimate(self._promise[1] - self._promise[0], now - self._promise[0])
-        duration_ms, report = self._fate(admission)
-        ends_at = now + max(1, round(duration_ms))
+        duration_ms, crowding, report = self._fate(admission)
+        ends_at = now + max(1, round(duration_ms * crowding))
         if ends_at >= admission.expires_at and not source.stream.request.lease_ms:
             run.world.kernel.renew(SIMULATOR, admission.id, ends_at - now + 1)
         is_useful = report is _SUCCESS and ends_at <= (self._deadline or NEVER)
-        run.tally.start(admission, source.stream.tenant, ends_at, is_useful)
+        run.tally.start(admission, source.stream.tenant, ends_at, is_useful / crowding)
         run.world.at(ends_at, partial(self._finish, admission, report, is_useful))
         if (children := source.stream.children) and not admission.ancestors:
             request = replace(children.request, parent_id=admission.id)
@@ -244,17 +245,19 @@ class Job(Client):
         else:
             world.at(retry_at, self.ask)
 
-    def _fate(self, admission: Admission) -> tuple[float, Report]:
-        run, duration_ms = self._source.run, self._duration_ms
+    def _fate(self, admission: Admission) -> tuple[float, float, Report]:
+        """Its duration, how many times longer crowding makes that, and how it ends."""
+        run, duration_ms, crowding = self._source.run, self._duration_ms, 1.0
         for line in admission.lines if run.workload.incidents else ():
             for incident in run.incidents(line.resource, admission.started_at - run.start):
                 if self._luck < incident.failure_rate:
-                    return _ROUND_TRIP_MS, Report(outcome="FAILURE", resource_id=line.resource)
+                    return _ROUND_TRIP_MS, 1, Report(outcome="FAILURE", resource_id=line.resource)
                 running = run.tally.resources[line.resource].running + line.slots
                 if incident.hidden_capacity is not None and running > incident.hidden_capacity:
-                    return _ROUND_TRIP_MS, Report(outcome="RATE_LIMITED", resource_id=line.resource)
+                    return _ROUND_TRIP_MS, 1, Report(outcome="RATE_LIMITED", resource_id=line.resource)
                 duration_ms *= incident.slowdown
-        return duration_ms, _SUCCESS
+                crowding *= incident.crowding(running)
+        return duration_ms, crowding, _SUCCESS
 
     def _finish(self, admission: Admission, report: Report, is_useful: bool) -> None:
         run = self._source.run

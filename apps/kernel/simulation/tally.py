@@ -46,6 +46,8 @@ class ResourceReport(Struct, rename="camel"):
     goodput: float | None
     shares: dict[str, float]
     """Of the slot time used, by tenant."""
+    mean_duration_ms: int | None = None
+    """Of the jobs that started in the time measured."""
 
 
 class SimulationReport(Struct, rename="camel"):
@@ -139,7 +141,8 @@ class StreamTally:
 class ResourceTally:
     def __init__(self) -> None:
         self.started = self.running = self.peak = 0
-        self.useful_ms = 0
+        self.useful_ms = 0.0
+        self.measured = self.measured_ms = 0
         self.used_ms: Counter[str] = Counter()
 
     def report(self, resource_id: str, possible_ms: float | None) -> ResourceReport:
@@ -151,6 +154,7 @@ class ResourceTally:
             round(used_ms / possible_ms, 4) if possible_ms else None,
             round(self.useful_ms / possible_ms, 4) if possible_ms else None,
             {tenant: round(each / used_ms, 4) for tenant, each in sorted(self.used_ms.items()) if used_ms},
+            self.measured_ms // self.measured if self.measured else None,
         )
 
 
@@ -161,7 +165,8 @@ class Tally:
         self._estimate_errors = Histogram()
         self._measured = measured
 
-    def start(self, admission: Admission, tenant: str, ends_at: int, is_useful: bool) -> None:
+    def start(self, admission: Admission, tenant: str, ends_at: int, useful: float) -> None:
+        """`useful` is the part of its time that counts as goodput."""
         held_ms = max(0, min(ends_at, self._measured[1]) - max(admission.started_at, self._measured[0]))
         for line in admission.lines:
             resource = self.resources[line.resource]
@@ -169,7 +174,10 @@ class Tally:
             resource.running += line.slots
             resource.peak = max(resource.peak, resource.running)
             resource.used_ms[tenant] += held_ms * line.slots
-            resource.useful_ms += held_ms * line.slots * is_useful
+            resource.useful_ms += held_ms * line.slots * useful
+            if admission.started_at >= self._measured[0]:
+                resource.measured += 1
+                resource.measured_ms += ends_at - admission.started_at
 
     def end(self, admission: Admission) -> None:
         for line in admission.lines:

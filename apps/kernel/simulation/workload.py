@@ -112,6 +112,13 @@ class Incident(Shape, frozen=True, kw_only=True):
     failure_rate: Fraction = 0
     hidden_capacity: Several | None = None
     """Calls beyond this many at once are answered RATE_LIMITED."""
+    slows_above: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    """With more than this many at once, a call takes longer: in proportion, to the power `steepness`."""
+    steepness: Annotated[float, Meta(ge=1, le=4)] = 1
+    """At 1 a crowded resource finishes as much as before. Above 1 it finishes less."""
+
+    def crowding(self, running: int) -> float:
+        return float(max(1, running / self.slows_above) ** self.steepness) if self.slows_above else 1
 
 
 class Edit(Shape, frozen=True, kw_only=True):
