@@ -1,4 +1,4 @@
-"""Adaptive concurrency by latency: a search for the knee, past which more at once only makes each call slower.
+"""Adaptive concurrency by latency: a search for the knee, past which more at once only slows each call.
 
     elasticity = change in log(duration) / change in log(concurrency)
     2/3 or more: the lower of the two levels is the better.  Less: the higher.
@@ -21,7 +21,7 @@ from apps.kernel.model.values import MINUTE_MS
 
 _ELASTICITY = 2 / 3
 _SHORTEST_STEP, _FIRST_STEP, _LONGEST_STEP = 0.1, 0.35, 0.7
-_FEWEST_SAMPLES, _MOST_SAMPLES = 12, 300
+_FEWEST_SAMPLES, _MOST_SAMPLES = 16, 400
 _FEWEST_IN_USE = 3
 _NEW_PACE = 0.3
 """A change in the logarithm of the duration that ends a rest."""
@@ -67,21 +67,21 @@ class Knee(Struct, omit_defaults=True):
         else:
             self.seen.add(who, duration_ms, in_use, has_waiters=has_waiters)
 
-    def judge(self, maximum: int, *, says_when_full: bool) -> None:
-        """A resource that `says_when_full`, by rate limiting, is tried only once it has become slower."""
+    def judge(self, maximum: int, *, is_found_by_outcomes: bool) -> None:
+        """No search begins while the limit `is_found_by_outcomes`."""
         seen = self.seen
         if seen.count < max(_FEWEST_SAMPLES, seen.in_use.mean / 2):
             return
         if self.is_trial:
             self._judge_trial(maximum)
         elif seen.count >= max(self._samples_needed(seen), seen.in_use.mean):
-            self._end_round(maximum, says_when_full)
+            self._end_round(maximum, is_found_by_outcomes)
 
     def _samples_needed(self, seen: Round) -> float:
         step = abs(self.step) if self.limit else max(-self.step, seen.deviation / 2)
-        return min(_MOST_SAMPLES, (5 * seen.deviation / step) ** 2)
+        return min(_MOST_SAMPLES, (8 * seen.deviation / step) ** 2)
 
-    def _end_round(self, maximum: int, says_when_full: bool) -> None:
+    def _end_round(self, maximum: int, is_found_by_outcomes: bool) -> None:
         seen, self.seen = self.seen, new_round()
         self.rested += 1
         change = pooled(seen.changes_since(self.before) if self.before else [])
@@ -91,10 +91,12 @@ class Knee(Struct, omit_defaults=True):
             if has_changed:
                 self.step = -_FIRST_STEP if change.size > 0 else _FIRST_STEP
             is_called_for = (is_due or has_changed) and 5 * seen.in_use.mean >= 4 * self.limit
+        elif is_found_by_outcomes:
+            is_called_for = False
         elif has_changed and change.size > 0:
             is_called_for = self.rested >= 2**self.futile or change.size > 2 * _NEW_PACE
         else:
-            is_called_for = is_due and not says_when_full and (seen.is_queued or seen.is_steady)
+            is_called_for = is_due and (seen.is_queued or seen.is_steady)
         if is_called_for and (self.limit is not None or seen.in_use.mean >= _FEWEST_IN_USE):
             self._try(seen, maximum)
         elif self.before is None or (has_changed and change.size < 0):
@@ -124,12 +126,12 @@ class Knee(Struct, omit_defaults=True):
         size, error = pooled(changes)
         beyond = direction * size - _ELASTICITY * moved
         is_sure = direction * size > 3 * error or self.limit_before is not None
-        is_clear = abs(beyond) > 1.5 * error and (beyond < 0 or is_sure)
+        is_clear = abs(beyond) > 2 * error and (beyond < 0 or is_sure)
         if not is_clear and seen.count < 2 * self._samples_needed(before):
             return
         is_contradicted = any(direction * each.size + 3 * each.error < moved / 3 for each in changes)
         has_moved = moved > abs(self.step) / 4
-        is_crowded = has_moved and beyond > 0 and is_sure and not is_contradicted
+        is_crowded = has_moved and beyond > -error / 2 and is_sure and not is_contradicted
         self.is_trial, self.rested = False, 0
         if self.limit_before is None and not is_crowded:
             is_doubtful = self.futile < 2 and not is_contradicted and -size > max(2 * error, moved / 4)
@@ -143,7 +145,7 @@ class Knee(Struct, omit_defaults=True):
         elif has_moved:
             self.futile = 0
             self.step = direction * min(_LONGEST_STEP, 1.5 * abs(self.step))
-            self._try(seen, maximum)
+            self.rest, self.before = 0, None  # What it has seen begins the next round.
         else:  # There was no more work to fill it with.
             self.rest, self.before, self.seen = _ROUNDS_AT_THE_KNEE, seen, new_round()
 
@@ -159,9 +161,11 @@ class Knee(Struct, omit_defaults=True):
         self._move(self.limit_before, tried)
 
     def _rest_with_no_knee(self) -> None:
+        assert self.before
+        self.to_skip = round(2 * self.before.in_use.mean)
         self.rest, self.step = _ROUNDS_WITH_NO_KNEE * 4**self.futile, -_FIRST_STEP
         self.futile = min(self.futile + 1, _MOST_FUTILE)
         self.limit, self.before, self.seen = None, None, new_round()
 
     def _move(self, limit: int, level: int) -> None:
-        self.limit, self.seen, self.to_skip = limit, new_round(), level + limit // 2
+        self.limit, self.seen, self.to_skip = limit, new_round(), level + limit

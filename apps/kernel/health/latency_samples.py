@@ -65,7 +65,7 @@ class Round(Struct, array_like=True):
 
     @property
     def is_steady(self) -> bool:
-        """As a fixed number of workers keep it. Under random arrivals the variance is as large as the mean."""
+        """As a fixed number of workers keep it. With random arrivals the variance is the mean."""
         return self.in_use.squares / self.count < self.in_use.mean / 5
 
     def changes_since(self, earlier: "Round") -> list[Change]:

@@ -2,7 +2,7 @@
 
 from apps.kernel.health.agreement import is_within
 from apps.kernel.health.aimd import Aimd
-from apps.kernel.health.condition import Spread
+from apps.kernel.health.condition import Condition, Spread
 from apps.kernel.health.knee import Knee
 from apps.kernel.limits.gates import Gate
 from apps.kernel.model.admission import Admission
@@ -30,7 +30,7 @@ def follow_latency(state: State, gate: Gate, admission: Admission, freed: int) -
         condition.knee = Knee(to_skip=3 * in_use // 2)  # The first to end are the shortest.
     took_ms = max(0, now - admission.started_at)
     condition.knee.note(admission.who, took_ms, in_use, now, has_waiters=blocks_waiters(state, gate))
-    condition.knee.judge(slots, says_when_full=condition.measures.rate_limited >= 1)
+    condition.knee.judge(slots, is_found_by_outcomes=_is_found_by_outcomes(condition, slots))
     if condition.adapted_slots(slots, now) == before:
         gate.save()
     else:
@@ -59,6 +59,15 @@ def lower_limit(state: State, gate: Gate, admission: Admission, outcome: Outcome
                 party.aimd = Aimd(cut_number=shared.cut_number)
     if spread.is_heard and spread.has_company and outcome != "FAILURE" and shared.is_holding_back(slots):
         condition.agreed_limit, condition.agreed_until = shared.value(slots), now + _AGREED_FOR_MS
+
+
+def _is_found_by_outcomes(condition: Condition, slots: int) -> bool:
+    """The resource says itself when it is full, by rate limiting; or the limit is on its way back up."""
+    if not (condition.aimd.limit or condition.tenants):
+        return False
+    limits = (condition.aimd, *(party.aimd for _, party in condition.troubled()))
+    is_told = condition.measures.rate_limited >= 0.1
+    return any(each.is_holding_back(slots) and (is_told or each.run > 0) for each in limits)
 
 
 def _is_another_held_back(gate: Gate, admission: Admission, slots: int) -> bool:

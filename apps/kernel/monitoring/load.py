@@ -25,7 +25,7 @@ Sign: TypeAlias = Literal["DEPTH", "DRAIN", "AGE", "LATENCY"]
 
 _TIMES_THE_USUAL = 10
 """With no timeout set, work may take this many times as long as nearly all such work has."""
-_LOOKS_IN_A_WAIT = 20
+_LOOKS_IN_A_WAIT = 100
 
 
 class Load(NamedTuple):
