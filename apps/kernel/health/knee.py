@@ -25,7 +25,7 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 16, 400
 _FEWEST_IN_USE = 3
 _NEW_PACE = 0.3
 """A change in the logarithm of the duration that ends a rest."""
-_ROUNDS_AT_THE_KNEE = 6
+_ROUNDS_AT_THE_KNEE = 3
 _ROUNDS_WITH_NO_KNEE = 10
 _MOST_FUTILE = 4
 _KEPT_FOR_MS = 5 * MINUTE_MS
@@ -78,8 +78,7 @@ class Knee(Struct, omit_defaults=True):
             self._end_round(maximum, is_found_by_outcomes)
 
     def _samples_needed(self, seen: Round) -> float:
-        step = abs(self.step) if self.limit else max(-self.step, seen.deviation / 2)
-        return min(_MOST_SAMPLES, (8 * seen.deviation / step) ** 2)
+        return min(_MOST_SAMPLES, (8 * seen.deviation / self.step) ** 2)
 
     def _end_round(self, maximum: int, is_found_by_outcomes: bool) -> None:
         seen, self.seen = self.seen, new_round()
@@ -105,7 +104,7 @@ class Knee(Struct, omit_defaults=True):
     def _try(self, before: Round, maximum: int) -> None:
         level = min(self.limit or maximum, round(before.in_use.mean))
         if self.limit is None:  # The wider the spread, the sooner a long step shows what there is to see.
-            self.step = min(self.step, -min(_LONGEST_STEP, before.deviation / 2))
+            self.step = min(self.step, -min(_LONGEST_STEP, before.deviation / 2.5))
         elif level == 1:
             self.step = abs(self.step)
         stepped = round(level * exp(self.step))
@@ -126,7 +125,9 @@ class Knee(Struct, omit_defaults=True):
         size, error = pooled(changes)
         beyond = direction * size - _ELASTICITY * moved
         is_sure = direction * size > 3 * error or self.limit_before is not None
-        is_clear = abs(beyond) > 2 * error and (beyond < 0 or is_sure)
+        is_clear = (abs(beyond) > 2 * error and (beyond < 0 or is_sure)) or (
+            self.limit_before is None and beyond < 0 and -size + 2.5 * error < moved and -size < error
+        )
         if not is_clear and seen.count < 2 * self._samples_needed(before):
             return
         is_contradicted = any(direction * each.size + 3 * each.error < moved / 3 for each in changes)
