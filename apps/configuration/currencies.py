@@ -14,7 +14,7 @@ from apps.configuration import dependencies, limits, references
 from apps.configuration.index import Index, Key
 from apps.configuration.kinds import KINDS
 from apps.configuration.rules import Fault
-from apps.kernel.model.schema import Budget, Entity, Resource
+from apps.kernel.model.schema import Budget, Capability, Entity, Resource
 
 _RESOURCE, _POOL, _CAPABILITY, _BUDGET = (
     KINDS[name] for name in ("resource", "pool", "capability", "budget")
@@ -52,7 +52,13 @@ def _charged(objects: Index, entity: Entity) -> list[Resource]:
         stand_ins = objects.get(_POOL, entity.fallback.pool).resources if entity.fallback else ()
         return dependencies.reached(objects, [entity.id, *stand_ins])
     targets = (objects.get(each.kind, each.id) for each in references.in_fields(entity))
-    return [resource for target in targets if target for resource in _charged(objects, target)]
+    found = [resource for target in targets if target for resource in _charged(objects, target)]
+    asked = entity.resources if isinstance(entity, Capability) else ()
+    if types := {each.resource_type for each in asked if not (each.resource_id or each.pool_id)}:
+        found += dependencies.reached(
+            objects, (each.id for each in objects.configuration.resources if each.type in types)
+        )
+    return found
 
 
 def _reach(objects: Index, budget: Budget) -> _Reach:

@@ -45,6 +45,7 @@ LISTED = (
     Kind("resources", models.Resource),
     Kind("pools", models.Pool),
     Kind("capabilities", models.Capability),
+    Kind("workClasses", models.WorkClass),
     Kind("quotas", models.Quota),
     Kind("budgets", models.Budget),
 )

@@ -102,6 +102,20 @@ class Capability(Governed):
         verbose_name_plural = _("capabilities")
 
 
+class WorkClass(Governed):
+    shape = schema.WorkClass
+    tenants_edit = False
+
+    class Meta(Governed.Meta):
+        verbose_name = _("class of work")
+        verbose_name_plural = _("classes of work")
+
+    @classmethod
+    def visibility(cls, actor: Actor, role: Role) -> Q:
+        """Its rules name tenants, and say which labels win what, so no tenant sees it without a grant."""
+        return Q(id__in=actor.granted("workclass", role))
+
+
 class Allowance(Governed):
     resource = models.TextField(_("resource"), blank=True, db_index=True)
     capability = models.TextField(_("capability"), blank=True)

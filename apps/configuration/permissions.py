@@ -13,8 +13,9 @@ from apps.configuration.kinds import KINDS, Kind
 from apps.configuration.models import RaiseRequest
 from apps.configuration.steps import Edit, ObjectChange
 from apps.kernel.model.problems import Problem, invalid, not_found
-from apps.kernel.model.schema import Capability, Entity, Resource
+from apps.kernel.model.schema import Capability, Entity, Resource, WorkClass
 from apps.kernel.model.selectors import Selectors
+from apps.kernel.model.values import DEGREE
 from apps.tenancy import access
 from apps.tenancy.actor import ALL, Actor, Role
 from apps.tenancy.governed import SERVING, Governed, State
@@ -95,6 +96,7 @@ def check_placement(actor: Actor, step: ObjectChange, before: Index, after: Inde
     entity = step.after.entity
     _check_protection(actor, step)
     _check_upstream(actor, step)
+    _check_trust(actor, step)
     if step.before and step.row:
         _check_dependencies_kept(actor, step, before, after)
         _check_price_kept(actor, step)
@@ -147,6 +149,26 @@ def _check_protection(actor: Actor, step: ObjectChange) -> None:
         if not was_so:
             detail = _("Only a platform-wide owner decides which work is protected.")
             raise _forbidden(shapes.joined(step.path, "protected"), detail)
+
+
+def _check_trust(actor: Actor, step: ObjectChange) -> None:
+    """Nobody vouches for their own. A rating is of the resource as it was, with what stood behind it."""
+    old, new = step.before and step.before.entity, step.after.entity
+    if actor.holds("owner"):
+        return
+    if isinstance(new, WorkClass):
+        raise _forbidden(step.path, _("Only a platform-wide owner decides the classes of work."))
+    if not (isinstance(new, Resource) and new.trust):
+        return
+    if not isinstance(old, Resource) or DEGREE[new.trust] > DEGREE[old.trust]:
+        raise _forbidden(
+            shapes.joined(step.path, "trust"), _("Only a platform-wide owner raises a resource's trust.")
+        )
+    if (old.type, old.depends_on, old.credential_ref) != (new.type, new.depends_on, new.credential_ref):
+        detail = _(
+            "Its trust was given for its type, dependencies and credential. To change those, clear it."
+        )
+        raise _forbidden(shapes.joined(step.path, "trust"), detail)
 
 
 def _check_upstream(actor: Actor, step: ObjectChange) -> None:

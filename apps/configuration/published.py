@@ -19,9 +19,9 @@ _NOTHING = Published(-1, Configuration())
 # One statement sees one snapshot, whatever the isolation level.
 _CHANGED_SINCE = " UNION ALL ".join(
     [
-        "SELECT '', number::text, '', '', '' FROM audit_revision",
+        "SELECT '', number::text, '', '', '', 0 FROM audit_revision",
         *(
-            f"SELECT '{name}', id, state, data::text, raises::text FROM {kind.model._meta.db_table}"
+            f"SELECT '{name}', id, state, data::text, raises::text, version FROM {kind.model._meta.db_table}"
             " WHERE revision > %(since)s"
             for name, kind in KINDS.items()
         ),
@@ -45,8 +45,8 @@ def load(previous: Published | None) -> Published:
         return load(None)
     changed: Changed = defaultdict(dict)
     raises: list[TemporaryRaise] = []
-    unreadable = []
-    for name, id_, state, data, stored_raises in (row for row in rows if row[0]):
+    unreadable, versions = [], dict(previous.versions)
+    for name, id_, state, data, stored_raises, version in (row for row in rows if row[0]):
         kind = KINDS[name]
         try:
             entity = changed[kind][id_] = (
@@ -55,12 +55,15 @@ def load(previous: Published | None) -> Published:
         except msgspec.DecodeError:  # A process that knows its last version keeps to that.
             unreadable.append(f"{name}/{id_}")
             continue
+        versions[f"{name}/{id_}"] = version
         if entity and stored_raises != "[]":
             stored = msgspec.json.decode(stored_raises, type=list[TemporaryRaise])
             raises += (each for each in stored if limits.is_above_configured(each, entity))
     raises += (each for each in previous.raises if each.id not in changed.get(KINDS[each.kind], ()))
     raises.sort(key=attrgetter("kind", "id"))
-    return Published(revision, overlaid(previous.configuration, changed), tuple(raises), tuple(unreadable))
+    return Published(
+        revision, overlaid(previous.configuration, changed), tuple(raises), tuple(unreadable), versions
+    )
 
 
 def overlaid(configuration: Configuration, changed: Changed) -> Configuration:

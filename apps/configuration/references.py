@@ -18,6 +18,7 @@ _NAMED = [kind for kind in LISTED if kind is not UNIT]
 """Units may be built in, or be keys: see `in_units`."""
 _KIND_OF_FIELD = {
     "depends_on": KINDS["resource"],
+    "approved_stand_ins": KINDS["resource"],
     **{snake_case(kind.model.__name__) + ending: kind for kind in _NAMED for ending in ("", "_id")},
     **{kind.attribute: kind for kind in LISTED},
 }

@@ -28,6 +28,7 @@ from apps.kernel.model.schema import (
     Resource,
     SheddingPolicy,
     Unit,
+    WorkClass,
 )
 from apps.kernel.model.sharing import reserve_base
 from apps.kernel.model.units import amounts_of, check_parts, check_units
@@ -61,6 +62,8 @@ def faults_alone(entity: Entity) -> Iterator[Fault]:
         yield from _pool_faults(entity)
     if isinstance(entity, Capability):
         yield from _capability_faults(entity)
+    if isinstance(entity, WorkClass) and entity.requires_deadline and entity.default_deadline_ms:
+        yield Fault("defaultDeadlineMs", _("A deadline is either required or has a default. Choose one."))
     if isinstance(entity, SheddingPolicy):
         yield from _band_faults(entity)
     if isinstance(entity, Quota) and entity.unit == "CONCURRENCY" and entity.period:
@@ -90,6 +93,8 @@ def faults_among(entity: Entity, objects: Index) -> Iterator[Fault]:
         target = objects.get(kind, id_)
         if target is None:
             yield Fault(field, unknown(kind, id_), ((kind, id_),))
+        elif isinstance(entity, WorkClass):
+            continue  # It is the platform's, and is there to name tenants and their work.
         elif (tenant or not field.startswith(("overrides.", "floorPercent."))) and objects.tenant_of(
             target
         ) not in ("", tenant):
@@ -197,8 +202,11 @@ def _capability_faults(capability: Capability) -> Iterator[Fault]:
     if RANK[capability.priority] < RANK[capability.max_priority]:
         yield Fault("priority", _("It is above maxPriority, which is %s.") % capability.max_priority)
     for index, requirement in enumerate(capability.resources):
-        if (requirement.resource_id is None) == (requirement.pool_id is None):
-            yield Fault(f"resources[{index}].resourceId", _("Name either a resourceId or a poolId."))
+        is_named = requirement.resource_id or requirement.pool_id or requirement.resource_type
+        if not is_named or (requirement.resource_id and requirement.pool_id):
+            detail = _("Name either a resourceId or a poolId, or only a resourceType.")
+            yield Fault(f"resources[{index}].resourceId", detail)
+    yield from _repeats("approvedStandIns", capability.approved_stand_ins)
 
 
 def _band_faults(policy: SheddingPolicy) -> Iterator[Fault]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from apps.kernel.admitting.answering import answer_for
 from apps.kernel.admitting.auditing import audit, standing
+from apps.kernel.admitting.classes import check_within_class
 from apps.kernel.admitting.lifecycle import Lifecycle
 from apps.kernel.admitting.priorities import checked_priority
 from apps.kernel.charging import corrections
@@ -74,6 +75,7 @@ class Interventions:
         if admission.state != "QUEUED":
             raise conflict("NOT_QUEUED", "Only waiting work can be given another priority.")
         checked_priority(state.catalog, caller, admission.request.capability, priority)
+        check_within_class(state.catalog, caller, admission, priority)
         change = f"{admission.priority} → {priority}"
         audit(
             state,

@@ -23,6 +23,7 @@ _BY_KEY = {
     "priority": "LOW",
     "maxPriority": "HIGH",
     "critical": False,
+    "requiresDeadline": False,
     "overrides": None,
     "floorPercent": {"other-tenant": 30},
     "labels": {"project": '"a"; b=1,5', "n": "007", "spaced": " x "},

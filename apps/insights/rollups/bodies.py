@@ -93,7 +93,7 @@ class Uses:
         bound = []
         for each in capability.resources if capability else requirements:
             rules = catalog.resources.get(each.resource_id or "")
-            has_choice = each.required and (each.pool_id or (rules and rules.spec.fallback))
+            has_choice = each.required and (not each.resource_id or (rules and rules.spec.fallback))
             resource_id = next(picks, each.resource_id) if has_choice else each.resource_id
             if resource_id in catalog.resources:
                 bound.append(replace(each, resource_id=resource_id, cost=None))

@@ -31,7 +31,16 @@ from apps.tenancy.actor import Actor
 
 logger = logging.getLogger(__name__)
 
-DECIDING_KINDS = ("resource", "pool", "capability", "quota", "budget", "tenant", "sheddingpolicy")
+DECIDING_KINDS = (
+    "resource",
+    "pool",
+    "capability",
+    "quota",
+    "budget",
+    "tenant",
+    "sheddingpolicy",
+    "workclass",
+)
 MOST_OPEN_EACH = 3
 LONGEST_SECONDS = 20 * 60
 KEPT = timedelta(days=30)

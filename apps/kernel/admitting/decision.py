@@ -9,6 +9,7 @@ from apps.kernel.limits.holds import Hold
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Verdict
 from apps.kernel.model.values import NEVER, SECOND_MS
+from apps.kernel.routing.fitness import unfit_refusal
 from apps.kernel.scheduler import deadlines
 from apps.kernel.scheduler.estimate import Estimate, backlog_clears_at, estimate
 from apps.kernel.scheduler.fit import blocker_of, refusal_of
@@ -38,6 +39,8 @@ class Wait(NamedTuple):
 
 def decide(state: State, work: OpenWork) -> Grant | Wait | Verdict:
     admission, needs, now = work.admission, work.hold.binding, state.now
+    if work.demand.standard and (verdict := unfit_refusal(state, work, work.hold)):
+        return verdict
     if verdict := cost_refusal(state, work, work.hold):
         return verdict
     if admission.ancestors and (verdict := state.families.overgrowth(admission)):

@@ -14,6 +14,8 @@ from apps.kernel.limits.holds import Asker, Hold
 from apps.kernel.model.admission import Admission, AdmissionState, Lines, Verdict
 from apps.kernel.model.records import SYSTEM, Detail
 from apps.kernel.model.values import NEVER, SECOND_MS
+from apps.kernel.routing.fitness import unfit_refusal
+from apps.kernel.routing.router import rescue
 from apps.kernel.scheduler import deadlines, shares
 from apps.kernel.scheduler.fit import observed_verdict
 from apps.kernel.scheduler.open_work import OpenWork
@@ -55,6 +57,11 @@ class Lifecycle:
         state, admission = self._state, work.admission
         if deadlines.is_late_from(work, state.now):
             self.end_waiter(work, deadlines.missed(is_new=False))
+            return
+        if work.demand.standard and (unfit := unfit_refusal(state, work, work.hold)):
+            state.dequeue(work)
+            if not rescue(state, admission):
+                self.end_unstarted(admission, unfit, "end", SYSTEM, Detail(state.catalog.revision))
             return
         if too_dear := cost_refusal(state, work, work.hold):  # Prices and spend move while it waits.
             self.end_waiter(work, too_dear)
@@ -222,7 +229,9 @@ class Lifecycle:
             if admission.step and work.demand.terms.is_human:
                 claim_by = min(claim_by, state.now + _REVIEW_OFFERED_FOR_MS)
             admission.queued_until = admission.expires_at
-            admission.expires_at = deadlines.no_later_than(admission, claim_by)
+            admission.expires_at = deadlines.no_later_than(
+                admission, min(claim_by, admission.start_by or NEVER)
+            )
         state.hold(work)
         if admission.relatives:
             state.families.pledge(admission, admission.money)

@@ -1,5 +1,6 @@
 """From a request to an admission that is ready to be decided: who may ask, and what it inherits."""
 
+from apps.kernel.admitting.classes import classify
 from apps.kernel.admitting.fitting import fitted
 from apps.kernel.admitting.inheritance import inherit
 from apps.kernel.admitting.priorities import priority_of
@@ -22,6 +23,7 @@ def receive(
     earlier: Admission | None,
     *,
     is_step: bool = False,
+    stands_in_for: str | None = None,
 ) -> OpenWork:
     """Raises a problem for a request that cannot be decided. Changes nothing.
 
@@ -57,6 +59,9 @@ def receive(
         admission.outlasts_ms = term_outlasted_by(request.lease_ms)
     if request.capability in catalog.capabilities:
         admission.is_protected = catalog.capabilities[request.capability].protected
+    if catalog.classes:
+        classify(catalog, caller, admission, is_step=is_step)
+    admission.stands_in_for = stands_in_for
     demand = state.demands.of(admission)
     if caller.is_limited and not caller.reaches(request.capability, demand.named_resources):
         raise forbidden("This key is limited to other resources or capabilities.")

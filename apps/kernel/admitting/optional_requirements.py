@@ -9,6 +9,7 @@ from apps.kernel.limits.holds import Hold, Need
 from apps.kernel.limits.requirements import Choice
 from apps.kernel.model.schema import Requirement
 from apps.kernel.routing.binding import candidates, is_out_of_reach
+from apps.kernel.routing.fitness import unfit_refusal
 from apps.kernel.scheduler.fit import blocker_of
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.scheduler.shedding import strained
@@ -28,13 +29,14 @@ def complete_hold(state: State, work: OpenWork) -> tuple[Hold, tuple[str, ...]]:
             if not (
                 blocker_of(state.fences, work, wider.binding, state.now)
                 or cost_refusal(state, work, wider)
+                or unfit_refusal(state, work, wider)
                 or (not is_vital and strained(wider.gates))
             ):
                 chosen, hold = [*chosen, requirement], wider
                 break
         else:
             asked = wanted.requirement if isinstance(wanted, Choice) else wanted
-            omitted.append(asked.resource_id or asked.pool_id or "")
+            omitted.append(asked.resource_id or asked.pool_id or asked.resource_type or "")
     return hold, tuple(omitted)
 
 

@@ -6,6 +6,7 @@ from apps.kernel.model.requests import Caller
 from apps.kernel.model.values import MINUTE_MS, SECOND_MS
 from apps.kernel.monitoring.reviews import announce
 from apps.kernel.routing.binding import is_out_of_reach
+from apps.kernel.routing.fitness import shortfalls
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.state import State
 
@@ -35,8 +36,10 @@ def alternatives(state: State, caller: Caller, work: OpenWork) -> list[str]:
         member
         for choice in work.demand.choices
         if choice.primary
+        for unfit in [shortfalls(state, choice, work.admission.who)]
         for member in choice.members
         if member not in work.demand.picks
+        and member not in unfit
         and (not caller.is_limited or caller.reaches(None, {member}))
         and state.meters.has_room(state.meters.gate(member), state.now)
         and not is_out_of_reach(state, state.meters.gate(member), work.admission.who)

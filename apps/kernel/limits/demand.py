@@ -14,6 +14,7 @@ from apps.kernel.model.catalog import Catalog, ResourceRules, group_of
 from apps.kernel.model.lines import lines_for
 from apps.kernel.model.problems import Problem, not_found
 from apps.kernel.model.schema import Requirement
+from apps.kernel.model.standards import Standard, standard_of
 from apps.kernel.model.values import DAY_MS, MINUTE_MS, SECOND_MS
 
 _SIZES = {"quantity", "input_tokens", "output_tokens", "cached_tokens", "amounts", "cost", "worst_case"}
@@ -63,6 +64,7 @@ class Demand:
         "optional",
         "picks",
         "required",
+        "standard",
         "stated",
         "terms",
     )
@@ -77,10 +79,12 @@ class Demand:
         duration: Duration,
         *,
         is_open_ended: bool,
+        standard: Standard | None,
     ) -> None:
         catalog = meters.catalog
         self.asker = asker
         self.stated = stated
+        self.standard = standard
         self.is_critical = asker.is_critical
         self.picks = picks
         self.duration = duration
@@ -100,6 +104,7 @@ class Demand:
         other.asker, other.is_critical, other.picks = asker, self.is_critical, self.picks
         other.duration, other.groups, other.terms = self.duration, self.groups, self.terms
         other.stated, other._wanted, other._lane = stated, self._wanted, None
+        other.standard = self.standard
         if self.choices or self.optional:
             pairs = zip(self._wanted, stated, strict=True)
             other._sort(
@@ -132,7 +137,11 @@ class Demand:
         """Waiters that have this in common are blocked by the same things, so only the first is looked at."""
         if self._lane is None:
             needs = [(meter, meter.size_class(amount)) for meter, amount in self.hold.binding]
-            self._lane = (*needs, *sorted(self.groups), *(each.resources for each in self.choices))
+            self._lane = (
+                *needs,
+                *sorted(self.groups),
+                *((each.resources, each.standard) for each in self.choices),
+            )
         return self._lane
 
     @property
@@ -163,6 +172,10 @@ class Demands:
             stated and tuple(map(_shape_of, stated)),
             request.among,
             request.fit_to_budget,
+            request.min_trust,
+            request.min_reliability_percent,
+            admission.work_class,
+            admission.stands_in_for,
             picks,
         )
         demand = self.known.get(key)
@@ -232,6 +245,10 @@ class Demands:
             if request.capability:
                 raise not_found("capability", request.capability, "capability") from None
             raise
+        if standard := standard_of(catalog, admission, requirements):
+            wanted = [
+                each._replace(standard=standard) if isinstance(each, Choice) else each for each in wanted
+            ]
         return Demand(
             self._meters,
             asker,
@@ -240,6 +257,7 @@ class Demands:
             picks,
             self.duration_of(admission, picks),
             is_open_ended=request.fit_to_budget == "OUTPUT",
+            standard=standard,
         )
 
 

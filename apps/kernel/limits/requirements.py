@@ -6,7 +6,8 @@ from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.limits import Selectors
 from apps.kernel.model.problems import invalid, not_found
 from apps.kernel.model.requests import AdmissionRequest
-from apps.kernel.model.schema import Pool, Requirement
+from apps.kernel.model.schema import MAX_POOL_MEMBERS, Pool, Requirement
+from apps.kernel.model.standards import Standard
 from apps.kernel.model.units import amounts_of, check_parts, check_units
 
 
@@ -19,6 +20,7 @@ class Choice(NamedTuple):
     """Those that the caller may use, without the primary."""
     primary: str | None = None
     spills: bool = False
+    standard: Standard | None = None
 
     @property
     def resources(self) -> tuple[str, ...]:
@@ -50,7 +52,11 @@ def resolve(
     catalog: Catalog, whose: Selectors, field: str, asked: Requirement, among: tuple[str, ...] | None
 ) -> Requirement | Choice:
     if (asked.resource_id is None) == (asked.pool_id is None):
-        raise invalid(f"{field}.resourceId", "Name either a `resourceId` or a `poolId`.")
+        if asked.resource_id or asked.resource_type is None:
+            raise invalid(
+                f"{field}.resourceId", "Name either a `resourceId` or a `poolId`, or only a `resourceType`."
+            )
+        return _any_of_its_type(catalog, whose, f"{field}.resourceType", asked, among)
     if asked.resource_id is None:
         pool = catalog.pool_for(whose.tenant or "", asked.pool_id or "")
         members = _usable(catalog, whose, pool, among) if pool else ()
@@ -82,6 +88,18 @@ def resolve(
     if not stand_ins:
         raise invalid("among", f"It has neither {spec.id} nor a resource that may stand in for it.")
     return Choice(asked, pool, stand_ins)
+
+
+def _any_of_its_type(
+    catalog: Catalog, whose: Selectors, field: str, asked: Requirement, among: tuple[str, ...] | None
+) -> Choice:
+    pool = catalog.by_type.get(asked.resource_type) if asked.resource_type else None
+    members = _usable(catalog, whose, pool, among) if pool else ()
+    if pool is None or not members:
+        raise not_found("resource of type", asked.resource_type or "", field)
+    if len(members) > MAX_POOL_MEMBERS:
+        raise invalid(field, f"More than {MAX_POOL_MEMBERS} resources are of that type. Name a pool.")
+    return Choice(asked, pool, members)
 
 
 def _usable(catalog: Catalog, whose: Selectors, pool: Pool, among: tuple[str, ...] | None) -> tuple[str, ...]:

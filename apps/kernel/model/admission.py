@@ -181,6 +181,14 @@ class Admission(Struct, array_like=True, gc=False):
     is_unconfirmed: bool = False
     """Whether shared limits count only its grant: see `charging.excess`."""
 
+    work_class: str | None = None
+    risk: int = 0
+    """Its class's, as a `DEGREE`."""
+    stands_in_for: str | None = None
+    """The capability of its step, if this is another route. What that demands of resources holds here too."""
+    start_by: int = 0
+    """When an approval that its step waited for lapses."""
+
     @property
     def relatives(self) -> tuple[str, ...]:
         """The admissions whose limits it counts against."""

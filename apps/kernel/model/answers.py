@@ -104,6 +104,8 @@ class Answer(Struct, rename="camel"):
     """With `fitToBudget`, the output that the money held pays for."""
     job_id: str | None = None
     trace_id: str | None = None
+    work_class: str | None = None
+    """The class that the operator's rules put it in."""
 
 
 def decision_in(state: AdmissionState) -> Decision:
@@ -142,7 +144,7 @@ def as_stored(admission: Admission, now: int) -> Answer:
         "REDUCED" if admission.omitted else "FULL",
         is_open,
     )
-    answer.trace_id = admission.request.trace_id
+    answer.trace_id, answer.work_class = admission.request.trace_id, admission.work_class
     if state == "ADMITTED":
         answer.max_output_tokens, answer.job_id = admission.most_output, admission.job
     if step := admission.step:

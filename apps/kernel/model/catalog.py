@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 
+from apps.kernel.model.class_rules import ClassRules
 from apps.kernel.model.configured_limits import allowance_limit, resource_limits, retry_limit
 from apps.kernel.model.limits import EACH, GENERAL_SLOTS, UNESTIMATED, Limit, Selectors
 from apps.kernel.model.ownership import tenants_of
@@ -18,6 +19,7 @@ from apps.kernel.model.schema import (
     Published,
     Quota,
     Resource,
+    ResourceType,
     SheddingPolicy,
     TemporaryRaise,
 )
@@ -86,6 +88,7 @@ class Catalog:
         self.weights = {tenant.id: tenant.weight for tenant in configuration.tenants}
         self.capabilities = {capability.id: capability for capability in configuration.capabilities}
         self.pools = {pool.id: pool for pool in configuration.pools}
+        self.classes = {each.id: each for each in configuration.work_classes}
         self.units = {*BUILT_IN, *(unit.id for unit in configuration.units)}
         self._shedding = {policy.id: policy for policy in configuration.shedding_policies}
         raises = [each for each in published.raises if to_ms(each.until) > now]
@@ -114,6 +117,21 @@ class Catalog:
         """What limits select by, of workflow, execution and labels: by tenant, and under None for all."""
         self._counting_callers: dict[str, list[Limit]] = {}
         self._reach: dict[str, Counter[str]] = {}
+
+    @cached_property
+    def class_rules(self) -> ClassRules:
+        return ClassRules(self.classes.values())
+
+    @cached_property
+    def by_type(self) -> dict[ResourceType, Pool]:
+        """The resources of each type, as a pool that no file can name."""
+        found = defaultdict(list)
+        for each in self.published.configuration.resources:
+            found[each.type].append(each.id)
+        return {
+            type_: Pool(id=f"*{type_}", resources=tuple(ids), strategy="LEAST_LOADED")
+            for type_, ids in found.items()
+        }
 
     @cached_property
     def priorities(self) -> dict[str, Priority]:
@@ -259,7 +277,7 @@ class Catalog:
     @cached_property
     def _groups(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for pool in self.pools.values():
+        for pool in (*self.pools.values(), *self.by_type.values()):
             for member in pool.resources:
                 found[member].append(group_of(pool.id, None))
         for resource_id, rules in self.resources.items():

@@ -16,8 +16,11 @@ from apps.kernel.model.values import (
     Id,
     Labels,
     LeaseMs,
+    LeastReliability,
+    LeastTrust,
     Money,
     PositiveCount,
+    PositiveMs,
     Priority,
     Text,
     WaitMs,
@@ -43,6 +46,14 @@ Alternatives = Annotated[tuple[Route, ...], Meta(max_length=MOST_ALTERNATIVES)]
 StepIds = Annotated[tuple[Id, ...], Meta(max_length=MOST_STEPS)]
 
 
+class ApprovalTerms(Shape, frozen=True, kw_only=True):
+    """A review is asked for again if a step that waits for it would start on another route than it saw."""
+
+    valid_for_ms: Annotated[
+        PositiveMs | None, Meta(description="Also if that step has not started this long after the approval.")
+    ] = None
+
+
 class Step(Route, frozen=True, kw_only=True):
     id: Id
     after: StepIds = ()
@@ -52,6 +63,8 @@ class Step(Route, frozen=True, kw_only=True):
     idempotent: bool = False
     retry_budget: RetryBudget | None = None
     references: dict[str, Any] | None = None
+    approval: ApprovalTerms | None = None
+    """Only for a review."""
 
     @property
     def routes(self) -> tuple[Route, ...]:
@@ -82,6 +95,8 @@ class PlanRequest(Shape, frozen=True, kw_only=True):
     workflow_id: Text | None = None
     labels: Labels | None = None
     references: dict[str, Any] | None = None
+    min_trust: LeastTrust = None
+    min_reliability_percent: LeastReliability = None
 
     @property
     def size(self) -> int:

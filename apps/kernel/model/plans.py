@@ -59,6 +59,15 @@ class Item(Struct, array_like=True):
     ended_at: int = 0
 
 
+class Approval(Struct, array_like=True):
+    """What one review of one item covers: see `plans.approvals`."""
+
+    admission_id: str
+    routes: dict[str, Route | None]
+    """By the id of a step that waits for it."""
+    until: int = 0
+
+
 class Tally(Struct, array_like=True, omit_defaults=True):
     """One step, over all items."""
 

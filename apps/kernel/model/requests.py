@@ -14,6 +14,8 @@ from apps.kernel.model.values import (
     Id,
     Labels,
     LeaseMs,
+    LeastReliability,
+    LeastTrust,
     Money,
     PositiveMs,
     Priority,
@@ -67,6 +69,8 @@ class AdmissionRequest(Shape, frozen=True):
     """The only resources that may be chosen from a pool, or for a resource that has a fallback."""
     trace_id: Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$", max_length=32)] | None = None
     """The caller's trace. A repeat may come from another, so this alone does not make it another request."""
+    min_trust: LeastTrust = None
+    min_reliability_percent: LeastReliability = None
 
     @property
     def named_ids(self) -> list[str]:

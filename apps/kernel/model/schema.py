@@ -15,11 +15,14 @@ from apps.kernel.model.values import (
     Count,
     Currency,
     DayOfMonth,
+    Degree,
     DurationMs,
     Id,
     IdOrEach,
     Labels,
     LeaseMs,
+    LeastReliability,
+    LeastTrust,
     Money,
     PositiveCount,
     PositiveMs,
@@ -248,6 +251,10 @@ class Resource(Entity, frozen=True, kw_only=True):
     shedding_policy: Id | None = None
     credential_ref: Text | None = None
     upstream: UpstreamRef | None = None
+    trust: Annotated[
+        Degree | None,
+        Meta(description="How far the operator trusts it, whatever its health. Unrated is below LOW."),
+    ] = None
 
 
 class Pool(Entity, frozen=True, kw_only=True):
@@ -262,6 +269,10 @@ class Pool(Entity, frozen=True, kw_only=True):
     ] = "PRIMARY_FIRST"
     weights: dict[Text, Annotated[int, Meta(ge=0, le=1_000_000)]] = {}
     avoid_above_percent: Percent | None = None
+    health_policy: Annotated[
+        Literal["PREFER_HEALTHY", "HEALTHY_ONLY", "IGNORE_DEGRADED"],
+        Meta(description="A degraded member is tried last, is unused while another is well, or stays put."),
+    ] = "PREFER_HEALTHY"
     owner: Id | None = None
     classification: Id | None = None
     tenant_editable: bool = False
@@ -287,7 +298,7 @@ class WorstCase(Shape, frozen=True, kw_only=True):
 
 
 class Requirement(Shape, frozen=True, kw_only=True):
-    """It names either a resource or a pool."""
+    """It names a resource or a pool. With only `resourceType`, any resource of that type may serve it."""
 
     resource_id: Id | None = None
     pool_id: Id | None = None
@@ -319,6 +330,49 @@ class Capability(Entity, frozen=True, kw_only=True):
     idempotent: bool = False
     protected: bool = False
     retry_budget: RetryBudget | None = None
+    min_trust: LeastTrust = None
+    min_reliability_percent: LeastReliability = None
+    approved_stand_ins: Annotated[
+        tuple[Id, ...],
+        Meta(max_length=MAX_POOL_MEMBERS, description="If any are listed, no other stand-in may serve it."),
+    ] = ()
+    requires_approved_stand_ins: Annotated[
+        bool, Meta(description="Allows only `approvedStandIns`, even while none is listed.")
+    ] = False
+
+
+class ClassRule(Shape, frozen=True, kw_only=True):
+    """A request matches if it has all of these. "*" is any value."""
+
+    tenant: IdOrEach
+    capability: IdOrEach | None = None
+    user: Text | None = None
+    agent: Text | None = None
+    workflow: Text | None = None
+    labels: Labels = {}
+
+
+class WorkClass(Entity, frozen=True, kw_only=True):
+    """Terms for the requests that match one of its `rules`. No request can name its own class."""
+
+    rules: Annotated[tuple[ClassRule, ...], Meta(min_length=1, max_length=100)]
+    priority: Annotated[
+        Priority | None, Meta(description="What its work runs at, unless the request or its key says less.")
+    ] = None
+    protected: bool = False
+    risk: Annotated[
+        Degree | None, Meta(description="Of delay. Where deadlines do not decide, riskier work goes first.")
+    ] = None
+    default_deadline_ms: Annotated[
+        PositiveMs | None, Meta(description="From its arrival, for a request that has no deadline.")
+    ] = None
+    requires_deadline: bool = False
+    min_trust: LeastTrust = None
+    min_reliability_percent: LeastReliability = None
+    precedence: Annotated[
+        int, Meta(ge=0, le=1_000_000, description="Of the classes that a request matches, the lowest wins.")
+    ] = 100
+    classification: Id | None = None
 
 
 class Allowance(Entity, frozen=True, kw_only=True):
@@ -385,6 +439,7 @@ class Configuration(Shape, frozen=True, kw_only=True):
     resources: tuple[Resource, ...] = ()
     pools: tuple[Pool, ...] = ()
     capabilities: tuple[Capability, ...] = ()
+    work_classes: tuple[WorkClass, ...] = ()
     quotas: tuple[Quota, ...] = ()
     budgets: tuple[Budget, ...] = ()
 
@@ -397,3 +452,5 @@ class Published(Struct, frozen=True):
     raises: tuple[TemporaryRaise, ...] = ()
     unreadable: tuple[str, ...] = ()
     """Objects that were left out since the revision before, each as its kind and id."""
+    versions: dict[str, int] = {}
+    """Of each object, by its kind and id: `resource/crm`."""

@@ -81,6 +81,17 @@ Priority: TypeAlias = Literal["CRITICAL", "HIGH", "NORMAL", "LOW", "BACKGROUND"]
 RANK: dict[Priority, int] = {"CRITICAL": 0, "HIGH": 1, "NORMAL": 2, "LOW": 3, "BACKGROUND": 4}
 """A lower rank goes first."""
 
+Degree: TypeAlias = Literal["LOW", "MEDIUM", "HIGH"]
+"""Of trust, or of risk."""
+DEGREE: dict[Degree | None, int] = {None: 0, "LOW": 1, "MEDIUM": 2, "HIGH": 3}
+LeastTrust = Annotated[
+    Degree | None, Meta(description="Only resources whose `trust` is at least this may serve the work.")
+]
+LeastReliability = Annotated[
+    Annotated[float, Meta(gt=0, le=100)] | None,
+    Meta(description="The least share of a resource's recent calls that neither failed nor timed out."),
+]
+
 
 def is_label(name: str) -> bool:
     """Whether it names a label among other selectors, as `label.project` does."""

@@ -10,7 +10,7 @@ from apps.kernel.model.plan_requests import MOST_ALTERNATIVES, Claim, PlanReques
 from apps.kernel.model.problems import OwnReview, conflict, invalid, key_reused
 from apps.kernel.model.records import Audit
 from apps.kernel.model.requests import Caller
-from apps.kernel.plans import claims
+from apps.kernel.plans import approvals, claims
 from apps.kernel.plans.engine import Engine
 from apps.kernel.plans.feasibility import assess, check_one_currency, draft
 from apps.kernel.plans.outlook import outlook_of
@@ -96,6 +96,7 @@ class PlanCommands:
         routes = list(dict.fromkeys([*new, *terms.routes[index]]))[:_MOST_ROUTES]
         if routes != terms.routes[index]:
             self._audit(caller, plan, "replan", replan.reason, terms.version + 1)
+            approvals.note_replan(state, plan, index)
             terms.routes[index], terms.version = routes, terms.version + 1
             tally.route, tally.held_by = 0, None
             plan.follow(terms)

@@ -15,6 +15,7 @@ from apps.kernel.plans import items
 from apps.kernel.plans.forecast import forecast
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.routes import can_be_served, choose, down_at
+from apps.kernel.routing import fitness
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.state import State
@@ -194,7 +195,12 @@ def condition_of(state: State, plan: Plan) -> tuple[PlanState, Verdict | None, s
             return "WAITING_RESOURCE", Verdict("QUEUED", "RESOURCE_RETIRED"), step_id
         if down := down_at(state, way.work):
             return "WAITING_RESOURCE", Verdict("QUEUED", "RESOURCE_UNAVAILABLE", f"RESOURCE/{down}"), step_id
-        if held_by and held_by.reason in ("BUDGET_EXCEEDED", "QUOTA_EXCEEDED", "EXCEEDS_CAPACITY"):
+        if held_by and held_by.reason in (
+            "BUDGET_EXCEEDED",
+            "QUOTA_EXCEEDED",
+            "EXCEEDS_CAPACITY",
+            *fitness.REASONS,
+        ):
             return "WAITING_RESOURCE", held_by, step_id
         demand = way.work.demand
         replaced = (

@@ -52,6 +52,10 @@ def draft(
         in_order, is_review = ranked(
             state, caller, tenant, request, step, zip(fields, step.routes, strict=True)
         )
+        if step.approval and not is_review:
+            raise invalid(
+                f"{field}.approval", "Only a step that people do, on a HUMAN resource, gives an approval."
+            )
         routes.append(in_order)
         tallies.append(Tally({"PENDING": request.size}, is_review=is_review))
     counted = replace(request, items=request.size)

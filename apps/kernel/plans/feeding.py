@@ -10,10 +10,10 @@ from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.admission import StepRef, Verdict
 from apps.kernel.model.money import to_decimal, to_nanos
 from apps.kernel.model.plans import Item
-from apps.kernel.model.values import SECOND_MS
-from apps.kernel.plans import items, reviews
+from apps.kernel.model.values import NEVER, SECOND_MS
+from apps.kernel.plans import approvals, items, reviews
 from apps.kernel.plans.outlook import outlook_of
-from apps.kernel.plans.routes import choose
+from apps.kernel.plans.routes import can_be_served, choose
 from apps.kernel.state.outlook import StepOutlook, Way
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.plans import is_review
@@ -21,6 +21,7 @@ from apps.kernel.state.state import State
 
 _MOST_AT_ONCE = 200
 """So that a turn stays short. The rest is asked for a moment later."""
+_LOOK_AGAIN_MS = 30 * SECOND_MS
 
 
 class Feeder:
@@ -59,6 +60,11 @@ class Feeder:
             self._hold(plan, index, Verdict("REJECTED", "RESOURCE_RETIRED"))
             return False
         work, admission = way.work, way.work.admission
+        if item.number in plan.approvals:
+            if wanting := approvals.wanting(state, plan, item, index, way):
+                return self._ask_again(plan, item, index, way, wanting)
+            admission.start_by = approvals.start_by(plan, item, index)
+            admission.expires_at = min(admission.expires_at, admission.start_by or NEVER)
         if not self._is_affordable(plan, index, way):
             self._hold(plan, index, Verdict("REJECTED", "MAX_COST_EXCEEDED"))
             return False
@@ -95,6 +101,19 @@ class Feeder:
         state.plans.save_item(plan, item)
         state.plans.save(plan)
         self._lifecycle.carry_out(plan.terms.submitter, work, decision)
+        return True
+
+    def _ask_again(self, plan: Plan, item: Item, index: int, way: Way, wanting: dict[int, str]) -> bool:
+        """Not while the step could not start anyway: the new approval might lapse in its turn."""
+        state = self._state
+        if not can_be_served(state, way.work):
+            verdict = decide(state, way.work)
+            if not isinstance(verdict, Verdict):
+                verdict = Verdict("DEFERRED", "RESOURCE_UNAVAILABLE", None, state.now + _LOOK_AGAIN_MS)
+            self._hold(plan, index, verdict)
+            return False
+        plan.progress.tallies[index].held_by = None
+        approvals.ask_again(state, plan, item, index, wanting)
         return True
 
     def _hold(self, plan: Plan, index: int, verdict: Verdict) -> None:

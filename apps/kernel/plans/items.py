@@ -7,6 +7,7 @@ from apps.kernel.model.admission import OPEN, Admission
 from apps.kernel.model.plans import ENDED, Item, ItemStep, StepState, result_of
 from apps.kernel.model.records import Record
 from apps.kernel.model.schema import RetryBudget
+from apps.kernel.plans import approvals
 from apps.kernel.routing.binding import is_out_of_reach
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.state import State
@@ -41,6 +42,8 @@ def absorb(state: State, plan: Plan, admission: Admission, record: Record) -> No
         if admission.started_at and not tally.started_at:
             tally.started_at = admission.started_at
             state.plans.save(plan)
+        if admission.started_at and tally.is_review and (item := plan.items.get(step.item)):
+            approvals.note_taken(state, plan, item, index, admission)
         return
     money = add_costs(plan, record)
     state.plans.save(plan)
@@ -114,6 +117,7 @@ def _note_ending(
         plan.has_stale_admissions |= item_step.admission_id != admission.id
         plan.progress.tallies[index].run_ms += admission.ended_at - admission.started_at
         item_step.admission_id = admission.id
+        approvals.note_given(plan, item, index, admission)
         end_step(state, plan, item, index, "COMPLETED", reason)
     elif item_step.admission_id != admission.id or item_step.state == "READY":
         pass  # A late word on an attempt that is, or is to be, made again anyway.

@@ -1,6 +1,6 @@
 """A review waits in the queue, holding nothing, until a reviewer comes for it.
 
-A claim gets the most urgent that has room: by priority, then deadline, then the tenants in turn, then age.
+A claim gets the most urgent that has room: by priority, deadline and risk, then tenants in turn, then age.
 """
 
 from collections.abc import Iterable, Iterator
@@ -85,7 +85,7 @@ def _first_of(
 def _urgency(state: State, waiter: OpenWork) -> tuple[float, ...]:
     admission = waiter.admission
     turn = state.meters.reviewers.turn_of(admission.tenant)
-    return RANK[admission.priority], admission.deadline or NEVER, turn, admission.arrival
+    return RANK[admission.priority], admission.deadline or NEVER, -admission.risk, turn, admission.arrival
 
 
 def _as_taken(state: State, waiter: OpenWork) -> OpenWork | None:

@@ -9,11 +9,12 @@ from apps.kernel.limits.demand import Demand
 from apps.kernel.limits.holds import Hold
 from apps.kernel.model.plan_requests import PlanRequest, Route, Step
 from apps.kernel.model.plans import ItemStep
-from apps.kernel.model.problems import Problem, invalid
+from apps.kernel.model.problems import Problem, forbidden, invalid
 from apps.kernel.model.requests import AdmissionRequest, Caller
 from apps.kernel.model.schema import ResourceType
 from apps.kernel.model.values import DAY_MS
 from apps.kernel.routing.binding import is_out_of_reach
+from apps.kernel.routing.fitness import unfit_refusal
 from apps.kernel.scheduler.fit import refusal_of
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.outlook import Way
@@ -39,20 +40,39 @@ def choose(state: State, plan: Plan, index: int, item_step: ItemStep | None = No
         if item_step and item_step.failed_id:
             request = replace(request, retry_of=item_step.failed_id)
         try:
-            way = Way(route, receive(state, plan.caller, plan.tenant, request, "", None, is_step=True))
+            work = receive(
+                state,
+                plan.caller,
+                plan.tenant,
+                request,
+                "",
+                None,
+                is_step=True,
+                stands_in_for=_replaced(plan.steps[index], request),
+            )
         except Problem:
             continue
-        way.work.admission.expires_at = plan.deadline or state.now + _LONGEST_WAIT_MS
+        way = Way(route, work)
+        work.admission.expires_at = plan.deadline or state.now + _LONGEST_WAIT_MS
         if count == 1 or can_be_served(state, way.work):
             return way
-        waiting = waiting or way
+        if waiting is None or (_is_unfit(state, waiting.work) and not _is_unfit(state, work)):
+            waiting = way
     return waiting
+
+
+def _is_unfit(state: State, work: OpenWork) -> bool:
+    """For good, unless the configuration changes."""
+    verdict = unfit_refusal(state, work, work.hold)
+    return verdict is not None and verdict.retry_at is None
 
 
 def can_be_served(state: State, work: OpenWork) -> bool:
     who, hold = work.admission.who, work.hold
     return not (
-        any(is_out_of_reach(state, gate, who) for gate in hold.gates) or refusal_of(hold.binding, state.now)
+        any(is_out_of_reach(state, gate, who) for gate in hold.gates)
+        or refusal_of(hold.binding, state.now)
+        or unfit_refusal(state, work, hold)
     )
 
 
@@ -87,10 +107,15 @@ def ranked(
     for field, route in routes:
         try:
             asked = _request(request, step, route, None)
-            demand = receive(state, caller, tenant, asked, "", None).demand
+            work = receive(state, caller, tenant, asked, "", None)
         except Problem as problem:
             where = ".".join(filter(None, (field, problem.field)))
             raise Problem(problem.status, problem.code, problem.detail, where) from None
+        demand, admission = work.demand, work.admission
+        if request.reserve and admission.priority != "CRITICAL":
+            raise forbidden(
+                f"Work of the class {admission.work_class} is not CRITICAL, so it cannot reserve."
+            )
         if step.concurrency and width_of(demand.hold) > step.concurrency:
             raise invalid(field, f"One item takes more slots than the `concurrency` of step {step.id!r}.")
         if is_human and not _needs_a_person(state, demand):
@@ -114,7 +139,7 @@ def resources_of(state: State, plan: Plan, routes: Iterable[tuple[Step, Route]])
     for step, route in routes:
         request = _request(plan.terms.request, step, route, None)
         try:
-            work = receive(state, plan.caller, plan.tenant, request, "", None)
+            work = receive(state, plan.caller, plan.tenant, request, "", None, is_step=True)
         except Problem:
             continue
         named.update(each for names in _options(work.demand) for each in names)
@@ -125,6 +150,10 @@ def _options(demand: Demand) -> Iterator[tuple[str, ...]]:
     for each in demand.required[: len(demand.required) - len(demand.picks)]:
         yield (each.resource_id or "",)
     yield from (choice.resources for choice in demand.choices)
+
+
+def _replaced(step: Step, request: AdmissionRequest) -> str | None:
+    return step.capability if step.capability != request.capability else None
 
 
 def _request_for(plan: Plan, index: int, route: int) -> AdmissionRequest:
@@ -148,4 +177,6 @@ def _request(plan: PlanRequest, step: Step, route: Route, plan_id: str | None) -
         deadline=plan.deadline,
         references={**(plan.references or {}), **(step.references or {})} or None,
         idempotent=step.idempotent,
+        min_trust=plan.min_trust,
+        min_reliability_percent=plan.min_reliability_percent,
     )

@@ -11,6 +11,7 @@ from apps.kernel.health.circuit import CircuitState
 from apps.kernel.health.condition import Status
 from apps.kernel.limits.gates import Gate
 from apps.kernel.model.figures import Figures
+from apps.kernel.model.values import Degree
 from apps.kernel.monitoring.status import circuit_of, status_through
 from apps.kernel.queries.health import (
     Scores,
@@ -39,6 +40,11 @@ class ResourceState(Struct, rename="camel", kw_only=True):
     effective_requests_per_second: float | None
     """What the bottleneck allows, where rates or known latencies tell."""
     health: Scores
+    trust: Degree | None
+    """The operator's rating, which its health does not change."""
+    resource_version: int | None
+    policy_version: int | None
+    """Of its shedding policy; null for the built-in one."""
 
 
 class ResourceOutline(Struct, rename="camel"):
@@ -157,6 +163,7 @@ def state_of(state: State, resource_id: str, tenant: str | None = None) -> Resou
         status = "SATURATED"
     free = [slots // paths for each, paths in reached if (slots := _free_slots(state, each)) is not None]
     narrowest, per_second = bottleneck_of(reached)
+    versions = state.catalog.published.versions
     return ResourceState(
         resource_id=resource_id,
         status=status,
@@ -169,6 +176,9 @@ def state_of(state: State, resource_id: str, tenant: str | None = None) -> Resou
         bottleneck=cause if status == "UNAVAILABLE" else narrowest,
         effective_requests_per_second=0 if status == "UNAVAILABLE" else per_second,
         health=scores_of(gate, status, pressure, now),
+        trust=gate.rules.spec.trust,
+        resource_version=versions.get(f"resource/{resource_id}"),
+        policy_version=versions.get(f"sheddingpolicy/{state.catalog.shedding_policy(gate.rules.spec).id}"),
     )
 
 

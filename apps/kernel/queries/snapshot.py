@@ -19,13 +19,14 @@ class Snapshot(Struct, rename="camel"):
     version: str
     ttl_ms: int
     resources: list[ResourceState] | list[ResourceOutline]
+    configuration_version: int
 
 
 @query
 def snapshot(state: State, caller: Caller, tenant: str | None, *, is_outline: bool) -> Snapshot:
     found = [state_of(state, each, tenant) for each in _usable(state.catalog, caller)]
     shown = [outline_of(state, each) for each in found] if is_outline else found
-    return Snapshot(to_datetime(state.now), state.version, SNAPSHOT_TTL_MS, shown)
+    return Snapshot(to_datetime(state.now), state.version, SNAPSHOT_TTL_MS, shown, state.catalog.revision)
 
 
 def may_see(catalog: Catalog, caller: Caller, resource_id: str | None) -> bool:
@@ -47,4 +48,6 @@ def _usable(catalog: Catalog, caller: Caller) -> list[str]:
     allowed.update(
         member for each in asked if each.pool_id for member in catalog.pools[each.pool_id].resources
     )
+    types = {each.resource_type for each in asked if not (each.resource_id or each.pool_id)}
+    allowed.update(each for each in usable if catalog.resources[each].spec.type in types)
     return [each for each in usable if each in allowed or each in (caller.resources or ())]

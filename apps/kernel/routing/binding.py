@@ -10,6 +10,7 @@ from apps.kernel.limits.gates import Gate
 from apps.kernel.limits.requirements import Choice
 from apps.kernel.model.admission import Admission
 from apps.kernel.monitoring.status import status_through
+from apps.kernel.routing.fitness import narrowed, shortfalls
 from apps.kernel.routing.strategies import in_order
 from apps.kernel.scheduler import deadlines
 from apps.kernel.scheduler.fit import blocker_of, refusal_of
@@ -30,12 +31,14 @@ def bind(state: State, admission: Admission, unbound: Demand, *, to_wait: bool =
 
 
 def candidates(state: State, choice: Choice, who: Who) -> list[Gate]:
+    if choice.standard:
+        choice = narrowed(state, choice, who)
     if choice.primary is None:
-        return in_order(state, choice)
+        return _members_in_use(state, choice, who)
     primary = state.meters.gate(choice.primary)
     is_troubled = status_through(state, choice.primary, *who)[0] in ("UNAVAILABLE", "RECOVERING")
     if choice.spills or is_troubled or primary.is_off_duty(state.now):
-        return [primary, *in_order(state, choice)]
+        return [primary, *_members_in_use(state, choice, who)]
     return [primary]
 
 
@@ -48,11 +51,28 @@ def is_out_of_reach(state: State, gate: Gate, who: Who) -> bool:
     )
 
 
+def _members_in_use(state: State, choice: Choice, who: Who) -> list[Gate]:
+    """Under HEALTHY_ONLY, work waits for a member that is well rather than go to one that is not.
+
+    One that has only adapted to fewer slots stays in use, since nothing but successes gives them back.
+    """
+    if choice.pool.health_policy == "HEALTHY_ONLY":
+        gates = map(state.meters.gate, choice.members)
+        well = [
+            each for each in gates if not each.condition.is_degraded and each.condition.pulse != "DEGRADED"
+        ]
+        if not all(is_out_of_reach(state, each, who) for each in well):
+            choice = choice._replace(members=tuple(each.limit.id for each in well))
+    return in_order(state, choice)
+
+
 def _choose(
     state: State, before: OpenWork, choice: Choice, passed_over: list[tuple[str, str]], to_wait: bool
 ) -> OpenWork:
     who = before.admission.who
     reasons: dict[str, str] = {}
+    if choice.standard:
+        reasons = {name: verdict.reason for name, verdict in shortfalls(state, choice, who).items()}
     busy: list[tuple[int, float, int, Gate]] = []
     for gate in candidates(state, choice, who):
         if is_out_of_reach(state, gate, who):
@@ -63,6 +83,7 @@ def _choose(
         if not to_wait and state.meters.has_room(gate, state.now):
             trial, objection, is_blocked = _try(state, before, gate)
             if not objection and not is_blocked:
+                reasons.pop(gate.limit.id, None)
                 passed_over += reasons.items()
                 return trial
         reasons[gate.limit.id] = objection or "RESOURCE_SATURATED"

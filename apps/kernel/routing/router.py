@@ -8,6 +8,7 @@ from apps.kernel.model.problems import Problem
 from apps.kernel.model.records import SYSTEM, Detail
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.routing.binding import bind, candidates, is_out_of_reach
+from apps.kernel.routing.fitness import unfit_refusal
 from apps.kernel.scheduler.fit import blocker_of, refusal_of
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.state import State
@@ -24,6 +25,8 @@ def rescue(state: State, admission: Admission) -> bool:
     except Problem:
         return False
     if work.demand.picks == admission.picks or refusal_of(work.hold.binding, state.now):
+        return False
+    if unfit_refusal(state, work, work.hold):
         return False
     _enqueue(state, work)
     return True
@@ -85,13 +88,12 @@ def _steal(state: State, group: str) -> bool:
 
 
 def _is_misplaced(state: State, work: OpenWork) -> bool:
-    """On a resource that is down, or on a fallback that is no longer called for."""
+    """On a resource that is down or no longer fit for it, or on a fallback that is no longer called for."""
     who = work.admission.who
     for choice, pick in zip(work.demand.choices, work.demand.picks, strict=True):
         gate = state.meters.gate(pick)
-        if is_out_of_reach(state, gate, who) or (
-            choice.primary and gate not in candidates(state, choice, who)
-        ):
+        is_selective = choice.primary or choice.standard or choice.pool.health_policy == "HEALTHY_ONLY"
+        if is_out_of_reach(state, gate, who) or (is_selective and gate not in candidates(state, choice, who)):
             return True
     return False
 

@@ -39,7 +39,8 @@ def in_order(state: State, choice: Choice) -> list[Gate]:
         gates.sort(key=lambda gate: _cost(gate, choice.requirement))
     if most := pool.avoid_above_percent:
         gates.sort(key=lambda gate: round(100 * state.meters.pressure(gate, state.now), 6) > most)
-    gates.sort(key=lambda gate: gate.is_degraded)
+    if pool.health_policy != "IGNORE_DEGRADED":
+        gates.sort(key=lambda gate: gate.is_degraded)
     return down + gates
 
 

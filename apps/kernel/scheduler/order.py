@@ -1,4 +1,4 @@
-"""Order within a tenant: priority, then turns between users and agents, the earliest deadline, and arrival.
+"""Order within a tenant: priority, then turns between users and agents, deadline, risk, and arrival.
 
 No priority starves, and none is overrun by an old batch. While a priority waits, it earns a twelfth of
 whatever more urgent work is granted, and goes first when that pays for its next request. A request that has
@@ -22,7 +22,7 @@ _CRITICAL = RANK["CRITICAL"]
 def place_of(work: OpenWork) -> Place:
     admission = work.admission
     rank = ABSENT if admission.absent_since else RANK[admission.priority]
-    return (rank, admission.deadline or NEVER, admission.since, admission.arrival, work)
+    return (rank, (admission.deadline or NEVER) - admission.risk, admission.since, admission.arrival, work)
 
 
 def caller_of(work: OpenWork) -> tuple[str | None, str | None]:

@@ -7,7 +7,7 @@ from bisect import insort
 
 from apps.kernel.model.periods import to_ms
 from apps.kernel.model.plan_requests import in_order, predecessors
-from apps.kernel.model.plans import UNDER_WAY, Item, Progress, StepState, Terms
+from apps.kernel.model.plans import UNDER_WAY, Approval, Item, Progress, StepState, Terms
 from apps.kernel.model.requests import AdmissionRequest, Caller
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.outlook import Outlook
@@ -22,6 +22,8 @@ class Plan:
         self.items: dict[int, Item] = {}
         """The open ones, by number."""
         self.slots: dict[int, Item] = {}
+        self.approvals: dict[int, dict[str, Approval]] = {}
+        """By an open item's number and a review's id. Most plans have none."""
         self.free_slots: list[int] = []
         self.has_stale_admissions = False
         """Whether some that wait are for work which has just been skipped."""
@@ -84,6 +86,7 @@ class Plan:
 
     def remove(self, item: Item) -> None:
         del self.items[item.number], self.slots[item.slot]
+        self.approvals.pop(item.number, None)
         self.free_slots = [*self.free_slots[-8:], item.slot]
         for ready, item_step in zip(self.ready, item.steps, strict=True):
             if item_step.state == "READY":

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.faults import Culprit, Unreadable
-from apps.kernel.model.plans import Item, Progress, Terms
+from apps.kernel.model.plans import Approval, Item, Progress, Terms
 from apps.kernel.model.problems import not_found
 from apps.kernel.model.requests import Caller
 from apps.kernel.model.values import NEVER, RANK
@@ -37,6 +38,12 @@ class Part:
 
     def expires_at(self, now: int) -> int:
         return now if self.value is None else NEVER
+
+
+def _cell_of(plan: Plan, item: Item) -> Item | list[Any]:
+    """An item's approvals follow its own fields, so that one which has none stores nothing for them."""
+    approvals = plan.approvals.get(item.number)
+    return [*astuple(item), approvals] if approvals else item
 
 
 class Shelf(NamedTuple):
@@ -163,7 +170,7 @@ class Plans:
         self._write(plan, "terms", plan.terms)
 
     def save_item(self, plan: Plan, item: Item) -> None:
-        self._write(plan, item.slot, item if item.number in plan.items else None)
+        self._write(plan, item.slot, _cell_of(plan, item) if item.number in plan.items else None)
 
     def review_at(self, plan: Plan, at: int) -> None:
         """Look at it then, if not sooner."""
@@ -179,7 +186,7 @@ class Plans:
 
     def parts_of(self, plan: Plan) -> Iterable[Part]:
         yield from (Part(plan.id, "terms", plan.terms), Part(plan.id, "progress", plan.progress))
-        yield from (Part(plan.id, slot, item) for slot, item in plan.slots.items())
+        yield from (Part(plan.id, slot, _cell_of(plan, item)) for slot, item in plan.slots.items())
 
     def load(self, key: str, value: Any) -> None:
         """Cells come in any order. Call `take_loaded` after the last."""
@@ -218,7 +225,9 @@ class Plans:
             if item := plan.slots.get(int(slot)):
                 plan.remove(item)
             if value:
-                plan.add(msgspec.convert(value, Item))
+                plan.add(item := msgspec.convert(value, Item))
+                if len(value) > len(Item.__struct_fields__):
+                    plan.approvals[item.number] = msgspec.convert(value[-1], dict[str, Approval])
         self._enter(plan)
         self.has_ended = self.has_ended or not plan.is_under_way
 

@@ -83,10 +83,14 @@ def _outdated(state: State, previous: Catalog, catalog: Catalog, edited: set[str
         and ((now := catalog.resources.get(resource_id)) is None or _shape(now) != _shape(rules))
     }
     recast = {name for name, each in previous.capabilities.items() if catalog.capabilities.get(name) != each}
-    are_options_edited = bool(reshaped) or catalog.pools != previous.pools
+    reclassed = {name for name, each in previous.classes.items() if catalog.classes.get(name) != each}
+    # A new resource is one more option for a requirement that names only its type.
+    are_options_edited = (
+        bool(reshaped or edited - previous.resources.keys()) or catalog.pools != previous.pools
+    )
     is_anyone_gone = not previous.weights.keys() <= catalog.weights.keys()
     before, after = (_limits(each, edited) for each in (previous, catalog))
-    if not (are_options_edited or recast or is_anyone_gone) and before == after:
+    if not (are_options_edited or recast or reclassed or is_anyone_gone) and before == after:
         return []
     lifted = {identity for identity, is_enforced in set(before) - set(after) if is_enforced}
     rerouted = {each for each in reshaped if _route(previous, each) != _route(catalog, each)}
@@ -98,6 +102,8 @@ def _outdated(state: State, previous: Catalog, catalog: Catalog, edited: set[str
         has_moved = (
             admission.tenant not in catalog.weights
             or admission.request.capability in recast
+            or admission.stands_in_for in recast
+            or admission.work_class in reclassed
             or not rerouted.isdisjoint(resources)
         )
         is_reshaped = (
