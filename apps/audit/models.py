@@ -42,7 +42,7 @@ class AuditRecord(models.Model):
             models.Index(name="audit_by_object", fields=["object_id", "kind", "-id"]),
             models.Index(name="audit_by_tenant", fields=["tenant", "-id"]),
         ]
-        triggers = append_only("Audit records", erasable=("before", "after"))
+        triggers = append_only("Audit records", erasable=("reason", "before", "after"))
 
     def __str__(self) -> str:
         return f"{self.action} {self.kind} {self.object_id}"

@@ -56,6 +56,10 @@ class Lookups(ABC):
             page = self._call(reads.top_ups(budget_id, filters, page))
             yield from map(TopUp, page.raw["results"])
 
+    def erase_user(self, user: str, *, tenant: str, reason: str = "") -> Answer:
+        """Replaces an end user's id with the answer's `alias`, for good. It needs a platform admin's key."""
+        return self._call(reads.erase_user(user, tenant, reason))
+
     def usage(self, **query: Any) -> Answer:
         """The cost report. `from_` stands for its `from`."""
         return self._call(reads.usage(query))
@@ -117,6 +121,9 @@ class AsyncLookups(ABC):
             page = await self._call(reads.top_ups(budget_id, filters, page))
             for raw in page.raw["results"]:
                 yield TopUp(raw)
+
+    async def erase_user(self, user: str, *, tenant: str, reason: str = "") -> Answer:
+        return await self._call(reads.erase_user(user, tenant, reason))
 
     async def usage(self, **query: Any) -> Answer:
         return await self._call(reads.usage(query))

@@ -62,6 +62,10 @@ def top_up(budget_id: str, amount: Decimal | str | float, reason: str, fields: J
     return _post_once(TopUp, f"budgets/{quote(budget_id, safe='')}/top-ups", funds | fields)
 
 
+def erase_user(user: str, tenant: str, reason: str) -> Call[Answer]:
+    return _post(Answer, "erasures", {"tenant": tenant, "user": user, "reason": reason})
+
+
 def dry_run(fields: Json) -> Call[Admission]:
     _, fields = Options.taken_from(with_ambient(fields))
     return _operate(admit_operation(fields) | {"dryRun": True})
@@ -73,7 +77,11 @@ def reconcile(admission_id: str, outcome: str, fields: Json) -> Call[Admission]:
 
 def _post_once(kind: type[A], path: str, fields: Json) -> Call[A]:
     """It is repeated under one idempotency key."""
-    body = encode({"idempotencyKey": secrets.token_urlsafe(16)} | to_wire(fields))
+    return _post(kind, path, {"idempotencyKey": secrets.token_urlsafe(16)} | to_wire(fields))
+
+
+def _post(kind: type[A], path: str, fields: Json) -> Call[A]:
+    body = encode(fields)
 
     async def post(engine: Engine) -> A:
         return kind(await engine.link.call(path, body))

@@ -93,6 +93,13 @@ def test_amounts_and_labels_keep_their_own_names_from_the_request_to_the_balance
     assert report.results[0].amounts == {"scanned_pages": 110}
 
 
+def test_an_admin_erases_a_user(site):
+    with Client(site.url, site.stack.key(role="admin")) as admin:
+        admin.book_usage(tenant=site.tenant, user_id="leaver", cost="1", currency="USD", reason="Earlier")
+        erasure = admin.erase_user("leaver", tenant=site.tenant, reason="Request 4711")
+    assert (erasure.admissions, erasure.alias[:7]) == (1, "erased-")
+
+
 def test_a_top_up_whose_reply_is_lost_counts_once(site, capacity, relay):
     wallet = f"{site.budget}-wallet"
     site.stack.apply({"budgets": [{"id": wallet, "tenant": site.tenant, "user": "*", "period": "PREPAID"}]})

@@ -10,12 +10,13 @@ from django.db.models.functions import Now
 from apps.admission import live, top_ups
 from apps.admission.ledger import retention, sums, wallets
 from apps.admission.ledger.verification import verify
-from apps.admission.models import Record
+from apps.admission.models import Admission, Record
 from apps.admission.plans import jobs
 from apps.admission.plans import live as plans
 from apps.admission.turn import process
 from apps.attention.delivery import receivers
 from apps.attention.sweep import Sweeper
+from apps.audit import trail
 from apps.audit.models import AuditRecord
 from apps.gateway.models import StoredObject
 from apps.insights.erasure import documents
@@ -23,6 +24,7 @@ from apps.insights.erasure.erasing import ErasureRequest, erase
 from apps.insights.reports import usage
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import keeper, users
+from apps.kernel.model.bookings import Booking
 from apps.kernel.model.plan_requests import Claim, PlanRequest
 from apps.kernel.model.top_ups import TopUpRequest
 from apps.kernel.model.values import DAY_MS, NEVER
@@ -145,6 +147,71 @@ def test_others_with_the_same_words_are_left_alone(site):
     names = {(tenant, user[:7]) for tenant, user in counted("quota", "each-user")}
     assert names == {("acme", "erased-"), ("globex", "acme"), ("acme", "acme2")}
     assert (site.spent(), verify().differences) == ({"acme": "0.50", "globex": "0.25"}, [])
+
+
+BY_LABEL = 'budgets: [{id: by-label, tenant: "*", labels: {owner: "*"}, limit: 9, period: TOTAL}]'
+
+
+@pytest.mark.parametrize("months", [0, 2], ids=["detailed", "compact"])
+def test_it_goes_from_labels_references_and_reasons_whoever_gave_them(site, months):
+    load(BY_LABEL)
+    load('budgets: [{id: wallet, tenant: "*", user: "*", period: PREPAID, enforcement: OBSERVE}]')
+    asked = site.ask(
+        "api", user_id="bob", labels={"owner": ANA}, references={"to": [f"mailto:{ANA}"], ANA: 1}
+    )
+    site.complete(asked, reason=f"Sent to {ANA}.")
+    site.run("api", labels={"owner": "bob"})
+    live.book(ANYONE, "acme", Booking(reason=f"For {ANA}", cost="1", currency="USD", labels={"owner": ANA}))
+    top_ups.add(operator(), "wallet", TopUpRequest(amount="5", tenant="acme", user="eve", reason=f"Of {ANA}"))
+    patch(operator(), "quota", "each-user", limit=8)
+    trail.record(operator(), "update", "quota", "each-user", reason=f"Asked by {ANA}", tenant="acme")
+    site.age_records(months)
+    assert keeper.catch_up(30)
+    retention.prune()
+
+    alias = erased().alias
+
+    assert tables_with("zelda") == []
+    site.run("api", labels={"owner": alias})
+    counters = live.balances("budget", ["by-label"], None)["by-label"]
+    assert {each.whose.labels[0][1]: each.consumed for each in counters}[alias] == 1_500_000_000
+    assert verify(full=True).differences == []
+
+
+def test_a_short_id_goes_only_from_the_users_own_work(site):
+    load(BY_LABEL)
+    theirs = site.ask(
+        "api", user_id="42", labels={"owner": "42", "room": "42"}, references={"for": "user 42"}
+    )
+    others = site.ask("api", user_id="7", labels={"room": "42"}, references={"page": "42"})
+    site.complete(theirs, reason="42 left"), site.complete(others, reason="42 pages")
+    booking, _ = live.book(ANYONE, "acme", Booking(reason="Of 42", cost="42", currency="USD", user_id="42"))
+
+    alias = erased("42").alias
+
+    def stored(id_):
+        admission = Admission.objects.get(id=id_).decoded()
+        return admission.request.labels, admission.request.references, admission.report.reason
+
+    mine = ({"owner": alias, "room": "42"}, {"for": f"user {alias}"}, f"{alias} left")
+    assert stored(theirs.admission_id) == mine
+    assert stored(others.admission_id) == ({"room": "42"}, {"page": "42"}, "42 pages")
+    booked = Booking.of(Admission.objects.get(id=booking.id).decoded())
+    assert (booked.cost, booked.reason, verify(full=True).differences) == ("42", f"Of {alias}", [])
+
+
+@pytest.mark.parametrize("user", [ANA, "zelda" + "é" * 190], ids=["short", "abridged"])
+@pytest.mark.parametrize("length", [200, 185])
+def test_a_counter_whose_scope_is_too_long_for_a_key_keeps_its_sum(site, user, length):
+    labels = dict.fromkeys("abc", "😀" * length)
+    each = {"user": "*", "labels": dict.fromkeys(labels, "*"), "limit": 9, "period": "TOTAL"}
+    load(json.dumps({"budgets": [{"id": "long", **each}]}))
+    site.run("api", user_id=user, labels=labels)
+    assert verify().differences == []
+    alias = erased(user).alias
+    site.run("api", user_id=alias, labels=labels)
+    assert (tables_with("zelda"), list(site.spent("long").values())) == ([], ["0.50"])
+    assert verify().differences == []
 
 
 def test_it_is_refused_while_the_id_is_in_use(site):

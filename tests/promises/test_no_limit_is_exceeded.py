@@ -36,7 +36,8 @@ def test_a_budget_of_10_admits_10_of_100_simultaneous_holds(stack):
 def test_control_it_overshoots(without, guard):
     stack = without(guard)
     # A second guard: two turns that ran side by side would number their records alike, and one would fail.
-    for (table,) in stack.sql("SELECT relid::text FROM pg_partition_tree('admission_steps') WHERE isleaf"):
+    steps = stack.sql("SELECT relid::text FROM pg_partition_tree('admission_steps') WHERE isleaf")
+    for (table,) in [*steps, ("admission_checks_loose",)]:
         stack.sql(f"ALTER TABLE {table} DROP CONSTRAINT {table}_pkey")
     with pytest.raises(AssertionError, match="overshoot"):
         hold_100_against_a_budget_of_10(stack)

@@ -14,7 +14,7 @@ from django.db.models import F, Max, Min
 from apps.admission.ledger import marks, sums, wallets
 from apps.admission.models import CheckedSum, Checkpoint, Head, Record, TopUp
 from apps.audit import progress
-from apps.kernel.model.counters import SEPARATOR, counter_key, scope_in
+from apps.kernel.model.counters import counter_key, scope_in
 from apps.kernel.model.ledger import UsageIndex, span_of
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.periods import to_datetime
@@ -44,9 +44,9 @@ def drop(identities: Iterable[str]) -> None:
     CheckedSum.objects.filter(identity__in=names).delete()
 
 
-def drop_naming(user: str) -> None:
-    naming = CheckedSum.objects.filter(key__contains=SEPARATOR + user)
-    drop(naming.values_list("identity", flat=True).distinct())
+def drop_naming(*texts: str) -> None:
+    for text in texts:
+        drop(CheckedSum.objects.filter(key__contains=text).values_list("identity", flat=True).distinct())
 
 
 def keep_only(limits: list[Limit], now: int) -> None:

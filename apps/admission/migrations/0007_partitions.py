@@ -154,7 +154,8 @@ class Migration(migrations.Migration):
         migrations.RunSQL(
             "DROP INDEX admission_cell_key_bf7677aa_like, admission_checkedsum_key_98d40b2e_like"
         ),
-        migrations.RunSQL("ALTER TABLE admission_cell SET (fillfactor = 70)"),
+        # A long cell is rewritten at every turn, and not worth compressing.
+        migrations.RunSQL("ALTER TABLE admission_cell SET (fillfactor = 70, toast_tuple_target = 8160)"),
         pgtrigger.migrations.AddTrigger(
             model_name="record",
             trigger=pgtrigger.compiler.Trigger(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from apps.admission.turn.jobs import Job
 from apps.admission.turn.replica import Replica
 from apps.admission.turn.watches import Watch
-from apps.api.planner import bodies, commands
+from apps.api.planner import bodies, commands, readings
 from apps.api.planner.http import Call, ProblemBody
 from apps.api.planner.waiting import long_poll
 from apps.kernel.model.answers import Answer
@@ -45,7 +45,8 @@ async def admit(call: Call) -> Answer:
 
 
 async def read(call: Call) -> Answer:
-    return await _submit(call, commands.read(call, call.id))
+    answer, _ = await readings.read_admission(call)
+    return answer
 
 
 async def wait(call: Call) -> Answer:

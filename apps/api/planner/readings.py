@@ -12,21 +12,21 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from apps.admission import models
 from apps.admission.ledger import retention, sums
-from apps.admission.queries import explanation
+from apps.admission.queries import compacted, explanation
 from apps.admission.storage.store import DATABASE_ERRORS
 from apps.admission.turn.jobs import Job, look_job
 from apps.admission.turn.replica import Replica
 from apps.admission.turn.runner import unavailable
 from apps.api.planner import bodies, commands
 from apps.api.planner.http import Call
-from apps.kernel.model.answers import Decision, PublicState
+from apps.kernel.model.answers import Answer, Decision, PublicState, as_stored
 from apps.kernel.model.bound_keys import chosen
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.figures import Figures
 from apps.kernel.model.limits import EACH, Limit, Selectors
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import to_datetime, to_ms
-from apps.kernel.model.problems import invalid, not_found
+from apps.kernel.model.problems import Problem, invalid, not_found
 from apps.kernel.model.requests import Caller
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.validation import explain
@@ -89,9 +89,22 @@ async def budget_balance(call: Call) -> Balance:
     return await _balance(call, "budget")
 
 
+async def read_admission(call: Call) -> tuple[Answer, models.Admission | None]:
+    """One whose detail has gone is answered from its lines, and comes with the row that they make."""
+    try:
+        return await call.runner.submit(commands.read(call, call.id)), None
+    except Problem as problem:
+        row = await from_database(lambda: compacted.find(call.id)) if problem.status == 404 else None
+        if row is None or not (admission := row.decoded()).is_within(commands.narrowed(call)):
+            raise
+        return as_stored(admission, admission.ended_at), row
+
+
 async def explain_admission(call: Call) -> Explanation:
-    answer = await call.runner.submit(commands.read(call, call.id))
-    found = await from_database(lambda: explanation.explain(models.Admission.objects.get(id=call.id)))
+    answer, row = await read_admission(call)
+    found = await from_database(
+        lambda: explanation.explain(row or models.Admission.objects.get(id=answer.admission_id or ""))
+    )
     return Explanation(
         **msgspec.structs.asdict(found), decision=answer.decision, state=answer.state, reason=answer.reason
     )

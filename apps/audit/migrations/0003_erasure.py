@@ -35,9 +35,9 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="only_ids_are_erased",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    condition="WHEN (to_jsonb(OLD) - 'before' - 'after' <> to_jsonb(NEW) - 'before' - 'after')",
+                    condition="WHEN (to_jsonb(OLD) - 'reason' - 'before' - 'after' <> to_jsonb(NEW) - 'reason' - 'before' - 'after')",
                     func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;",
-                    hash="d77f96c1542726c8fef369c329202b37574280de",
+                    hash="86ecade2bfe5ba7a31759748371f016bc3c9f20b",
                     operation="UPDATE",
                     pgid="pgtrigger_only_ids_are_erased_08997",
                     table="audit_auditrecord",

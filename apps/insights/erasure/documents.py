@@ -9,8 +9,8 @@ from django.db.models.functions import Cast
 
 from apps.attention.models import Delivery, Item, Note
 from apps.audit.models import AuditRecord, Event
-from apps.configuration.models import Budget, ChangeItem, Quota, RaiseRequest, Resource
-from apps.insights.erasure.ledger import holding
+from apps.configuration.models import Budget, Change, ChangeItem, Quota, RaiseRequest, Resource
+from apps.insights.erasure.ledger import admissions_of, holding
 from apps.insights.erasure.renaming import Renaming
 from apps.insights.models import WhatIf
 from apps.tenancy.models import ApiKey
@@ -33,12 +33,16 @@ def rename(renaming: Renaming) -> None:
     for id_, value in RaiseRequest.objects.filter(tenant=renaming.tenant).values_list("id", "value"):
         if (name := renaming.in_counter_name(value)) != value:
             RaiseRequest.objects.filter(id=id_).update(value=name)
-    keys_of(renaming).update(user=renaming.alias)
+    for key in keys_of(renaming).iterator():
+        bound = {"user": key.user, "labels": key.labels}
+        if (renamed := renaming.in_document(bound)) != bound:
+            ApiKey.objects.filter(id=key.id).update(**renamed)
+    _rename_in_reasons(renaming, own)
     _rename_in_deliveries(renaming)
 
 
 def keys_of(renaming: Renaming) -> QuerySet[ApiKey]:
-    return ApiKey.objects.filter(user=renaming.user, tenants__overlap=["*", renaming.tenant])
+    return ApiKey.objects.filter(tenants__overlap=["*", renaming.tenant])
 
 
 def that_may_name(rows: QuerySet[Any], renaming: Renaming, *columns: str) -> QuerySet[Any]:
@@ -53,6 +57,28 @@ def _rename_in(rows: QuerySet[Any], renaming: Renaming, *columns: str) -> None:
         renamed = zip(columns, values, renaming.in_document(values), strict=True)
         if changed := {column: new for column, old, new in renamed if new != old}:
             rows.model.objects.filter(pk=pk).update(**changed)
+
+
+def _rename_in_reasons(renaming: Renaming, tenants: list[str]) -> None:
+    theirs = admissions_of(renaming).annotate(name=Cast("id", TextField())).values("name")
+    trail = AuditRecord.objects.filter(tenant__in=tenants)
+    about_them = trail.alias(text=Cast("after", TextField())).filter(
+        Q(kind="admission", object_id__in=theirs) | Q(text__contains=renaming.alias)
+    )
+    raises = RaiseRequest.objects.filter(tenant=renaming.tenant)
+    places: list[tuple[QuerySet[Any], Renaming, tuple[str, ...]]] = [
+        (about_them, renaming.own, ("reason",)),
+        (raises.filter(value__contains=renaming.alias), renaming.own, ("reason", "answer")),
+        (trail, renaming, ("reason",)),
+        (raises, renaming, ("reason", "answer")),
+        (Change.objects.all(), renaming, ("reason", "decision_reason")),
+        (Note.objects.filter(item__tenant__in=tenants), renaming, ("text",)),
+    ]
+    for rows, how, columns in places:
+        for column in columns:
+            for pk, text in rows.filter(holding(column, renaming)).values_list("pk", column).iterator():
+                if (renamed := how.in_prose(text)) != text:
+                    rows.model.objects.filter(pk=pk).update(**{column: renamed})
 
 
 def _rename_in_deliveries(renaming: Renaming) -> None:

@@ -14,7 +14,7 @@ from apps.insights.erasure import documents, ledger
 from apps.insights.erasure.renaming import Renaming
 from apps.insights.rollups import users
 from apps.kernel.model.admission import OPEN
-from apps.kernel.model.limits import EACH
+from apps.kernel.model.limits import ABRIDGED, EACH
 from apps.kernel.model.plans import UNDER_WAY
 from apps.kernel.model.problems import Problem, conflict, forbidden, invalid, not_found
 from apps.kernel.model.schema import Shape
@@ -53,24 +53,28 @@ def erase(actor: Actor, request: ErasureRequest) -> Erasure:
     renaming = Renaming(request.tenant, request.user, f"erased-{secrets.token_hex(8)}")
     if re.search(rf"(?<!\w){re.escape(request.user)}(?!\w)", trail.checked_reason(request.reason)):
         raise invalid("reason", _("The reason is kept, so leave the user's id out of it."))
-    _require_unused(renaming)
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL capacity.erasure = 'on'; SET LOCAL statement_timeout = 0")
+    turn = Head.objects.get().turn
+    if not renaming.is_distinctive:
+        renaming = renaming._replace(own_labels=ledger.own_labels(renaming))
+    _require_unused(renaming)
     checkpoints.lock()
     progress.begin("Erasing")
-    turn = Head.objects.get().turn
+    moves = ledger.abridged_moves(renaming)
     admissions = ledger.rename_work(renaming)
-    checkpoints.drop_naming(renaming.user)
+    checkpoints.drop_naming(renaming.user, ABRIDGED)
     documents.rename(renaming)
-    users.rename(*renaming)
+    users.rename(*renaming[:3])
+    users.relabel(renaming.tenant, renaming.traces, renaming.in_label)
 
     Head.objects.update(epoch=uuid.uuid4())  # It is the turns' lock, and each process will read all afresh.
     meanwhile = Admission.objects.filter(turn__gt=turn)
     if ledger.is_named_in(meanwhile, renaming) or meanwhile.filter(body__contains=renaming.alias).exists():
         raise _at_work()
-    ledger.rename_counters(renaming)
+    ledger.rename_counters(renaming, moves)
     ledger.rename_recent_callers(renaming)
-    ledger.rename_top_ups(renaming)
+    ledger.rename_top_ups(renaming, moves)
     trail.record(actor, "erase", "user", renaming.alias, reason=request.reason, tenant=request.tenant)
     return Erasure(alias=renaming.alias, admissions=admissions)
 
@@ -83,12 +87,13 @@ def _require_unused(renaming: Renaming) -> None:
     ):
         raise _at_work()
     keys = documents.keys_of(renaming).filter(revoked_at=None).exclude(expires_at__lte=clock.now())
-    names = [f"key {each.id}" for each in keys]
+    bindings = {each.id: {"user": each.user, "labels": each.labels} for each in keys}
+    names = [f"key {id_}" for id_, bound in bindings.items() if renaming.in_document(bound) != bound]
     for model in documents.NAMING_USERS:
         rows = model.objects.filter(tenant__in=["", EACH, renaming.tenant]).exclude(state=State.RETIRED)
         for row in documents.that_may_name(rows, renaming, "data", "raises"):
             stored = [row.data, row.raises]
-            if row.data.get("user") and renaming.in_document(stored) != stored:
+            if {"user", "labels"} & row.data.keys() and renaming.in_document(stored) != stored:
                 names.append(f"{model._meta.model_name} {row.id}")
     if names:
         detail = _("These still name the user: %s. Revoke, retire or edit them first.")

@@ -52,7 +52,7 @@ def ripening(model: type[RollUp], most: int) -> str:
 def moving(model: type[RollUp], where: str, key: str, value: str) -> str:
     """Gives one key of those rows another value, adding them to any rows that have it already."""
     kept = columns(["grain", "starts_at", *model.keys, *model.sums, *model.sums_by_name])
-    changed = kept.replace(f'"{key}"', f'{value} COLLATE "C" AS "{key}"')
+    changed = kept.replace(f'"{key}"', f'{value} AS "{key}"')
     taken = f"DELETE FROM {model._meta.db_table} WHERE {where} RETURNING {changed}"
     return f"WITH taken AS ({taken}) {_statement(model, 'taken', 'VALUES (grain, starts_at)')}"
 

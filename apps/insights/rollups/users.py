@@ -1,14 +1,19 @@
 """Taking users' ids out of the roll-ups. Their spend stays, under another name."""
 
+import json
+from collections.abc import Callable
 from datetime import datetime
 
 from django.db import connection
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
 
 from apps.admission.ledger import retention
 from apps.insights.models import CallerSpend, Mention, Progress
 from apps.insights.rollups import adding
 from apps.insights.rollups.grains import FRESH, MONTH
 from apps.kernel.model.periods import to_datetime, to_ms
+from apps.kernel.model.values import LABEL_PREFIX
 
 _GRAINS = [FRESH, *(each.name for each in CallerSpend.grains)]
 
@@ -32,7 +37,23 @@ def rename(tenant: str, user: str, name: str) -> None:
     Mention.objects.filter(name=f"user:{user}", tenant=tenant).update(name=f"user:{name}")
 
 
-def _move(where: str, **arguments: str | datetime) -> None:
-    statement = adding.moving(CallerSpend, f"grain = ANY(%(grains)s) AND {where}", "user", "%(name)s::text")
+def relabel(tenant: str, traces: list[str], renamed: Callable[[str, str], str]) -> None:
+    """After `rename`. `renamed` gives a label's new value, and changes only one that holds a trace."""
+    rows = CallerSpend.objects.filter(tenant=tenant).alias(text=Cast("labels", TextField()))
+    holding = Q(*(("text__contains", each) for each in traces), _connector=Q.OR)
+    for old in rows.filter(holding).values_list("labels", flat=True).distinct():
+        new = {name: renamed(name, value) for name, value in (old or {}).items()}
+        if old and new != old:
+            where = "tenant = %(tenant)s AND labels = %(old)s::jsonb"
+            _move(where, "labels", "%(new)s::jsonb", tenant=tenant, old=json.dumps(old), new=json.dumps(new))
+            for name in (each for each in new if new[each] != old[each]):
+                mentions = Mention.objects.filter(tenant=tenant, name=f"{LABEL_PREFIX}{name}:{old[name]}")
+                mentions.update(name=f"{LABEL_PREFIX}{name}:{new[name]}")
+
+
+def _move(
+    where: str, key: str = "user", value: str = '%(name)s::text COLLATE "C"', **arguments: str | datetime
+) -> None:
+    statement = adding.moving(CallerSpend, f"grain = ANY(%(grains)s) AND {where}", key, value)
     with connection.cursor() as cursor:
         cursor.execute(statement, {"grains": _GRAINS, **arguments})

@@ -36,6 +36,7 @@ UNESTIMATED = "unestimated"
 RETRIES = "concurrentRetries"
 GENERAL_SLOTS = "reservedForCritical"
 """The field of the limit that keeps all other work out of what is reserved for CRITICAL."""
+ABRIDGED = "…"
 _MOST_SCOPE_BYTES = 2400
 
 
@@ -218,7 +219,9 @@ def _shortened(scope: Scope) -> Scope:
     """A scope is a part of an indexed key. If it is too long for that, long values end in a digest."""
     if len("".join(scope).encode()) <= _MOST_SCOPE_BYTES:
         return scope
-    return tuple(
-        value if len(value.encode()) <= 100 else f"{value[:15]}…{blake2s(value.encode()).hexdigest()[:32]}"
-        for value in scope
-    )
+    return tuple(map(abridged, scope))
+
+
+def abridged(value: str) -> str:
+    whole = value.encode()
+    return value if len(whole) <= 100 else f"{value[:15]}{ABRIDGED}{blake2s(whole).hexdigest()[:32]}"
