@@ -3,7 +3,6 @@
 import itertools
 from functools import cached_property
 
-from apps.tenancy.actor import operator
 from tests.support.http import Caller
 
 _numbers = itertools.count(1)
@@ -97,11 +96,11 @@ class Company:
 
     def issue(self, *tenants, **terms):
         """From the command line, so that no two keys count as one person."""
-        from apps.tenancy import issuing  # conftest.py imports this module before Django is set up
+        from tests.factories import KeyFactory  # conftest.py imports this module before Django is set up
 
         with self.stack.orm():
-            key, token = issuing.create(operator(), issuing.KeyTerms(tenants=tenants, **terms))
-        caller = Api(self.stack.url, token)
+            key = KeyFactory(tenants=tenants, **terms)
+        caller = Api(self.stack.url, key.token)
         caller.key_id = key.id
         return caller
 

@@ -11,12 +11,12 @@ from apps.kernel.model.bookings import Booking
 from apps.kernel.model.requests import Report
 from tests.console.pages.plans.planning import on, submit
 from tests.console.scene import admit
-from tests.support.governance import create
+from tests.factories import ResourceFactory
 
 
 def test_each_is_on_the_trail_with_its_actor_and_reason(desk, monkeypatch):
     owner = desk.world.owner
-    create(desk.world.admin, "resource", id="people", type="HUMAN")
+    ResourceFactory(by=desk.world.admin, id="people", type="HUMAN")
     monkeypatch.setattr(trail, "record", lambda *_, **__: pytest.fail("It was written outside its turn."))
 
     lost = desk.finish(admit("acme"), "UNKNOWN").admission_id

@@ -5,13 +5,12 @@ from django.test import Client
 
 from apps.attention.models import Entry, Progress
 from apps.audit.models import Event
-from apps.tenancy import issuing
-from tests.attention.desk import happen
+from tests.factories import EventFactory, KeyFactory
 from tests.support.waiting import all_at_once
 
 
 def reader(actor, **terms):
-    _key, token = issuing.create(actor, issuing.KeyTerms(role="viewer", **terms))
+    token = KeyFactory(by=actor, role="viewer", **terms).token
     client = Client(headers={"Authorization": f"Bearer {token}"})
     return lambda **query: client.get("/api/v1/events", query).json()
 
@@ -23,7 +22,7 @@ def test_an_event_that_commits_late_is_not_passed_over(world):
 
     def slow_writer():
         with transaction.atomic():
-            happen(name="BUDGET_EXCEEDED")
+            EventFactory(type="BUDGET_EXCEEDED")
             written.set()
             may_commit.wait(30)
         connection.close()
@@ -31,7 +30,7 @@ def test_an_event_that_commits_late_is_not_passed_over(world):
     writer = threading.Thread(target=slow_writer)
     writer.start()
     written.wait(30)
-    quick = happen()
+    quick = EventFactory()
     first = read(cursor=cursor)
     may_commit.set()
     writer.join()
@@ -50,7 +49,7 @@ def test_readers_racing_with_writers_all_get_every_event_in_one_order(world):
     def work(number):
         seen, cursor = [], start
         for each in range(25 * (number < 3)):
-            happen(number=100 * number + each)
+            EventFactory(data={"number": 100 * number + each})
         while number >= 3 and len(seen) < 75:
             page = read(cursor=cursor, limit=7)
             seen, cursor = seen + [each["data"]["number"] for each in page["results"]], page["cursor"]
@@ -72,7 +71,7 @@ def test_a_tenant_reads_its_own_events_and_the_availability_of_shared_resources(
         ("CIRCUIT_OPENED", "globex"),
         ("CIRCUIT_OPENED", ""),
     ]:
-        happen(name, tenant, limit="0.000000007")
+        EventFactory(type=name, tenant=tenant, data={"limit": "0.000000007"})
     own, shared = read(cursor=cursor)["results"]
     assert (shared["type"], "tenant" in shared) == ("capacity.CIRCUIT_OPENED", False)
     assert own.keys() >= {"id", "source", "type", "time", "subject", "sequence"}
@@ -89,12 +88,12 @@ def test_a_wrong_cursor_or_type_is_an_error_and_not_silence(world):
 def test_a_reader_goes_on_across_a_restore_and_no_id_comes_twice(world):
     read = reader(world.admin)
     backed_up = read(cursor="latest")["cursor"]
-    happen(number=1)
+    EventFactory(data={"number": 1})
     lost = read(cursor=backed_up)
     Entry.objects.filter(position__gt=backed_up).delete()
     Progress.objects.filter(name="numbered").update(position=backed_up)
     assert read(cursor=lost["cursor"])["results"] == []
-    happen(number=2)
+    EventFactory(data={"number": 2})
     [event] = read(cursor=lost["cursor"])["results"]
     assert event["data"] == {"number": 2}
     assert event["id"] != lost["results"][0]["id"]

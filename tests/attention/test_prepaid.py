@@ -2,12 +2,12 @@ from apps.admission import top_ups
 from apps.attention import remedies, wording
 from apps.kernel.model.top_ups import TopUpRequest
 from tests.console.scene import Visitor
-from tests.support.governance import create
+from tests.factories import BudgetFactory
 
 
 def test_a_low_balance_has_an_item_until_it_is_topped_up_from_there(desk):
     admin = desk.world.admin
-    create(admin, "budget", id="wallet", tenant="*", labels={"project": "*"}, period="PREPAID")
+    BudgetFactory(by=admin, id="wallet", tenant="*", labels={"project": "*"}, period="PREPAID")
     labels = {"project": "apollo"}
     top_ups.add(admin, "wallet", TopUpRequest(amount="100", tenant="acme", labels=labels))
     desk.spend("acme", "79.99", labels=labels)
@@ -43,7 +43,7 @@ def test_a_low_balance_has_an_item_until_it_is_topped_up_from_there(desk):
 
 
 def test_the_form_refuses_a_top_up_in_the_viewers_language(desk):
-    create(desk.world.admin, "budget", id="wallet", period="PREPAID")
+    BudgetFactory(by=desk.world.admin, id="wallet", period="PREPAID")
     visitor = Visitor("admin", accept_language="pt-BR").open("/admin/budgets/wallet/top-up/")
     assert "Informe um valor acima de 0." in visitor.press(amount="0,00", reason="Fatura").text
     assert "Informe um horário no futuro." in visitor.press(amount="1", expiresAt="2020-01-01T10:00").text

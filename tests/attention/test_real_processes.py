@@ -11,7 +11,8 @@ from standardwebhooks import Webhook
 
 from tests.console.pages.plans.planning import on
 from tests.console.test_in_a_browser import PASSWORD, press, sign_in  # noqa: F401
-from tests.support.governance import World, create
+from tests.factories import BudgetFactory
+from tests.support.governance import World
 from tests.support.http import read_reply
 from tests.support.stack import kill
 from tests.support.waiting import eventually
@@ -24,7 +25,7 @@ def stack(stacks):
     with stacks(web=0) as stack:
         with stack.orm():
             world = World()
-            create(world.owner, "budget", id="launch", tenant="acme", limit="10")
+            BudgetFactory(by=world.owner, id="launch", tenant="acme", limit="10")
             for user in User.objects.all():
                 user.set_password(PASSWORD)
                 user.save()

@@ -19,7 +19,17 @@ from apps.kernel.monitoring.controls import Heartbeat, Order
 from tests.attention.desk import CALLER, history
 from tests.console.pages.plans.planning import on, submit, work
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create, move, patch, person, refused, serving, set_slots
+from tests.factories import (
+    BudgetFactory,
+    ChannelFactory,
+    PersonFactory,
+    PoolFactory,
+    QuotaFactory,
+    RaiseRequestFactory,
+    ResourceFactory,
+    WebhookFactory,
+)
+from tests.support.governance import move, patch, refused, serving, set_slots
 from tests.support.waiting import eventually
 
 
@@ -31,7 +41,7 @@ def test_a_budget_has_one_item_from_its_warning_until_its_limit_is_raised(desk):
     assert (item.alert, item.tenant, item.owner) == ("BUDGET_WARNING", "acme", "finance")
     assert wording.say(item, item.summary).startswith("400.00 USD of 500.00 USD is used")
     assert item.recovers_at.day == 1
-    accountant = person("accountant", grant=("owner", "finance", "owner"))
+    accountant = PersonFactory(username="accountant", grant=("owner", "finance", "owner"))
     assert desk.titles(accountant) == desk.titles(desk.world.teammate) == ["Budget cap has passed 80%"]
     assert desk.titles(desk.world.outsider) == []
 
@@ -60,14 +70,14 @@ def test_a_lowered_limit_opens_an_item_with_no_new_work_and_retiring_it_closes_i
 
 
 def test_many_users_over_one_quota_are_one_item_a_tenant(desk):
-    create(desk.world.admin, "quota", id="each", user="*", limit=1, period="DAY")
+    QuotaFactory(by=desk.world.admin, id="each", user="*", limit=1, period="DAY")
     for tenant, user in (("acme", "ana"), ("acme", "bo"), ("acme", "cy"), ("globex", "di")):
         desk.spend(tenant, "0", userId=user)
     assert {item.tenant: item.evidence["others"] for item in desk.sweep()} == {"acme": 2, "globex": 0}
 
 
 def test_a_resource_warns_near_its_daily_limit(desk):
-    create(desk.world.admin, "resource", id="daily", type="API", capacity={"dailyLimit": 10})
+    ResourceFactory(by=desk.world.admin, id="daily", type="API", capacity={"dailyLimit": 10})
     desk.fail("globex", "daily", 8, "SUCCESS")
     assert desk.sweep() == []
     desk.set_alerts(capacityUsedPercent=80)
@@ -117,9 +127,9 @@ def test_a_full_queue_that_escalates_is_critical(desk):
 
 def test_ten_thousand_failures_make_one_item_and_one_notification(desk, listen):
     chat = listen()
-    desk.channel(chat)
-    create(desk.world.admin, "resource", id="flaky", type="API")
-    create(desk.world.admin, "resource", id="above", type="API", dependsOn=["flaky"])
+    ChannelFactory(listener=chat)
+    ResourceFactory(by=desk.world.admin, id="flaky", type="API")
+    ResourceFactory(by=desk.world.admin, id="above", type="API", dependsOn=["flaky"])
     desk.fail("globex", "flaky", 10_000)
     desk.deliver()
     [item] = Item.objects.all()
@@ -156,7 +166,7 @@ def test_missed_heartbeats_open_an_item_and_failing_over_lets_work_go_on(desk):
     live.govern(admin, lambda controls: controls.heartbeat("globex-api", Heartbeat(ttl_ms=100)))
     [item] = eventually(desk.sweep)
     assert remedies.open_to(admin, item) == ["resume"]
-    create(admin, "pool", id="spare", resources=["shared-api"])
+    PoolFactory(by=admin, id="spare", resources=["shared-api"])
     assert remedies.open_to(admin, item) == ["failOver", "resume"]
     changes.submit(admin, remedies.failing_over(admin, item, "spare"))
     assert admit("globex", "globex-api").grants[0].resource_id == "shared-api"
@@ -171,7 +181,7 @@ def test_unknown_outcomes_are_one_item_until_each_is_reconciled_or_accepted(desk
     first, second = lose(), lose()
     [item] = desk.sweep()
     assert (item.alert, item.evidence["count"]) == ("OUTCOME_UNKNOWN", 2)
-    reviewer = person("reviewer", "acme", "reviewer")
+    reviewer = PersonFactory(username="reviewer", tenant="acme", role="reviewer")
     remedies.reconcile(reviewer, item, first, Report(outcome="FAILURE"))
     assert desk.sweep()[0].evidence["count"] == 1
     remedies.reconcile(reviewer, item, second, Report())
@@ -221,7 +231,7 @@ def test_missed_deadlines_need_a_person_only_when_they_keep_coming(desk):
 def test_approvals_and_requests_are_items_until_they_are_answered(desk):
     world = desk.world
     set_slots(world.owner, "acme-vault", 7)
-    raises.request(world.owner, "acme", raises.Raise(kind="budget", id="cap", limit="900"), reason="Growth")
+    RaiseRequestFactory(by=world.owner)
     found = desk.sweep()
     assert {each.alert for each in found} == {"APPROVAL_PENDING", "RAISE_REQUESTED"}
     assert desk.titles(world.outsider) == []
@@ -259,19 +269,13 @@ def test_a_new_limit_that_history_has_already_passed_opens_its_items(desk):
     for tenant in ("acme", "globex"):
         desk.spend(tenant, "2")
     assert desk.sweep() == []
-    create(desk.world.admin, "budget", id="late", tenant="*", limit="1", enforcement="OBSERVE")
+    BudgetFactory(by=desk.world.admin, id="late", tenant="*", limit="1", enforcement="OBSERVE")
     assert desk.titles() == ["Budget late is used up"] * 2
 
 
 def test_a_webhook_that_keeps_failing_has_an_item_until_it_works_again(desk):
-    hook = Receiver.objects.create(
-        medium="WEBHOOK",
-        name="billing",
-        url="http://127.0.0.1:1/secret",
-        tenant="acme",
-        starts_after=0,
-        failures=7,
-    )
+    hook = WebhookFactory(name="billing", url="https://billing.invalid/secret", tenant="acme")
+    Receiver.objects.update(failures=7)
     assert desk.sweep() == []
     Receiver.objects.update(failures=8)
     [item] = desk.sweep()
@@ -289,9 +293,8 @@ def test_a_webhook_that_keeps_failing_has_an_item_until_it_works_again(desk):
 
 
 def test_a_failing_channel_is_put_to_the_platform_since_no_tenant_or_team_can_mend_it(desk):
-    Receiver.objects.create(
-        medium="CHANNEL", name="chat", tenant="acme", owner="finance", starts_after=0, failures=8
-    )
+    ChannelFactory(tenant="acme", owner="finance")
+    Receiver.objects.update(failures=8)
     [item] = desk.sweep()
     assert wording.who_can_change(item) == "The platform's owners"
     assert desk.titles(desk.world.owner) == []
@@ -301,7 +304,7 @@ def test_a_failing_channel_is_put_to_the_platform_since_no_tenant_or_team_can_me
 @pytest.mark.parametrize(("raised_to", "is_swept_between"), [(600, True), (600, False), (5000, True)])
 def test_a_budget_that_runs_out_again_calls_people_again(desk, listen, answer, raised_to, is_swept_between):
     admin = desk.world.admin
-    desk.channel(chat := listen())
+    ChannelFactory(listener=(chat := listen()))
     desk.spend("acme", "500")
     [item] = desk.sweep()
     answer(admin, item.pk)
@@ -357,7 +360,7 @@ def test_a_failing_resource_keeps_its_item_while_it_is_paused_and_is_offered_wha
 )
 def test_raising_from_one_users_item_raises_that_counter_alone(desk, tenants, user, hours):
     admin = desk.world.admin
-    create(admin, "budget", id="each", tenant=tenants, user="*", limit="1")
+    BudgetFactory(by=admin, id="each", tenant=tenants, user="*", limit="1")
     desk.spend("acme", "1", userId=user)
     [item] = desk.sweep()
     until = hours and timezone.now() + timedelta(hours=hours)

@@ -13,13 +13,13 @@ from apps.kernel.model.corrections import Correction
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.problems import Problem
 from apps.tenancy import access
-from tests.support.governance import create
+from tests.factories import BudgetFactory
 
 
 @pytest.fixture(autouse=True)
 def budgets(world):
-    create(world.admin, "budget", id="own", tenant="acme", limit="1", tenantEditable=True)
-    create(world.admin, "budget", id="all", limit="100")
+    BudgetFactory(by=world.admin, id="own", tenant="acme", limit="1", tenantEditable=True)
+    BudgetFactory(by=world.admin, id="all", limit="100")
 
 
 def book(actor, cost, **fields):
@@ -38,7 +38,7 @@ def items(desk):
 
 def test_the_platforms_owner_confirms_what_the_item_showed(desk, world):
     book(world.owner, "999999")
-    create(world.admin, "budget", id="later", limit="100")
+    BudgetFactory(by=world.admin, id="later", limit="100")
     [item] = items(desk)
     assert "999999.00 USD" in wording.say(item, item.summary)
     assert (spent("own", "all", "later"), verify().differences) == (["999999.00", "0.00", "0.00"], [])
@@ -68,7 +68,7 @@ def test_a_charge_that_is_credited_and_then_corrected_hides_no_other_spend(world
     live.correct(live.caller_for(world.admin), booked.id, correction)
     other = shapes.read({"reason": "Bill", "cost": "7", "currency": "USD"}, Booking)
     bookings.book(world.admin, live.caller_for(world.admin), "globex", other)
-    create(world.admin, "budget", id="later", limit="100")
+    BudgetFactory(by=world.admin, id="later", limit="100")
     book(world.admin, "0.25")
     assert (spent("own", "all", "later"), verify().differences) == (["0.25", "7.25", "7.25"], [])
 

@@ -6,11 +6,9 @@ from django.db.models import F
 from standardwebhooks import Webhook
 
 from apps.attention import workers
-from apps.attention.delivery import receivers
 from apps.attention.models import CheckIn
-from apps.tenancy.actor import operator
 from capacity_platform import children
-from tests.attention.desk import happen
+from tests.factories import EventFactory, WebhookFactory
 from tests.support.programs import program
 from tests.support.waiting import eventually
 
@@ -24,8 +22,8 @@ def off_by(seconds):
 def test_alerts_are_sent_whatever_the_clocks_of_beat_and_the_workers_say(new_stack, listen):
     stack, listener = new_stack(web=0), listen()
     with stack.orm():
-        webhook = receivers.create(operator(), receivers.WebhookTerms(name="hook", url=listener.url))
-        happen()
+        webhook = WebhookFactory(url=listener.url)
+        EventFactory()
     errors = {"beat": -3600, "worker-turns": 3600, "worker-deliveries": -900}
     for child in (*children.workers(stack.folder), children.beat(stack.folder)):
         if child.name in errors:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from apps.audit import spreadsheets, tasks, trail
 from apps.audit.models import AuditRecord, Event
 from apps.tenancy.actor import operator
+from tests.factories import EventFactory
 from tests.support.governance import refused
 
 pytestmark = pytest.mark.django_db
@@ -38,7 +39,7 @@ def test_retention_removes_only_what_is_older_than_thirteen_months(monkeypatch):
     monkeypatch.setattr(tasks, "BATCH_ROWS", 2)
     for days_ago in (402, 401, 400, 390, 0):
         record(str(days_ago), days_ago)
-        Event.objects.create(type="X", subject=str(days_ago), at=timezone.now() - timedelta(days=days_ago))
+        EventFactory(subject=str(days_ago), at=timezone.now() - timedelta(days=days_ago))
     assert tasks.prune() == 6
     assert sorted(AuditRecord.objects.values_list("reason", flat=True)) == ["0", "390"]
     assert sorted(Event.objects.values_list("subject", flat=True)) == ["0", "390"]

@@ -7,7 +7,8 @@ from django.utils import timezone
 from apps.audit.models import AuditRecord
 from apps.configuration import changes, edits, published, raises
 from apps.tenancy.actor import operator
-from tests.support.governance import command, create, move, patch, person, row, serving, set_slots, slots
+from tests.factories import PersonFactory
+from tests.support.governance import command, create, move, patch, row, serving, set_slots, slots
 
 FILE = "resources: [{id: a, type: API, capacity: {maxConcurrency: %d}}, {id: b, type: API}]"
 
@@ -24,7 +25,7 @@ def apply(db, tmp_path):
 
 @pytest.fixture
 def admin(db):
-    return person("ana", "*", "admin")
+    return PersonFactory(username="ana", tenant="*", role="admin")
 
 
 def test_a_dry_run_prints_the_difference_and_changes_nothing(apply):

@@ -4,13 +4,13 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
-from django.contrib.auth.models import User
 
 from apps.configuration import changes, edits
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Budget
 from apps.tenancy import access, members
-from tests.support.governance import create, load, move, patch, person, refused, row, serving
+from tests.factories import PersonFactory, UserFactory
+from tests.support.governance import create, load, move, patch, refused, row, serving
 
 MADE = {
     "budget": {"tenant": "acme", "limit": 100},
@@ -46,7 +46,7 @@ def test_the_readmes_budget_cannot_be_made_anew_by_its_tenant(world):
 
 def test_a_grant_does_not_let_a_tenants_owner_take_the_object(world):
     create(world.admin, "budget", id="imposed", **MADE["budget"])
-    guest = person("owner", grant=("budget", "imposed", "owner"))
+    guest = PersonFactory(username="owner", grant=("budget", "imposed", "owner"))
     for fields in ({"tenantEditable": True}, {"user": "nobody"}):
         with refused(403):
             patch(guest, "budget", "imposed", **fields)
@@ -54,11 +54,12 @@ def test_a_grant_does_not_let_a_tenants_owner_take_the_object(world):
 
 
 def test_taking_an_object_over_ends_the_grants_that_its_tenant_gave(world):
-    members.set_grant(
-        world.owner, User.objects.create(username="friend"), row("quota", "acme-users"), "owner"
-    )
+    members.set_grant(world.owner, UserFactory(username="friend"), row("quota", "acme-users"), "owner")
     patch(world.admin, "quota", "acme-users", tenantEditable=False)
-    assert (person("friend").grants, access.may(world.owner, row("quota", "acme-users"))) == ({}, False)
+    assert (PersonFactory(username="friend").grants, access.may(world.owner, row("quota", "acme-users"))) == (
+        {},
+        False,
+    )
 
 
 def test_approving_does_not_change_whose_it_is(world):
@@ -72,7 +73,7 @@ def test_approving_does_not_change_whose_it_is(world):
 def test_the_upgrade_leaves_a_tenant_what_it_made_and_nothing_else(world):
     create(world.admin, "budget", id="imposed", tenantEditable=True, **MADE["budget"])
     create(world.owner, "budget", id="mine", **MADE["budget"])
-    friend = User.objects.create(username="friend")
+    friend = UserFactory(username="friend")
     for id_ in ("imposed", "mine"):
         members.set_grant(world.owner, friend, row("budget", id_), "owner")
     for each in Budget.objects.all():  # as 0.1.0 stored them
@@ -80,4 +81,4 @@ def test_the_upgrade_leaves_a_tenant_what_it_made_and_nothing_else(world):
         each.save()
     import_module("apps.configuration.migrations.0004_what_tenants_made").mark(apps, None)
     assert [each.id for each in access.visible(world.owner, Budget, "owner")] == ["mine"]
-    assert person("friend").grants == {("budget", "mine"): "owner"}
+    assert PersonFactory(username="friend").grants == {("budget", "mine"): "owner"}

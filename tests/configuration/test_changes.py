@@ -13,13 +13,12 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.signals import about_to_apply
 from apps.kernel.model.problems import Problem
 from apps.tenancy import identities, issuing
+from tests.factories import KeyHolderFactory, PersonFactory
 from tests.support.governance import (
     World,
     create,
-    key_of,
     move,
     patch,
-    person,
     refused,
     row,
     serving,
@@ -37,7 +36,7 @@ def slots_edit(actor, id_, count, **how):
 
 @pytest.fixture
 def second(world):
-    return person("second", "acme", "owner")
+    return PersonFactory(username="second", tenant="acme", role="owner")
 
 
 def test_a_change_leaves_a_version_a_record_and_an_event(world):
@@ -237,10 +236,10 @@ class TestApproval:
 
     def test_ones_own_keys_are_not_a_second_person(self, world, second):
         terms = {"role": "owner", "tenants": ("acme",)}
-        own = key_of(world.owner, **terms)
-        seconds = key_of(second, **terms)
+        own = KeyHolderFactory(by=world.owner, **terms)
+        seconds = KeyHolderFactory(by=second, **terms)
         taken_over = identities.of_key(issuing.rotate(world.owner, seconds.id.removeprefix("key:"))[1])
-        selves = (world.owner, own, key_of(own, **terms), taken_over)
+        selves = (world.owner, own, KeyHolderFactory(by=own, **terms), taken_over)
         for count, author in enumerate(selves, 3):
             change = set_slots(author, "acme-vault", count)
             for approver in selves:
@@ -267,4 +266,4 @@ class TestApproval:
         change = set_slots(world.owner, "acme-vault", 9)
         User.objects.filter(username="second").update(is_active=False)
         with refused(404):
-            changes.approve(person("second"), change.id)
+            changes.approve(PersonFactory(username="second"), change.id)

@@ -4,20 +4,19 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
-from django.contrib.auth.models import User
 from django.db import connection
 
-from apps.attention.delivery import receivers
 from apps.audit.models import AuditRecord
 from apps.configuration import consequences, edits, leaving, previews, rollback
 from apps.configuration.kinds import KINDS
-from apps.tenancy import identities, issuing, members
+from apps.tenancy import identities, members
 from apps.tenancy.actor import operator
-from tests.support.governance import create, move, person, row
+from tests.factories import KeyFactory, PersonFactory, UserFactory, WebhookFactory
+from tests.support.governance import create, move, row
 
 
 def token(*tenants, by=None):
-    return issuing.create(by or operator(), issuing.KeyTerms(tenants=tenants, role="owner"))[1]
+    return KeyFactory(by=by or operator(), tenants=tenants, role="owner").token
 
 
 def roles(token):
@@ -29,17 +28,19 @@ def roles(token):
 def initech(world):
     create(world.admin, "tenant", id="initech")
     create(world.admin, "quota", id="theirs", tenant="initech", limit=1, period="DAY")
-    person("boss", "initech", "owner"), person("guest", grant=("quota", "theirs", "owner"))
+    (
+        PersonFactory(username="boss", tenant="initech", role="owner"),
+        PersonFactory(username="guest", grant=("quota", "theirs", "owner")),
+    )
     move(world.admin, "quota", "theirs", "RETIRED")
-    terms = receivers.WebhookTerms(name="hook", url="https://initech.invalid/", tenant="initech")
-    return token("initech"), token("initech", "acme"), receivers.create(world.admin, terms)
+    return token("initech"), token("initech", "acme"), WebhookFactory(tenant="initech")
 
 
 def assert_ended(own, wider, webhook):
     webhook.refresh_from_db()
     assert (roles(own), roles(wider), webhook.is_active) == (None, {"acme": "owner"}, False)
-    assert (person("boss").roles, person("guest").grants) == ({}, {})
-    assert person("owner").roles == {"acme": "owner"}
+    assert (PersonFactory(username="boss").roles, PersonFactory(username="guest").grants) == ({}, {})
+    assert PersonFactory(username="owner").roles == {"acme": "owner"}
     ended = AuditRecord.objects.filter(action__in=("revoke", "withdraw", "update"), change_id=None)
     assert set(ended.values_list("kind", flat=True)) == {"key", "member", "quota", "webhook"}
 
@@ -65,7 +66,7 @@ def test_the_upgrade_ends_what_outlived_a_retirement_and_keeps_what_was_rightly_
     move(world.admin, "tenant", "initech", "RETIRED")
     create(world.admin, "tenant", id="initech")
     smuggled, rightful = token("initech", by=identities.of_key(initech[0])), token("initech")
-    newcomer = User.objects.create(username="newcomer")
+    newcomer = UserFactory(username="newcomer")
     members.set_role(identities.of_key(rightful), newcomer, "initech", "viewer")
 
     import_module("apps.configuration.migrations.0002_access_of_retired_tenants").end_access(apps, None)
@@ -73,4 +74,4 @@ def test_the_upgrade_ends_what_outlived_a_retirement_and_keeps_what_was_rightly_
         cursor.execute(import_module("apps.attention.migrations.0003_webhooks_of_retired_tenants").TURN_OFF)
     assert_ended(*initech)
     assert (roles(smuggled), roles(rightful)) == (None, {"initech": "owner"})
-    assert person("newcomer").roles == {"initech": "viewer"}
+    assert PersonFactory(username="newcomer").roles == {"initech": "viewer"}

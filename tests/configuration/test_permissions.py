@@ -7,13 +7,12 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change, Resource
 from apps.configuration.steps import Edit
 from apps.tenancy import access
+from tests.factories import KeyHolderFactory, PersonFactory
 from tests.support.governance import (
     create,
-    key_of,
     load,
     move,
     patch,
-    person,
     refused,
     row,
     serving,
@@ -50,7 +49,7 @@ def test_the_owner_edits_the_teammate_reads_and_the_outsider_finds_nothing(world
 )
 def test_a_tenant_cannot_edit_or_retire_what_others_govern(world, kind, id_, fields):
     direct = edits.patch(world.admin, KINDS[kind], id_, fields)
-    for actor in (world.owner, key_of(world.owner, role="owner", tenants=("acme",))):
+    for actor in (world.owner, KeyHolderFactory(by=world.owner, role="owner", tenants=("acme",))):
         with refused(403):
             changes.submit(actor, [direct])
         with refused(403):
@@ -133,7 +132,7 @@ def test_a_tenant_cannot_retire_a_resource_from_under_an_imposed_limit(world):
 
 
 def test_a_conflict_with_a_hidden_object_does_not_name_it(world):
-    team = person("team", grant=("owner", "platform-team", "owner"))
+    team = PersonFactory(username="team", grant=("owner", "platform-team", "owner"))
     with refused(400, saying="cannot see") as caught:
         move(team, "resource", "shared-api", "RETIRED")
     assert "acme" not in str(caught.value)
@@ -166,7 +165,7 @@ def test_what_names_a_resource_follows_it_to_another_tenant(world):
 
 
 def test_a_team_edits_what_it_owns_but_cannot_aim_it_elsewhere(world):
-    team = person("team", grant=("owner", "platform-team", "owner"))
+    team = PersonFactory(username="team", grant=("owner", "platform-team", "owner"))
     set_slots(team, "shared-api", 8)
     patch(team, "quota", "acme-imposed", limit=200)
     assert (slots("shared-api"), serving("quota", "acme-imposed").limit) == (8, 200)
@@ -178,7 +177,7 @@ def test_a_team_edits_what_it_owns_but_cannot_aim_it_elsewhere(world):
 
 
 def test_a_grant_on_one_object_cannot_carry_it_to_the_holders_tenant(world):
-    guest = person("outsider", grant=("resource", "acme-api", "owner"))
+    guest = PersonFactory(username="outsider", grant=("resource", "acme-api", "owner"))
     set_slots(guest, "acme-api", 4)
     with refused(403):
         patch(guest, "resource", "acme-api", tenant="globex")
@@ -190,9 +189,9 @@ def test_a_grant_ends_when_its_object_changes_hands(world):
         ("quota", "acme-users", {"owner": "finance"}),
         ("resource", "globex-api", {"tenant": "acme"}),
     ):
-        assert person("guest", grant=(kind, id_, "owner")).grants
+        assert PersonFactory(username="guest", grant=(kind, id_, "owner")).grants
         patch(world.admin, kind, id_, **fields)
-        assert person("guest").grants == {}
+        assert PersonFactory(username="guest").grants == {}
 
 
 def test_a_tenant_cannot_reprice_a_resource_that_a_team_runs_for_it(world):
@@ -209,7 +208,7 @@ def test_only_the_platform_gives_a_resource_an_upstream(world):
     with refused(403, "upstream"):
         patch(world.owner, "resource", "acme-api", upstream={"id": "openai"})
     patch(world.admin, "resource", "shared-api", upstream={"id": "openai", "model": "small"})
-    team = person("engineer", grant=("owner", "platform-team", "owner"))
+    team = PersonFactory(username="engineer", grant=("owner", "platform-team", "owner"))
     with refused(403, "upstream"):
         patch(team, "resource", "shared-api", upstream={"model": "large"})
 
@@ -220,13 +219,13 @@ def test_a_tenant_changes_a_resource_with_an_upstream_only_as_the_team_that_owns
         with refused(403, saying="has an upstream"):
             patch(world.owner, "resource", "acme-api", **fields)
     patch(world.admin, "resource", "acme-api", owner="finance")
-    set_slots(person("owner", grant=("owner", "finance", "owner")), "acme-api", 9)
+    set_slots(PersonFactory(username="owner", grant=("owner", "finance", "owner")), "acme-api", 9)
     assert slots("acme-api") == 9
 
 
 def test_a_grant_on_a_shared_resource_covers_its_price(world):
     patch(
-        person("guest", grant=("resource", "shared-api", "owner")),
+        PersonFactory(username="guest", grant=("resource", "shared-api", "owner")),
         "resource",
         "shared-api",
         cost={"perRequest": 2},
@@ -255,13 +254,13 @@ def test_a_pool_with_a_tenants_resource_is_that_tenants(world):
 
 
 def test_a_planner_or_viewer_creates_nothing(world):
-    for actor in (world.teammate, key_of(world.owner, tenants=("acme",))):
+    for actor in (world.teammate, KeyHolderFactory(by=world.owner, tenants=("acme",))):
         with refused(403):
             create(actor, "resource", "DRAFT", id="new", **ACMES)
 
 
 def test_only_an_admin_edits_classifications_and_settings(world):
-    everywhere = person("wide", "*", "owner")
+    everywhere = PersonFactory(username="wide", tenant="*", role="owner")
     with refused(403):
         patch(everywhere, "classification", "plain", critical=True)
     with refused(403):
@@ -277,4 +276,4 @@ def test_a_shared_object_keeps_its_credential_history_and_other_overrides_from_a
     assert not access.visible(world.owner, Change)
     assert disclosure.shown(world.admin, shared).credential_ref == "vault:a"
     assert disclosure.history(world.admin, cap).count() == 1
-    assert not access.visible(key_of(world.owner, tenants=("acme",)), Resource)
+    assert not access.visible(KeyHolderFactory(by=world.owner, tenants=("acme",)), Resource)

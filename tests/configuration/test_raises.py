@@ -19,7 +19,8 @@ from apps.configuration import (
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import RaiseRequest
 from apps.tenancy import access
-from tests.support.governance import create, move, patch, person, refused, row, serving, set_slots, slots
+from tests.factories import PersonFactory
+from tests.support.governance import create, move, patch, refused, row, serving, set_slots, slots
 
 
 def wanted(kind="resource", id="acme-api", **fields):
@@ -38,7 +39,7 @@ def running():
 
 @pytest.fixture
 def finance(world):
-    return person("finance", grant=("owner", "finance", "owner"))
+    return PersonFactory(username="finance", grant=("owner", "finance", "owner"))
 
 
 def test_a_raise_reaches_the_kernel_and_leaves_the_configured_limit_alone(world):

@@ -1,11 +1,11 @@
 from apps.configuration import changes, published, rollback
 from apps.tenancy.actor import operator
+from tests.factories import PersonFactory
 from tests.support.governance import (
     create,
     load,
     move,
     patch,
-    person,
     refused,
     row,
     serving,
@@ -71,5 +71,5 @@ def test_a_rollback_needs_the_rights_and_the_approval_of_any_change(world):
     regulated = set_slots(world.owner, "acme-vault", 1)
     with refused("WRONG_STATE"):
         rollback.roll_back(world.owner, regulated.id)
-    changes.approve(person("second", "acme", "owner"), regulated.id)
+    changes.approve(PersonFactory(username="second", tenant="acme", role="owner"), regulated.id)
     assert rollback.roll_back(world.owner, regulated.id).status == "PENDING"

@@ -32,8 +32,9 @@ from apps.tenancy.actor import operator
 from apps.tenancy.models import ApiKey
 from tests.admission.site import Site
 from tests.attention.listener import Listener
+from tests.factories import KeyHolderFactory, PersonFactory
 from tests.kernel.desk import ANYONE
-from tests.support.governance import command, key_of, load, move, patch, person, refused
+from tests.support.governance import command, load, move, patch, refused
 
 ANA = "zelda@example.com"
 LIMITS = """
@@ -108,7 +109,7 @@ def test_no_table_keeps_the_id_and_every_sum_stays(site, listener, user):
     load(f"quotas: [{{id: hers, user: {json.dumps(user)}, limit: 9, period: TOTAL}}]")
     site.run("api", user_id=user)
     move(operator(), "quota", "hers", "RETIRED")
-    key_of(operator(), tenants=["acme"], user=user)
+    KeyHolderFactory(tenants=["acme"], user=user)
     ApiKey.objects.update(revoked_at=Now())
     StoredObject.objects.create(
         upstream="u", object_id="f", tenant="acme", kind="files", binding={"user": user}
@@ -220,12 +221,12 @@ def test_it_is_refused_while_the_id_is_in_use(site):
         erased()
     site.complete(running)
     patch(operator(), "quota", "each-user", overrides={f"acme/{ANA}": 7})
-    key_of(operator(), tenants=["acme"], user=ANA)
+    KeyHolderFactory(tenants=["acme"], user=ANA)
     for named in ("quota each-user", ": key "):
         with refused("USER_IN_USE", saying=named):
             erased()
     with refused("FORBIDDEN"):
-        erased(actor=person("owner", "acme", "admin"))
+        erased(actor=PersonFactory(username="owner", tenant="acme", role="admin"))
     with refused("NOT_FOUND", "tenant"):
         erased(tenant="nobody")
     with pytest.raises(Exception, match="leave the user's id out"):

@@ -12,6 +12,7 @@ from apps.configuration.kinds import KINDS
 from apps.kernel.model.problems import Problem
 from apps.tenancy import identities, issuing, members
 from apps.tenancy.actor import operator
+from tests.factories import PersonFactory
 
 WORLD = """
 owners: [{id: platform-team}, {id: finance}]
@@ -41,10 +42,10 @@ class World:
 
     def __init__(self):
         load(WORLD)
-        self.admin = person("admin", "*", "admin")
-        self.owner = person("owner", "acme", "owner")
-        self.teammate = person("teammate", "acme", "viewer")
-        self.outsider = person("outsider", "globex", "owner")
+        self.admin = PersonFactory(username="admin", tenant="*", role="admin")
+        self.owner = PersonFactory(username="owner", tenant="acme", role="owner")
+        self.teammate = PersonFactory(username="teammate", tenant="acme", role="viewer")
+        self.outsider = PersonFactory(username="outsider", tenant="globex", role="owner")
 
 
 def load(text):

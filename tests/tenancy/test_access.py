@@ -7,7 +7,8 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change, ChangeItem, RaiseRequest, Resource
 from apps.tenancy import access, identities
 from apps.tenancy.models import ApiKey, Member
-from tests.support.governance import create, key_of, person, refused, row, set_slots
+from tests.factories import KeyHolderFactory, PersonFactory
+from tests.support.governance import create, refused, row, set_slots
 
 VOCABULARY = {"platform-team", "finance", "regulated", "vital", "plain"}
 SHARED = VOCABULARY | {"shared-api", "check", "cap"}
@@ -27,20 +28,22 @@ def test_each_person_sees_their_own_and_the_shared_and_edits_less(world):
 
 
 def test_a_role_in_one_tenant_gives_nothing_in_another(world):
-    both = person("teammate", "globex", "owner")
+    both = PersonFactory(username="teammate", tenant="globex", role="owner")
     assert objects(both, "owner") == objects(world.outsider, "owner")
     assert objects(both) == objects(world.outsider) | ACME
 
 
 def test_a_planner_uses_what_it_cannot_list(world):
-    planner = key_of(world.owner, tenants=("acme",))
+    planner = KeyHolderFactory(by=world.owner, tenants=("acme",))
     assert (objects(planner), objects(planner, "planner")) == (set(), SHARED | ACME)
 
 
 def test_a_grant_covers_one_object_and_a_team_all_that_it_owns(world):
-    assert objects(person("guest", grant=("resource", "globex-api", "viewer"))) == VOCABULARY | {"globex-api"}
-    assert objects(person("guest"), "owner") == set()
-    team = person("team", grant=("owner", "platform-team", "owner"))
+    assert objects(
+        PersonFactory(username="guest", grant=("resource", "globex-api", "viewer"))
+    ) == VOCABULARY | {"globex-api"}
+    assert objects(PersonFactory(username="guest"), "owner") == set()
+    team = PersonFactory(username="team", grant=("owner", "platform-team", "owner"))
     assert objects(team, "owner") == {"platform-team", "shared-api", "acme-imposed"}
     history = access.visible(team, AuditRecord).values_list("object_id", flat=True)
     assert set(history) == objects(team, "owner")
@@ -50,21 +53,21 @@ def test_a_groups_grant_reaches_its_members(world):
     group = Group.objects.create(name="on-call")
     assign_perm("change_resource", group, row("resource", "globex-api"))
     User.objects.get(username="teammate").groups.add(group)
-    assert objects(person("teammate"), "owner") == {"globex-api"}
+    assert objects(PersonFactory(username="teammate"), "owner") == {"globex-api"}
 
 
 def test_nobody_without_a_role_sees_any_row(world):
-    key_of(world.admin, role="admin")
+    KeyHolderFactory(by=world.admin, role="admin")
     set_slots(world.owner, "acme-api", 1)
-    for nobody in (identities.of_user(AnonymousUser()), person("newcomer")):
+    for nobody in (identities.of_user(AnonymousUser()), PersonFactory(username="newcomer")):
         assert objects(nobody, "planner") == set()
         for model in (AuditRecord, Event, Change, ChangeItem, RaiseRequest, ApiKey, Member, User):
             assert not access.visible(nobody, model), model
 
 
 def test_records_people_and_keys_stay_within_the_tenant(world):
-    key_of(world.admin, tenants=("acme", "globex"))
-    own = key_of(world.owner, tenants=("acme",))
+    KeyHolderFactory(by=world.admin, tenants=("acme", "globex"))
+    own = KeyHolderFactory(by=world.owner, tenants=("acme",))
     change = set_slots(world.owner, "acme-api", 1)
     set_slots(world.outsider, "globex-api", 1)
     for model in (AuditRecord, Event, ChangeItem, Member):

@@ -10,7 +10,8 @@ from apps.kernel.model.bound_keys import Binding
 from apps.tenancy import identities, issuing, keys
 from apps.tenancy.issuing import KeyTerms
 from apps.tenancy.models import ApiKey
-from tests.support.governance import command, key_of, refused
+from tests.factories import KeyHolderFactory
+from tests.support.governance import command, refused
 
 
 def access_of(token):
@@ -67,19 +68,19 @@ def test_terms_that_make_no_sense_are_refused(world, options, words):
 )
 def test_an_owner_issues_no_more_than_it_holds(world, terms, answer):
     with refused(answer):
-        key_of(world.owner, **terms)
+        KeyHolderFactory(by=world.owner, **terms)
 
 
 def test_a_viewer_or_planner_issues_nothing(world):
-    for actor in (world.teammate, key_of(world.owner, tenants=("acme",))):
+    for actor in (world.teammate, KeyHolderFactory(by=world.owner, tenants=("acme",))):
         with refused(403):
-            key_of(actor, tenants=("acme",))
+            KeyHolderFactory(by=actor, tenants=("acme",))
 
 
 def test_a_key_cannot_outlive_or_outrank_the_key_that_issues_or_rotates_it(world):
     soon = timezone.now() + timedelta(hours=1)
-    parent = key_of(world.owner, role="owner", tenants=("acme",), expires_at=soon)
-    assert key_of(parent, tenants=("acme",)).expires_at == soon
+    parent = KeyHolderFactory(by=world.owner, role="owner", tenants=("acme",), expires_at=soon)
+    assert KeyHolderFactory(by=parent, tenants=("acme",)).expires_at == soon
     lasting, _ = issuing.create(world.owner, KeyTerms(tenants=("acme",)))
     urgent, _ = issuing.create(world.admin, KeyTerms(tenants=("acme",), max_priority="CRITICAL"))
     for actor, key in ((parent, lasting), (world.owner, urgent)):

@@ -3,7 +3,8 @@ from django.contrib.auth.models import User
 
 from apps.audit.models import AuditRecord
 from apps.tenancy import accounts, members
-from tests.support.governance import person, refused, row
+from tests.factories import PersonFactory
+from tests.support.governance import refused, row
 
 
 @pytest.fixture
@@ -13,9 +14,9 @@ def newcomer(world):
 
 def test_an_owner_gives_and_takes_a_role_on_the_record(world, newcomer):
     members.set_role(world.owner, newcomer, "acme", "reviewer")
-    assert person("newcomer").roles == {"acme": "reviewer"}
+    assert PersonFactory(username="newcomer").roles == {"acme": "reviewer"}
     members.set_role(world.owner, newcomer, "acme", None, reason="left")
-    assert person("newcomer").roles == {}
+    assert PersonFactory(username="newcomer").roles == {}
     record = AuditRecord.objects.first()
     assert (record.before, record.after, record.tenant) == (
         {"user": "newcomer", "role": "reviewer"},
@@ -56,7 +57,7 @@ def test_only_an_objects_editor_shares_it(world, newcomer):
         members.set_grant(world.owner, newcomer, own, role)
         assert members.grants_on(world.owner, own) == [(newcomer, role)]
     members.set_grant(world.owner, newcomer, own, None)
-    assert person("newcomer").grants == {}
+    assert PersonFactory(username="newcomer").grants == {}
 
 
 def test_nobody_keeps_a_way_back_in_by_granting_to_themselves(world):
@@ -74,7 +75,7 @@ def test_only_a_platform_admin_touches_accounts(world, newcomer):
     ):
         with refused(403):
             attempt()
-    accounts.set_password(person("newcomer"), newcomer, "another long phrase")
+    accounts.set_password(PersonFactory(username="newcomer"), newcomer, "another long phrase")
     assert User.objects.get(username="newcomer").check_password("another long phrase")
     assert "phrase" not in str(list(AuditRecord.objects.values()))
 
@@ -94,6 +95,6 @@ def test_a_bad_account_names_its_field(world, fields, at):
 
 def test_a_deactivated_account_holds_nothing(world):
     accounts.set_active(world.admin, User.objects.get(username="owner"), False)
-    assert not person("owner").holds_anywhere("planner")
+    assert not PersonFactory(username="owner").holds_anywhere("planner")
     with refused(409):
         accounts.set_active(world.admin, User.objects.get(username="admin"), False)

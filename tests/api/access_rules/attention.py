@@ -2,15 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 
-from apps.attention import items
 from apps.attention.causes import governance, unconfirmed_charges, unknown_outcomes
-from apps.attention.causes.resources import ResourceTrouble
-from apps.attention.findings import Draft, Finding
-from apps.attention.models import Item
+from apps.attention.findings import Draft
 from apps.configuration.kinds import KINDS
 from tests.api.access_rules import ADMIN, OWNERS, READERS, Attempt, made, own_list
 from tests.api.access_rules.raises import open_request
 from tests.api.company import fresh
+from tests.factories import ItemFactory, OutageFactory
 
 ADDRESS = "https://hooks.invalid/capacity"
 
@@ -23,25 +21,15 @@ def lengthen_ids(c, table):
 def reported(c, find):
     lengthen_ids(c, "attention_item")
     with c.stack.orm():
-        finding = find()
-        items.report(finding)
-        return Item.objects.get(cause=finding.cause, is_live=True).pk
+        return ItemFactory(finding=find()).pk
 
 
 def item(c, why="circuit", drafts=False):
     resource = made(c, KINDS["resource"])
-    finding = Finding(
-        cause=f"resource/health/{resource}",
-        alert="RESOURCE_UNAVAILABLE",
-        severity="CRITICAL",
-        title="%(id)s is unavailable",
-        evidence=ResourceTrouble(id=resource, why=why, field="maxConcurrency"),
-        kind="resource",
-        object_id=resource,
-        tenant=c.tenant,
-        draft=Draft("resource", resource, {"name": "Renamed"}) if drafts else None,
-    )
-    return reported(c, lambda: finding)
+    draft = Draft("resource", resource, {"name": "Renamed"}) if drafts else None
+    lengthen_ids(c, "attention_item")
+    with c.stack.orm():
+        return OutageFactory(object_id=resource, tenant=c.tenant, why=why, draft=draft).pk
 
 
 def unknown(c):

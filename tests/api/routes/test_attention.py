@@ -7,16 +7,14 @@ from django.test import Client
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from apps.tenancy import issuing
-from apps.tenancy.actor import operator
 from tests.attention.conftest import desk, listen, live_db, world  # noqa: F401
-from tests.attention.desk import happen
 from tests.console.scene import admit
-from tests.support.governance import create, set_slots, slots
+from tests.factories import BudgetFactory, EventFactory, KeyFactory
+from tests.support.governance import set_slots, slots
 
 
 def caller(role, *tenants):
-    _key, token = issuing.create(operator(), issuing.KeyTerms(role=role, tenants=tenants))
+    token = KeyFactory(role=role, tenants=tenants).token
     client = Client(headers={"Authorization": f"Bearer {token}"})
 
     def call(method, path, **body):
@@ -29,7 +27,7 @@ def caller(role, *tenants):
 
 
 def test_items_are_listed_worst_first_and_remedied_by_those_who_may(desk):  # noqa: F811
-    create(desk.world.owner, "budget", id="launch", tenant="acme", limit="1")
+    BudgetFactory(by=desk.world.owner, id="launch", tenant="acme", limit="1")
     desk.spend("acme", "1")
     desk.fail("acme", "acme-vault", 1, "UNKNOWN")
     set_slots(desk.world.owner, "acme-vault", 1)
@@ -77,8 +75,8 @@ def test_a_webhook_is_narrowed_rotated_switched_off_and_replayed(desk, listen): 
     rotated = admin("post", f"{path}/rotate")
 
     admin("patch", path, active=False)
-    happen("BUDGET_WARNING")
-    happen("QUOTA_WARNING")
+    EventFactory(type="BUDGET_WARNING")
+    EventFactory(type="QUOTA_WARNING")
     desk.deliver()
     assert listener.calls == []
     admin("patch", path, active=True)

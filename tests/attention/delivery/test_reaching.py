@@ -5,7 +5,7 @@ from ipaddress import ip_network
 import pytest
 
 from tests.attention.delivery.test_sending import outcomes
-from tests.attention.desk import happen
+from tests.factories import EventFactory, WebhookFactory
 from tests.support.programs import certificate, free_port, program, serving
 
 LOOPBACK = [ip_network("127.0.0.1/32")]
@@ -30,8 +30,8 @@ def secure(listen, tmp_path, monkeypatch):
 
 
 def sent(desk, url, **terms):
-    webhook = desk.webhook(url, **terms)
-    happen()
+    webhook = WebhookFactory(url=url, **terms)
+    EventFactory()
     desk.deliver()
     found = outcomes(webhook)
     webhook.delete()

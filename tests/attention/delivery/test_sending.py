@@ -6,13 +6,11 @@ from django.utils import timezone
 from django.utils.http import http_date
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from apps.attention import items, retention
+from apps.attention import retention
 from apps.attention.delivery import receivers, sending
-from apps.attention.findings import Finding
 from apps.attention.models import Delivery, Receiver
 from apps.audit.models import AuditRecord
-from apps.configuration import raises
-from tests.attention.desk import happen
+from tests.factories import ChannelFactory, EventFactory, ItemFactory, RaiseRequestFactory, WebhookFactory
 from tests.support.governance import refused
 from tests.support.waiting import eventually
 
@@ -24,9 +22,14 @@ def outcomes(receiver):
 def test_a_webhook_gets_its_own_events_from_its_creation_on_signed(desk, listen, settings):
     settings.WEBHOOK_NETWORKS = [ip_network("127.0.0.1/32")]
     listener = listen()
-    happen(number=0)
-    webhook = desk.webhook(listener.url, desk.world.owner, tenant="acme", types=("BUDGET_WARNING",))
-    happen(number=1, name_of="Zoë"), happen(tenant="globex"), happen(tenant=""), happen("QUOTA_WARNING")
+    EventFactory(data={"number": 0})
+    webhook = WebhookFactory(url=listener.url, by=desk.world.owner, tenant="acme", types=("BUDGET_WARNING",))
+    (
+        EventFactory(data={"number": 1, "name_of": "Zoë"}),
+        EventFactory(tenant="globex"),
+        EventFactory(tenant=""),
+        EventFactory(type="QUOTA_WARNING"),
+    )
     desk.deliver()
     [(headers, body)] = listener.calls
     event = Webhook(webhook.secret).verify(body, headers)
@@ -43,8 +46,8 @@ def test_a_webhook_gets_its_own_events_from_its_creation_on_signed(desk, listen,
 
 
 def test_failures_back_off_and_are_logged_then_given_up_and_replayed(desk, listen):
-    webhook = desk.webhook((listener := listen(status=503)).url)
-    happen()
+    webhook = WebhookFactory(url=(listener := listen(status=503)).url)
+    EventFactory()
     rests = []
     for _ in range(4):
         desk.end_rests()
@@ -65,8 +68,8 @@ def test_failures_back_off_and_are_logged_then_given_up_and_replayed(desk, liste
 
 
 def test_a_message_that_is_always_refused_does_not_hold_up_the_rest(desk, listen):
-    desk.webhook((listener := listen(status=lambda body: 400 if b"poison" in body else 200)).url)
-    happen(poison=1), happen(number=2)
+    WebhookFactory(url=(listener := listen(status=lambda body: 400 if b"poison" in body else 200)).url)
+    EventFactory(data={"poison": 1}), EventFactory(data={"number": 2})
     desk.deliver()
     Delivery.objects.filter(attempt_count=1).update(due_at=timezone.now() + timedelta(hours=1))
     Receiver.objects.update(not_before=timezone.now())
@@ -78,8 +81,8 @@ def test_receivers_that_never_answer_delay_no_other(desk, listen):
     dead, alive = listen(), listen()
     dead.answering.clear()
     for listener in (*[dead] * 12, alive):
-        desk.webhook(listener.url)
-    happen()
+        WebhookFactory(url=listener.url)
+    EventFactory()
     desk.sweep()
     threads = sending.start_senders()
     eventually(lambda: alive.accepted and len(dead.calls) == 12)
@@ -92,9 +95,9 @@ def test_receivers_that_never_answer_delay_no_other(desk, listen):
 
 def test_a_receiver_that_takes_too_long_is_cut_off(desk, listen, monkeypatch):
     monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 0.2)
-    webhook = desk.webhook((listener := listen()).url)
+    webhook = WebhookFactory(url=(listener := listen()).url)
     listener.answering.clear()
-    happen()
+    EventFactory()
     desk.deliver()
     assert outcomes(webhook) == ["TIMEOUT"]
 
@@ -102,10 +105,10 @@ def test_a_receiver_that_takes_too_long_is_cut_off(desk, listen, monkeypatch):
 def test_a_tenants_webhook_reaches_a_private_address_only_if_an_operator_allows_it(desk, listen, settings):
     listener, owner = listen(), desk.world.owner
     with refused(400, "url", "private address"):
-        desk.webhook(listener.url, owner, tenant="acme")
+        WebhookFactory(url=listener.url, by=owner, tenant="acme")
     spellings = [f"http://{host}:{listener.port}/" for host in ("localhost", "2130706433", "127.1")]
-    webhooks = [desk.webhook(url, owner, tenant="acme") for url in spellings]
-    happen()
+    webhooks = [WebhookFactory(url=url, by=owner, tenant="acme") for url in spellings]
+    EventFactory()
     desk.deliver()
     assert [outcomes(each) for each in webhooks] == [["ADDRESS_NOT_ALLOWED"]] * 3
     assert listener.calls == []
@@ -118,8 +121,8 @@ def test_a_tenants_webhook_reaches_a_private_address_only_if_an_operator_allows_
 
 def test_a_redirect_is_a_failure_and_is_not_followed(desk, listen):
     elsewhere = listen()
-    webhook = desk.webhook(listen(status=307, headers={"Location": elsewhere.url}).url)
-    happen()
+    webhook = WebhookFactory(url=listen(status=307, headers={"Location": elsewhere.url}).url)
+    EventFactory()
     desk.deliver()
     assert (outcomes(webhook), elsewhere.calls) == (["HTTP 307"], [])
 
@@ -127,13 +130,13 @@ def test_a_redirect_is_a_failure_and_is_not_followed(desk, listen):
 def test_only_an_admin_sets_up_what_may_reach_anywhere_and_bad_addresses_are_refused(desk):
     world = desk.world
     with refused(403):
-        desk.webhook("https://hooks.invalid/", world.owner)
+        WebhookFactory(url="https://hooks.invalid/", by=world.owner)
     with refused(403):
         receivers.create(
             world.owner, receivers.ChannelTerms(name="c", url="json://chat.invalid", tenant="acme")
         )
     with refused(404, "tenant"):
-        desk.webhook("https://hooks.invalid/", world.outsider, tenant="acme")
+        WebhookFactory(url="https://hooks.invalid/", by=world.outsider, tenant="acme")
     for url in (
         "hooks.invalid",
         "ftp://hooks.invalid",
@@ -142,7 +145,7 @@ def test_only_an_admin_sets_up_what_may_reach_anywhere_and_bad_addresses_are_ref
         "http://a.invalid:x",
     ):
         with refused(400, "url"):
-            desk.webhook(url)
+            WebhookFactory(url=url)
     with refused(400, "url"):
         receivers.create(world.admin, receivers.ChannelTerms(name="c", url="nonsense://x"))
     assert not Receiver.objects.exists()
@@ -150,11 +153,11 @@ def test_only_an_admin_sets_up_what_may_reach_anywhere_and_bad_addresses_are_ref
 
 def test_a_channel_is_told_only_of_its_own_items_in_its_language(desk, listen):
     finance, acme, urgent = listen(), listen(), listen()
-    desk.channel(finance, owner="finance", language="pt-br")
-    desk.channel(acme, tenant="acme")
-    desk.channel(urgent, min_severity="CRITICAL")
+    ChannelFactory(listener=finance, owner="finance", language="pt-br")
+    ChannelFactory(listener=acme, tenant="acme")
+    ChannelFactory(listener=urgent, min_severity="CRITICAL")
     desk.spend("globex", "600")
-    items.report(Finding(cause="a", alert="TEST", severity="CRITICAL", title="Trouble", tenant="acme"))
+    ItemFactory(severity="CRITICAL")
     desk.deliver()
     assert [[each["title"] for each in chat.bodies] for chat in (finance, acme, urgent)] == [
         ["Aviso: O orçamento cap passou de 80%"],
@@ -165,11 +168,11 @@ def test_a_channel_is_told_only_of_its_own_items_in_its_language(desk, listen):
 
 def test_markup_and_mentions_stay_text_in_messages(desk, listen):
     chat, mail = listen(), listen()
-    desk.channel(chat)
+    ChannelFactory(listener=chat)
     as_html = receivers.ChannelTerms(name="mail", url=f"json://127.0.0.1:{mail.port}/?format=html")
     receivers.create(desk.world.admin, as_html)
     typed = "<!channel> @everyone <@U123> <b>now</b> [here](https://evil.invalid)"
-    raises.request(desk.world.owner, "acme", raises.Raise(kind="budget", id="cap", limit="900"), reason=typed)
+    RaiseRequestFactory(by=desk.world.owner, reason=typed)
     desk.sweep()
     desk.deliver()
     for [body] in (chat.bodies, mail.bodies):
@@ -189,8 +192,8 @@ def test_a_tenants_webhooks_are_bounded_apart_from_the_channels_about_it(desk, m
 
 
 def test_a_webhook_that_is_gone_is_switched_off_and_its_owner_is_told(desk, listen):
-    webhook = desk.webhook((listener := listen(status=410)).url, types=("BUDGET_WARNING",))
-    happen(), happen()
+    webhook = WebhookFactory(url=(listener := listen(status=410)).url, types=("BUDGET_WARNING",))
+    EventFactory(), EventFactory()
     for _ in range(2):
         desk.deliver()
         desk.end_rests()
@@ -210,8 +213,8 @@ def test_a_webhook_that_is_gone_is_switched_off_and_its_owner_is_told(desk, list
 def test_a_receiver_is_left_alone_for_as_long_as_it_asks(desk, listen, retry_after, minutes):
     if isinstance(retry_after, timedelta):
         retry_after = http_date((timezone.now() + retry_after).timestamp())
-    webhook = desk.webhook(listen(status=429, headers={"Retry-After": retry_after}).url)
-    happen(), happen()
+    webhook = WebhookFactory(url=listen(status=429, headers={"Retry-After": retry_after}).url)
+    EventFactory(), EventFactory()
     desk.deliver()
     assert outcomes(webhook) == ["HTTP 429"]
     assert round((Receiver.objects.get().not_before - timezone.now()) / timedelta(minutes=1)) == minutes

@@ -20,8 +20,9 @@ from apps.kernel.model.periods import to_ms
 from apps.kernel.model.requests import Caller
 from apps.kernel.model.values import DAY_MS, HOUR_MS, MINUTE_MS
 from benchmarks.demand import counted
+from tests.factories import BudgetFactory, ResourceFactory
 from tests.insights.past import ACME, ADMIN, asking
-from tests.support.governance import create, patch, row, serving
+from tests.support.governance import patch, row, serving
 
 ZONE = "America/Sao_Paulo"
 
@@ -50,7 +51,7 @@ def announced():
 
 
 def test_a_monday_shortage_is_announced_once_and_taking_the_advice_ends_it(past):
-    create(ADMIN, "resource", id="api", type="API", timeZone=ZONE, capacity={"requestsPerHour": 5000})
+    ResourceFactory(by=ADMIN, id="api", type="API", timeZone=ZONE, capacity={"requestsPerHour": 5000})
     add_demand("api", mondays_at_eight(past.now, 6000, 400))
     add_demand("api", mondays_at_eight(past.now, 2000, 100), tenant="globex")
     advice.look_ahead(past.now), advice.look_ahead(past.now), advice.look_again(past.now)
@@ -86,7 +87,7 @@ def test_slots_tokens_days_and_working_hours_are_each_set_against_demand(past):
     }
     found = {}
     for name, fields in limits.items():
-        create(ADMIN, "resource", id=name, type="API", **fields)
+        ResourceFactory(by=ADMIN, id=name, type="API", **fields)
         add_demand(name, dict.fromkeys(hours_before(past.now), 100), served=10, slot_ms=20 * MINUTE_MS)
         add_spend([(past.now - DAY_MS, {"quantity": 10, "input_tokens": 8000})], name)
         worst = outlooks.of_resource(ADMIN, row("resource", name)).shortages[0]
@@ -100,7 +101,7 @@ def test_slots_tokens_days_and_working_hours_are_each_set_against_demand(past):
 
 
 def spending_a_dollar_an_hour(now, limit, random=None):
-    create(ADMIN, "budget", id="cap", tenant="*", resource="llm", period="TOTAL", limit=limit)
+    BudgetFactory(by=ADMIN, id="cap", tenant="*", resource="llm", period="TOTAL", limit=limit)
     cents = ((at, counted(100, random) if random else 100) for at in hours_before(now))
     add_spend((at, {"money": each * NANOS // 100}) for at, each in cents)
     booking = {"kind": "OPENING_BALANCE", "cost": "500", "resourceId": "llm", "reason": "So far"}
@@ -133,7 +134,7 @@ def test_steady_load_raises_no_warning_even_at_full_use(past):
     spending_a_dollar_an_hour(past.now, "1360", random)
     for share in (50, 90, 100):
         name = f"api-{share}"
-        create(ADMIN, "resource", id=name, type="API", capacity={"requestsPerMinute": 100})
+        ResourceFactory(by=ADMIN, id=name, type="API", capacity={"requestsPerMinute": 100})
         add_demand(name, {at: counted(60 * share, random) for at in hours_before(past.now)[:-2]})
         minutes = range(hours_before(past.now)[-2], past.now, MINUTE_MS)
         add_demand(name, {at: counted(share, random) for at in minutes})
@@ -142,7 +143,7 @@ def test_steady_load_raises_no_warning_even_at_full_use(past):
 
 
 def test_a_rise_asks_planners_to_replan(past):
-    create(ADMIN, "resource", id="api", type="API", capacity={"requestsPerMinute": 800})
+    ResourceFactory(by=ADMIN, id="api", type="API", capacity={"requestsPerMinute": 800})
     add_demand("api", {past.now - back * MINUTE_MS: 565 - 10 * back for back in range(1, 31)})
     advice.watch_trends(past.now), advice.watch_trends(past.now)
     [item] = Item.objects.all()

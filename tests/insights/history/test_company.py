@@ -4,15 +4,16 @@ from apps.insights.models import BandChange
 from apps.insights.what_if import answering, asking
 from apps.tenancy.models import Tenant
 from tests.console.scene import Visitor, admit
+from tests.factories import BudgetFactory, PersonFactory, QuotaFactory
 from tests.insights.past import ADMIN
-from tests.support.governance import command, create, person, refused
+from tests.support.governance import command, refused
 
 
 def test_it_fills_the_pages_says_that_it_is_simulated_and_leaves_the_books_right(past, monkeypatch):
     monkeypatch.setattr(
         company, "_HABITS", [company._HABITS[0]._replace(per_hour=lambda at: 2), company._HABITS[3]]
     )
-    create(ADMIN, "budget", id="real", tenant="acme", resource="llm", limit="5")
+    BudgetFactory(by=ADMIN, id="real", tenant="acme", resource="llm", limit="5")
     admit("acme", "llm")
     assert "simulated admissions" in command("load_history", "--weeks=3")
     assert admit("simulated-support", "simulated-search").decision == "ADMIT"
@@ -24,7 +25,7 @@ def test_it_fills_the_pages_says_that_it_is_simulated_and_leaves_the_books_right
     assert BandChange.objects.filter(resource="simulated-ocr").exists()
     assert answering.answer(asking.question(ADMIN, None, None), None, lambda part: None).agreement >= 0.99
 
-    person("admin", "*", "admin")
+    PersonFactory(username="admin", tenant="*", role="admin")
     admin = Visitor("admin")
     expected = {
         "usage/": "Spent in USD",
@@ -41,7 +42,7 @@ def test_it_fills_the_pages_says_that_it_is_simulated_and_leaves_the_books_right
 
 
 def test_it_is_refused_while_a_real_limit_would_be_charged_for_it(past):
-    create(ADMIN, "quota", id="everyone", tenant="*", limit=5, period="DAY")
+    QuotaFactory(by=ADMIN, id="everyone", tenant="*", limit=5, period="DAY")
     with refused("WOULD_BE_COUNTED", saying="everyone"):
         company.load(2)
     assert Tenant.objects.count() == 2

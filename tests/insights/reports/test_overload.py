@@ -5,7 +5,6 @@ from typing import get_args
 import pytest
 
 from apps.admission.models import Record
-from apps.audit.models import Event
 from apps.configuration.models import Resource
 from apps.insights.history.recording import Call
 from apps.insights.models import Flow, Load, Waiter
@@ -16,6 +15,7 @@ from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.requests import Report
 from apps.kernel.model.values import HOUR_MS, MINUTE_MS
 from tests.console.scene import admit, complete
+from tests.factories import EventFactory
 from tests.insights.past import ACME, ADMIN, asking
 
 
@@ -99,7 +99,9 @@ def test_goodput_and_the_time_in_each_band(past):
     past.store(world)
     for minutes, band in ((-5, "ATTENTION"), (10, "PROTECTION"), (25, "NORMAL"), (70, "ATTENTION")):
         at = to_datetime(start + minutes * MINUTE_MS)
-        Event.objects.create(at=at, type="BAND_CHANGED", subject="llm", data={"band": band, "previous": ""})
+        EventFactory(
+            tenant="", at=at, type="BAND_CHANGED", subject="llm", data={"band": band, "previous": ""}
+        )
     keeper.require_complete()
     span = Span(start, start + HOUR_MS)
     [llm] = strain.of(ADMIN, Resource.objects.filter(id="llm"), span, {}, past.now)

@@ -21,9 +21,10 @@ from apps.kernel.model.requests import Report, Usage
 from apps.kernel.model.top_ups import TopUpRequest
 from apps.kernel.model.values import HOUR_MS, MINUTE_MS
 from apps.kernel.simulation.world import SIMULATOR
+from tests.factories import BudgetFactory, QuotaFactory
 from tests.insights.past import ACME, ADMIN
 from tests.insights.past import asking as request_for
-from tests.support.governance import command, create, patch, set_slots
+from tests.support.governance import command, patch, set_slots
 
 
 def traffic(past, count=400, **fields):
@@ -104,7 +105,7 @@ def test_the_search_gives_the_smallest_limit_that_meets_the_target(past):
     smallest = answer(id="llm", targetWaitMs=500).smallest_limit
     waits = [answer(change=slots(each)).after.wait_p95_ms for each in (smallest - 1, smallest)]
     assert waits[0] > 500 >= waits[1]
-    create(ADMIN, "quota", id="one-at-a-time", resource="llm", unit="CONCURRENCY", limit=1)
+    QuotaFactory(by=ADMIN, id="one-at-a-time", resource="llm", unit="CONCURRENCY", limit=1)
     assert answer(id="llm", targetWaitMs=500).smallest_limit is None
     with pytest.raises(Unanswerable, match="No work met that limit"):
         answer(id="ocr", targetWaitMs=500)
@@ -121,7 +122,7 @@ def test_a_tenant_multiplies_and_is_told_of_only_its_own_work_which_the_others_s
 
 
 def test_limits_begin_with_what_had_been_used_before_the_period(past):
-    create(ADMIN, "quota", id="ever", limit=30, period="TOTAL")
+    QuotaFactory(by=ADMIN, id="ever", limit=30, period="TOTAL")
     patch(ADMIN, "resource", "ocr", capacity={"requestsPerHour": 12}, burstPercent=100)
     world = past.world(past.now - 2 * HOUR_MS)
     for minute in range(0, 100, 2):
@@ -185,7 +186,7 @@ def test_a_trace_is_only_of_a_tenant_that_the_asker_sees(past):
 
 
 def test_a_replay_has_the_prepaid_money_and_the_top_ups_of_its_time(past):
-    create(ADMIN, "budget", id="wallet", tenant="acme", resource="ocr", currency="EUR", period="PREPAID")
+    BudgetFactory(by=ADMIN, id="wallet", tenant="acme", resource="ocr", currency="EUR", period="PREPAID")
     world = past.world(past.now - 3 * HOUR_MS)
 
     def top_up():
@@ -208,7 +209,7 @@ def test_a_budget_for_a_label_is_tried_and_more_traffic_is_more_runs(past):
         request = request_for("llm", executionId=f"run-{run}", labels={"project": project})
         Call(world, "acme", request, 500, Report()).ask_at(world.now + run * MINUTE_MS)
     past.store(world)
-    create(ADMIN, "quota", id="runs", execution="*", limit=1, period="TOTAL")
+    QuotaFactory(by=ADMIN, id="runs", execution="*", limit=1, period="TOTAL")
     assert answer(traffic=2).after.started == 8
     change = "quota", "runs", {"execution": None, "labels": {"project": "*"}}
     assert answer(change=change).after.started == 2
