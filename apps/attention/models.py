@@ -77,6 +77,7 @@ class Item(models.Model):
         indexes = [
             models.Index(name="item_by_place", fields=["place"]),
             models.Index(name="item_by_tenant", fields=["tenant", "place"]),
+            models.Index(name="item_by_start", fields=["since", "place"]),
             models.Index(name="item_by_cause", fields=["cause", "resolved_at"]),
             models.Index(name="item_by_object", fields=["object_id", "kind"]),
         ]

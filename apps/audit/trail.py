@@ -60,11 +60,10 @@ def record(actor: Author, action: str, kind: str, object_id: str, *, reason: str
 
 
 def search(records: QuerySet[AuditRecord], text: str) -> QuerySet[AuditRecord]:
-    """The records that hold every word, in any letter case."""
+    """The records that hold every word, in any letter case. A key's id tells nothing, so its name counts."""
     for word in text.replace("\0", " ").split()[:10]:
-        records = records.filter(
-            Q(*((f"{column}__icontains", word) for column in _SEARCHED), _connector=Q.OR)
-        )
+        in_a_column = Q(*((f"{column}__icontains", word) for column in _SEARCHED), _connector=Q.OR)
+        records = records.filter(in_a_column | Q(kind="key", after__name__icontains=word))
     return records
 
 

@@ -1,5 +1,4 @@
-"""The admin site. It registers no model admins: their saves, counts and choices would bypass the one
-write path and the one visibility function."""
+"""The admin site. No model admin is registered with it: see `lists/base.py`."""
 
 from typing import Any
 

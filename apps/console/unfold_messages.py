@@ -2,4 +2,9 @@
 
 from django.utils.translation import gettext_noop
 
-MESSAGES = (gettext_noop("Choose file to upload"),)
+MESSAGES = (
+    gettext_noop("Choose file to upload"),
+    gettext_noop("Apply Filters"),
+    gettext_noop("Select all rows"),
+    gettext_noop("Select record"),
+)

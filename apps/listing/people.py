@@ -59,7 +59,7 @@ class AuditFilters(Filters):
     q = Where(
         _("Person, object or reason"),
         by=trail.search,
-        about="Words in the actor, action, kind, object, tenant or reason",
+        about="Words in the actor, action, kind, object, tenant or reason, or in a key's name",
     )
     actor_id = Where(_("Who"))
     action = any_of(_("What"), Id)

@@ -1,6 +1,5 @@
 """The two tenants at work, and a way to visit the admin as each person around them."""
 
-import uuid
 from datetime import timedelta
 
 from asgiref.sync import async_to_sync
@@ -10,10 +9,12 @@ from django.test import Client
 from django.utils import timezone
 
 from apps.admission import top_ups
+from apps.admission.storage.ids import new_id
 from apps.admission.turn import process
 from apps.admission.turn.jobs import Job
 from apps.audit.models import AuditRecord
 from apps.configuration import changes, raises, shapes
+from apps.kernel.model.periods import to_ms
 from apps.kernel.model.requests import AdmissionRequest, Caller, Report
 from apps.kernel.model.top_ups import TopUpRequest
 from apps.tenancy import issuing
@@ -53,9 +54,8 @@ class Scene:
 def admit(tenant, resource="shared-api", concurrency=1, **fields):
     asked = {"requirements": [{"resourceId": resource, "concurrency": concurrency}], "leaseMs": 600_000}
     request = shapes.read(asked | fields, AdmissionRequest)
-    return process.run(
-        Job(lambda replica: replica.kernel.admit(Caller("key:test"), tenant, request, str(uuid.uuid4())))
-    )
+    id_ = new_id(to_ms(timezone.now()))
+    return process.run(Job(lambda replica: replica.kernel.admit(Caller("key:test"), tenant, request, id_)))
 
 
 def complete(answer):

@@ -199,15 +199,18 @@ def test_a_huge_charge_reaches_a_shared_budget_once_it_is_confirmed(new_stack, s
 
 
 @pytest.mark.parametrize(
-    ("path", "name", "keys"), [("usage/_book", "at", "12152026"), ("audit", "first", "1215")]
+    ("path", "name", "keys"), [("usage/_book", "at", "12152026"), ("audit", "from", "1215")]
 )
 def test_a_partly_typed_date_is_not_sent_as_empty(stack, sign_in, path, name, keys):
     page = sign_in(stack, "admin")
     page.goto(f"/admin/{path}/")
     page.evaluate("isSent = false; addEventListener('submit', (each) => isSent = !each.defaultPrevented)")
     date = page.locator(f"[name={name}]")
+    if path == "audit":
+        page.get_by_role("button", name="Filter and sort").click()
+    date.click(position={"x": 15, "y": 15})
     date.press_sequentially(keys)
-    page.locator("main form button.button").first.click()
+    page.locator("main form", has=date).locator("button:visible").first.click()
     assert page.evaluate("window.isSent") is False
     expect(date).to_be_focused()
 

@@ -19,6 +19,7 @@ from tests.console.rules import ANYONE, PEOPLE, PUBLIC, VIEWERS, of_sections, ru
 from tests.console.scene import Scene, Visitor, admit
 from tests.support.governance import create, patch, person
 
+TYPED_BACK = r'(value|href)="[^"]*"|<a class="button small chip"[^<]*'
 MARKUP = '"><blink onload=x>'
 
 
@@ -93,7 +94,7 @@ def test_no_filter_or_search_reaches_another_tenant(scene):
         for name, wanted in searches + [("q", "globex-run"), ("q", others)] * (rule.route == "admissions"):
             if name in inputs:
                 found = client.get(rule.address, rule.query | {name: wanted}).text
-                found = re.sub(r'(value|href)="[^"]*"', "", found)  # what was typed comes back in these
+                found = re.sub(TYPED_BACK, "", found)
                 assert "globex" not in found, (rule, name, wanted)
 
 

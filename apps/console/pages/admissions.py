@@ -1,20 +1,13 @@
-"""Admissions, read-only: finding one, and why it went as it did."""
+"""One admission: why it went as it did."""
 
 from collections import Counter
-from contextlib import suppress
-from typing import get_args
-from uuid import UUID
 
-from django import forms
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.utils.functional import lazy
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.admission import live
-from apps.admission.ledger import marks
 from apps.admission.models import Admission
 from apps.admission.queries.explanation import MOST_STEPS, TimelineEntry, explain
 from apps.audit import clock
@@ -22,7 +15,6 @@ from apps.console import checks, reasons, words
 from apps.console.blocks import (
     Action,
     Facts,
-    Filters,
     Live,
     Notice,
     Table,
@@ -31,14 +23,11 @@ from apps.console.blocks import (
     url,
     with_note,
 )
-from apps.console.cells import state, state_name, to_admission, to_object, when
-from apps.console.forms.inputs import LabelsField, suggesting
-from apps.console.forms.plain import FilterForm, any_of
-from apps.console.page import require, show
+from apps.console.cells import state, to_admission, to_object, when
+from apps.console.page import show
 from apps.console.pages import queue
 from apps.console.pages.insights.wording import SOURCES
 from apps.console.pages.ops import diagnosis
-from apps.console.paging import paged
 from apps.console.sections import sections
 from apps.console.vocabulary import amounts_in_words, value_name
 from apps.insights import corrections
@@ -73,49 +62,6 @@ _STEPS = {
     "book": gettext_lazy("Booked"),
     "end": gettext_lazy("Ended"),
 }
-
-
-class AdmissionFilters(FilterForm):
-    q = forms.CharField(label=gettext_lazy("Id, idempotency key or execution"), required=False)
-    tenant = forms.CharField(label=gettext_lazy("Tenant"), required=False, widget=suggesting("tenants"))
-    labels = LabelsField()
-    state = any_of(
-        gettext_lazy("State"),
-        [(each, lazy(state_name, str)(each)) for each in get_args(kernel.AdmissionState)],
-    )
-
-
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "viewer")
-    filters = AdmissionFilters(request.GET)
-    rows: QuerySet[Admission] = filters.narrow(access.visible(actor, Admission), "tenant", "state")
-    if text := filters.given("q"):
-        match = Q(idempotency_key=text) | Q(execution_id=text)
-        with suppress(ValueError):
-            match |= Q(id=UUID(text))
-        rows = rows.filter(match)
-    rows = marks.labelled(rows, filters.given("labels") or {})
-    shown, paging = paged(request, rows, "-id")
-    empty = filters.empty(_("Nothing has asked for capacity yet. The home page shows how."))
-    return show(request, _("Admissions"), Filters(filters), listing("", shown, empty, paging))
-
-
-def listing(title: str, shown: list[Admission], empty: str = "", paging: list[Action] | None = None) -> Table:
-    rows = [
-        [
-            with_note(to_admission(admission.id), _part_of(admission)),
-            when(admission.created_at),
-            admission.tenant,
-            with_note(
-                admission.request.capability or words.some_of(_asked_for(admission), 3), _booked_as(admission)
-            ),
-            with_note(state(admission.state), admission.verdict and reasons.why(admission.verdict.reason)),
-            _cost(admission),
-        ]
-        for admission in (row.decoded() for row in shown)
-    ]
-    columns = [_("Admission"), _("Asked"), _("Tenant"), _("Asks for"), _("State"), _("Cost")]
-    return Table(title, columns, rows, empty, paging=paging or ())
 
 
 def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
@@ -174,12 +120,12 @@ def facts(admission: kernel.Admission) -> list[tuple[str, object]]:
     ran_ms = admission.started_at and admission.ended_at and admission.ended_at - admission.started_at
     return [
         (_("State"), state(admission.state)),
-        (_("Booked"), _booked_as(admission)),
+        (_("Booked"), booked_as(admission)),
         (_("Outcome"), report and reasons.why(report.outcome)),
         (_("Tenant"), admission.tenant),
         (_("Priority"), value_name(admission.priority)),
         (_("Capability"), asked.capability and to_object("capability", asked.capability)),
-        (_("Asks for"), words.some_of(_asked_for(admission))),
+        (_("Asks for"), words.some_of(asked_for(admission))),
         (_("Idempotency key"), asked.idempotency_key and code(asked.idempotency_key)),
         (
             _("Execution"),
@@ -198,7 +144,7 @@ def facts(admission: kernel.Admission) -> list[tuple[str, object]]:
         ),
         (_("Ran for"), ran_ms and words.rough_duration(ran_ms)),
         (_("Expires"), admission.state in kernel.OPEN and when(admission.expires_at)),
-        (_("Cost"), _cost(admission)),
+        (_("Cost"), cost_of(admission.used) if admission.granted_at else None),
         (_("Left out"), ", ".join(admission.omitted)),
         (_("If enforced"), observed and with_note(reasons.why(observed.reason), observed.limit)),
         (_("Revision"), admission.revision),
@@ -239,33 +185,29 @@ def _timeline(steps: list[TimelineEntry]) -> Table:
     return Table(_("Timeline"), [_("Time"), _("What"), _("State"), _("Who")], rows, _("Nothing."), note=note)
 
 
-def _part_of(admission: kernel.Admission) -> str | None:
-    step = admission.step
-    return f"{step.step_id}: {step.item_id}" if step else admission.request.execution_id
-
-
-def _booked_as(admission: kernel.Admission) -> str | None:
+def booked_as(admission: kernel.Admission) -> str | None:
     if (booking := Booking.of(admission)) is None:
         return None
     return str(SOURCES[booking.kind])
 
 
-def _asked_for(admission: kernel.Admission) -> list[str]:
+def asked_for(admission: kernel.Admission) -> list[str]:
     named = [each.resource_id or each.pool_id for each in admission.request.requirements or ()]
     return list(
         dict.fromkeys(filter(None, named or (line.resource for line in admission.lines if line.asked)))
     )
 
 
-def _cost(admission: kernel.Admission) -> str | None:
-    return cost_of(admission.used) if admission.granted_at else None
-
-
 def cost_of(used: kernel.Lines) -> str | None:
-    totals: Counter[str] = Counter()
+    return " + ".join(words.money(nanos, currency) for currency, nanos in totals(used).items()) or None
+
+
+def totals(used: kernel.Lines) -> dict[str, int]:
+    """By currency."""
+    sums: Counter[str] = Counter()
     for line in used:
-        totals[line.currency] += line.money
-    return " + ".join(words.money(nanos, currency) for currency, nanos in totals.items() if currency) or None
+        sums[line.currency] += line.money
+    return {currency: nanos for currency, nanos in sums.items() if currency}
 
 
 def _controls(actor: Actor, admission: kernel.Admission) -> list[Action]:

@@ -1,34 +1,30 @@
 """The audit trail: read, searched and exported, never edited."""
 
-from datetime import datetime, time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from apps.audit import spreadsheets, trail
-from apps.audit.downloads import download
+from apps.audit import trail
 from apps.audit.models import AuditRecord
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Change
-from apps.console import differences, words
-from apps.console.blocks import Action, Facts, Filters, Table, link, url, with_note
+from apps.console import differences
+from apps.console.blocks import Action, Facts, Table, link, url, with_note
 from apps.console.cells import to_object, when
-from apps.console.forms.inputs import suggesting
-from apps.console.forms.plain import FilterForm, any_of
-from apps.console.page import require, show
-from apps.console.paging import paged
-from apps.kernel.model.problems import invalid
+from apps.console.lists.base import Column, ListAdmin
+from apps.console.page import show
+from apps.listing.filters import between
+from apps.listing.people import AuditFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 HISTORY_ROWS = 10
-MOST_EXPORTED = 100_000
 
 _KINDS = {
     **{name: capfirst(kind.model._meta.verbose_name) for name, kind in KINDS.items()},
@@ -93,43 +89,33 @@ _ACTIONS = {
 }
 
 
-class AuditFilters(FilterForm):
-    q = forms.CharField(label=gettext_lazy("Person, object or reason"), required=False)
-    kind = any_of(gettext_lazy("Kind"), _KINDS.items())
-    tenant = forms.CharField(label=gettext_lazy("Tenant"), required=False, widget=suggesting("tenants"))
-    first = forms.DateField(
-        label=gettext_lazy("From"), required=False, widget=forms.TextInput({"type": "date"})
-    )
-    last = forms.DateField(label=gettext_lazy("To"), required=False, widget=forms.TextInput({"type": "date"}))
-    object_id = forms.CharField(required=False, widget=forms.HiddenInput)
-
-    def matching(self, actor: Actor) -> QuerySet[AuditRecord]:
-        rows = self.narrow(access.visible(actor, AuditRecord), "kind", "tenant", "object_id")
-        zone = timezone.get_current_timezone()
-        if first := self.given("first"):
-            rows = rows.filter(at__gte=datetime.combine(first, time.min, zone))
-        if last := self.given("last"):
-            rows = rows.filter(at__lte=datetime.combine(last, time.max, zone))
-        return trail.search(rows, self.given("q") or "")
+class Filters(AuditFilters):
+    first, last = between("at")  # as bookmarks name them
 
 
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "viewer")
-    filters = AuditFilters(request.GET)
-    shown, paging = paged(request, filters.matching(actor), "-id")
-    table = Table(
-        "",
-        [_("Time"), _("Object"), _("What"), _("Who"), _("Reason")],
-        [
-            [_to(record), with_note(record.object_id, _KINDS.get(record.kind, record.kind)), *_said(record)]
-            for record in shown
-        ],
-        filters.empty(_("Nothing yet. Every edit, key and role will be recorded here.")),
-        paging=paging,
-    )
-    query = {name: request.GET.get(name) for name in filters.fields}
-    export = Action(_("Export %(format)s") % {"format": "CSV"}, url("audit_export", **query))
-    return show(request, _("Audit"), Filters(filters), table, actions=[export] if shown else [])
+class Audit(ListAdmin[AuditRecord]):
+    model, filterset_class = AuditRecord, Filters
+    title = gettext_lazy("Audit")
+    advice = gettext_lazy("Nothing yet. Every edit, key and role will be recorded here.")
+    list_filter = ("kind", "action", "object_id", "tenant", "from", "to")
+
+    def columns(self, rows: Sequence[AuditRecord]) -> list[Column[AuditRecord]]:
+        return [
+            Column(_("Time"), lambda row: link(when(row.at), url("audit_record", row.pk)), "id"),
+            Column(_("Object"), _object),
+            Column(_("What"), _deed),
+            Column(_("Who"), lambda row: row.actor_name),
+            Column(_("Reason"), lambda row: row.reason),
+        ]
+
+    def worded(self) -> Mapping[str, Mapping[str, object]]:
+        return {"kind": _KINDS, "action": _ACTIONS}
+
+    def exports(self, query: str) -> list[Action]:
+        return super().exports(url("audit_export") + query)
+
+    def sheet(self, rows: QuerySet[AuditRecord], order: Sequence[str]) -> Iterator[Sequence[Any]]:
+        return trail.as_rows(rows)
 
 
 def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
@@ -151,35 +137,29 @@ def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
 
 
 def export(request: HttpRequest, actor: Actor) -> HttpResponseBase:
-    require(actor, "viewer")
-    records = AuditFilters(request.GET).matching(actor)
-    if records[MOST_EXPORTED:].exists():
-        advice = _("Over %(most)s records match. Export a shorter period at a time.")
-        raise invalid(None, advice % {"most": words.number(MOST_EXPORTED)})
-    return download("".join(spreadsheets.csv_lines(trail.as_rows(records))).encode(), "audit", "csv")
+    return Audit(actor).export(request)
 
 
 def history(actor: Actor, kind: str, object_id: str) -> Table:
     records = access.visible(actor, AuditRecord).filter(kind=kind, object_id=object_id)[:HISTORY_ROWS]
+    columns = [each for each in Audit(actor).columns([]) if each.cell is not _object]
     return Table(
         _("History"),
-        [_("Time"), _("What"), _("Who"), _("Reason")],
-        [[_to(record), *_said(record)] for record in records],
+        [each.short_description for each in columns],
+        [[each(record) for each in columns] for record in records],
         _("Nothing that you can see."),
         [Action(_("See all"), url("audit", kind=kind, object_id=object_id), "small")],
     )
 
 
-def _to(record: AuditRecord) -> str:
-    return link(when(record.at), url("audit_record", record.pk))
+def _object(record: AuditRecord) -> str:
+    kind = _KINDS.get(record.kind, record.kind)
+    name = record.kind == "key" and (record.after or {}).get("name")
+    return with_note(name, f"{kind} {record.object_id}") if name else with_note(record.object_id, kind)
 
 
-def _said(record: AuditRecord) -> list[object]:
+def _deed(record: AuditRecord) -> str:
     brief = (
         "" if record.action == "create" else differences.in_brief(record.kind, record.before, record.after)
     )
-    return [
-        with_note(_ACTIONS.get(record.action, record.action), brief),
-        record.actor_name,
-        record.reason or None,
-    ]
+    return with_note(_ACTIONS.get(record.action, record.action), brief)

@@ -17,7 +17,7 @@ from apps.console.forms.plain import posted
 from apps.console.forms.structured import StructForm
 from apps.console.navigation import list_of
 from apps.console.page import require, show
-from apps.console.pages.objects import ObjectFilters
+from apps.console.pages.objects import Objects
 from apps.console.proposing import Proposal, propose
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -30,7 +30,7 @@ def edit_many(request: HttpRequest, actor: Actor, kind: Kind) -> HttpResponse:
     title, trail = _("Edit several"), [list_of(kind)]
     editable = access.visible(actor, kind.model, "owner")
     if "all" in request.GET:
-        chosen = ObjectFilters(kind, request.GET).matching(editable)
+        chosen = editable & Objects(actor, kind).filtered(request.GET)[1]
     else:
         ticked: list[str] = request.GET.getlist("id")
         chosen = editable.filter(id__in=ticked)

@@ -1,8 +1,9 @@
 """Changes: what they did or would do, and approving, declining and rolling them back."""
 
-from django import forms
+from collections.abc import Sequence
+
 from django.contrib import messages
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Count, Min, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
@@ -17,7 +18,6 @@ from apps.console.blocks import (
     Action,
     Block,
     Facts,
-    Filters,
     Form,
     Notice,
     Submit,
@@ -29,51 +29,38 @@ from apps.console.blocks import (
 )
 from apps.console.cells import state, when
 from apps.console.effects import effect_of
-from apps.console.forms.plain import FilterForm, ReasonForm, any_of, attempt, posted
-from apps.console.page import require, show
+from apps.console.forms.plain import ReasonForm, attempt, posted
+from apps.console.lists.base import Column, ListAdmin
+from apps.console.page import show
 from apps.console.paging import paged
 from apps.console.proposing import Proposal, propose
 from apps.kernel.model.problems import Problem
+from apps.listing.configuration import ChangeFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 
-class ChangeFilters(FilterForm):
-    q = forms.CharField(label=gettext_lazy("Object, author or reason"), required=False)
-    status = any_of(gettext_lazy("State"), Change.Status.choices)
+class Changes(ListAdmin[Change]):
+    model, filterset_class = Change, ChangeFilters
+    title = gettext_lazy("Changes")
+    advice = gettext_lazy("No changes yet. Every edit, from here, a file or the API, will be listed.")
+    list_filter = ("status", "kind", "object_id", "from", "to")
+    exported = ("id", "status", "created_at", "author_name", "reason", "decided_at", "decided_by", "revision")
 
-
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "viewer")
-    filters = ChangeFilters(request.GET)
-    rows: QuerySet[Change] = filters.narrow(access.visible(actor, Change), "status")
-    if text := filters.given("q"):
-        touches = Exists(ChangeItem.objects.filter(change=OuterRef("pk"), object_id=text))
-        rows = rows.filter(Q(touches) | Q(reason__icontains=text) | Q(author_name__icontains=text))
-    shown, paging = paged(request, rows, "-id")
-    empty = filters.empty(_("No changes yet. Every edit, from here, a file or the API, will be listed."))
-    return show(request, _("Changes"), Filters(filters), listing("", shown, empty, paging))
-
-
-def listing(title: str, shown: list[Change], empty: str = "", paging: list[Action] | None = None) -> Table:
-    items = ChangeItem.objects.filter(change__in=shown).order_by().values_list("change")
-    about = {
-        change: first if count == 1 else words.and_more(first, count - 1)
-        for change, first, count in items.annotate(Min("object_id"), Count("id"))
-    }
-    rows = [
-        [
-            link(change, url("change", change.pk)),
-            about[change.pk],
-            state(change.status),
-            change.reason or None,
-            change.author_name,
-            when(change.created_at),
+    def columns(self, rows: Sequence[Change]) -> list[Column[Change]]:
+        items = ChangeItem.objects.filter(change__in=rows).order_by().values_list("change")
+        about = {
+            change: first if count == 1 else words.and_more(first, count - 1)
+            for change, first, count in items.annotate(Min("object_id"), Count("id"))
+        }
+        return [
+            Column(_("Change"), lambda row: link(row, url("change", row.pk))),
+            Column(_("Objects"), lambda row: about[row.pk]),
+            Column(_("State"), lambda row: state(row.status)),
+            Column(_("Reason"), lambda row: row.reason),
+            Column(_("Author"), lambda row: row.author_name),
+            Column(_("Time"), lambda row: when(row.created_at), "id"),
         ]
-        for change in shown
-    ]
-    columns = [_("Change"), _("Objects"), _("State"), _("Reason"), _("Author"), _("Time")]
-    return Table(title, columns, rows, empty, paging=paging or ())
 
 
 def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:

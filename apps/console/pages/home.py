@@ -18,7 +18,8 @@ from apps.configuration.models import Change
 from apps.console import navigation, reasons, words
 from apps.console.blocks import Action, Block, Figures, Live, Notice, Table, link, url
 from apps.console.page import show
-from apps.console.pages import admissions, changes, first_steps, raise_requests
+from apps.console.pages import changes, first_steps, raise_requests
+from apps.console.pages.admission_list import Admissions
 from apps.console.pages.attention import burn_down, center, display, pressure, quiet_workers
 from apps.console.pages.plans import listing as plans
 from apps.console.paging import few
@@ -64,8 +65,8 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
             plans.under_way(actor),
             burn_down.budgets(actor),
             _holding_back(actor),
-            changes.listing(_("Recent changes"), changed) if changed else None,
-            admissions.listing(_("Latest admissions"), latest) if latest else None,
+            changes.Changes(actor).table(_("Recent changes"), changed) if changed else None,
+            Admissions(actor).table(_("Latest admissions"), latest) if latest else None,
         ]
     return show(request, _("Home"), Styles(), Live([quiet, *blocks], display.REFRESH_MS))
 
@@ -78,9 +79,11 @@ def _needs(actor: Actor) -> list[Table]:
         list(navigation.to_answer(actor)[:ROWS]),
     )
     tables = [
-        display.listing(_("Needs attention"), items, actions=[Action(_("All"), url("attention"), "small")]),
-        changes.listing(_("Changes to approve"), to_approve),
-        raise_requests.listing(actor, _("Requests to answer"), to_answer),
+        center.Items(actor).table(
+            _("Needs attention"), items, actions=[Action(_("All"), url("attention"), "small")]
+        ),
+        changes.Changes(actor).table(_("Changes to approve"), to_approve),
+        raise_requests.RaiseRequests(actor).table(_("Requests to answer"), to_answer),
     ]
     return [each for each in tables if each.rows]
 

@@ -2,12 +2,14 @@
 
 import json
 import shlex
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import Any, Literal
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
@@ -20,35 +22,35 @@ from apps.console import words
 from apps.console.blocks import (
     Action,
     Facts,
-    Filters,
     Form,
     Notice,
     Snippet,
     Submit,
-    Table,
     link,
     url,
     with_note,
 )
 from apps.console.cells import state, when
 from apps.console.forms.outline import outline
-from apps.console.forms.plain import FilterForm, ReasonForm, any_of, attempt, once, posted, reason_field
+from apps.console.forms.plain import ReasonForm, attempt, once, posted, reason_field
 from apps.console.forms.structured import StructForm
+from apps.console.lists.base import Column, ListAdmin
 from apps.console.page import require, show
 from apps.console.pages.audit import history
-from apps.console.paging import paged
 from apps.console.vocabulary import value_name
 from apps.kernel.model.schema import Shape
+from apps.listing.filters import Where
+from apps.listing.people import KeyFilters
 from apps.tenancy import access, issuing, keys
 from apps.tenancy.actor import ALL, Actor
 from apps.tenancy.governed import SERVING
-from apps.tenancy.models import ROLE_CHOICES, ApiKey, Tenant
+from apps.tenancy.models import ApiKey, Tenant
 
 
-class KeyFilters(FilterForm):
-    q = forms.CharField(label=gettext_lazy("Name, id or tenant"), required=False)
-    role = any_of(gettext_lazy("Role"), ROLE_CHOICES.items())
-    ended = any_of(gettext_lazy("State"), [("1", gettext_lazy("Ended"))], gettext_lazy("In use"))
+class Filters(KeyFilters):
+    ended = Where(
+        gettext_lazy("Ended"), Literal["1"], lambda rows, _ended: rows
+    )  # as bookmarks ask: see `narrow`
 
 
 class RotationForm(forms.Form):
@@ -70,34 +72,37 @@ class CallRate(Shape, frozen=True):
     calls_per_second: issuing.CallRate | None = None
 
 
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "owner")
-    filters = KeyFilters(request.GET)
-    rows = filters.narrow(access.visible(actor, ApiKey), "role")
-    is_live = Q(pk__in=keys.live())
-    rows = rows.filter(~is_live if filters.given("ended") else is_live)
-    if text := filters.given("q"):
-        rows = rows.filter(Q(name__icontains=text) | Q(id=text) | Q(tenants__contains=[text]))
-    shown, paging = paged(request, rows, "id")
-    table = Table(
-        "",
-        [_("Key"), _("Role"), _("Tenants"), _("State"), _("Last used"), _("Expires")],
-        [
-            [
-                with_note(link(key.name or key.id, url("key", key.id)), key.name and key.id),
-                value_name(key.role),
-                _listed(key.tenants),
-                state(key.status),
-                when(key.last_used_at) or _("Never"),
-                when(key.expires_at),
-            ]
-            for key in shown
-        ],
-        filters.empty(_("No keys yet. Every program that asks for capacity needs one.")),
-        paging=paging,
-    )
-    create = Action(_("Create a key"), url("key_add"), "primary")
-    return show(request, _("Keys"), Filters(filters), table, actions=[create])
+class Keys(ListAdmin[ApiKey]):
+    model, filterset_class, viewed_by = ApiKey, Filters, "owner"
+    title = gettext_lazy("Keys")
+    advice = gettext_lazy("No keys yet. Every program that asks for capacity needs one.")
+    list_filter = ("status", "role", "tenant")
+    ordering, sortable_by = ("id",), ("name", "role", "last_used_at", "expires_at")
+    exported = ("id", "name", "role", "tenants", "status", "created_at", "last_used_at", "expires_at")
+
+    def columns(self, rows: Sequence[ApiKey]) -> list[Column[ApiKey]]:
+        return [
+            Column(
+                _("Key"),
+                lambda key: with_note(link(key.name or key.id, url("key", key.id)), key.name and key.id),
+                "name",
+            ),
+            Column(_("Role"), lambda key: value_name(key.role), "role"),
+            Column(_("Tenants"), lambda key: _listed(key.tenants)),
+            Column(_("State"), lambda key: state(key.status)),
+            Column(_("Last used"), lambda key: when(key.last_used_at) or _("Never"), "last_used_at"),
+            Column(_("Expires"), lambda key: when(key.expires_at), "expires_at"),
+        ]
+
+    def narrow(self, rows: QuerySet[ApiKey], given: Mapping[str, Any]) -> QuerySet[ApiKey]:
+        is_live = Q(pk__in=keys.live())
+        return rows if given["status"] else rows.filter(~is_live if given["ended"] else is_live)
+
+    def worded(self) -> Mapping[str, Mapping[str, object]]:
+        return {"status": {"": _("In use")}}
+
+    def buttons(self, request: HttpRequest) -> list[Action]:
+        return [Action(_("Create a key"), url("key_add"), "primary")]
 
 
 def read(request: HttpRequest, actor: Actor, key_id: str) -> HttpResponse:

@@ -1,10 +1,14 @@
 """The list and the page of every kind of configuration."""
 
+import json
+from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlencode
 
-from django import forms
-from django.db.models import Q, QuerySet
+from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -12,25 +16,22 @@ from apps.configuration import disclosure, edits, permissions, shapes
 from apps.configuration.kinds import Kind
 from apps.configuration.models import Change
 from apps.configuration.sheets.columns import SHEET_KINDS
-from apps.console.blocks import Action, Block, Facts, Filters, Live, Notice, Table, link, url, with_note
+from apps.console.blocks import Action, Block, Facts, Live, Notice, link, url, with_note
 from apps.console.cells import state, when
 from apps.console.forms import summary
-from apps.console.forms.inputs import field_for
 from apps.console.forms.outline import outline
-from apps.console.forms.plain import FilterForm, any_of
+from apps.console.lists.base import Column, ListAdmin
 from apps.console.navigation import list_of
-from apps.console.page import require, show
+from apps.console.page import show
 from apps.console.pages import overviews, raises
 from apps.console.pages.audit import history
 from apps.console.pages.editing import MOVES
-from apps.console.paging import paged
 from apps.console.sections import sections
-from apps.console.vocabulary import label
+from apps.listing.configuration import filters_of
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import Governed, State
 
-_FILTERED = ("type", "unit", "period", "tenant", "resource", "owner", "classification")
 _PURPOSES = {
     "resource": gettext_lazy("A resource is anything with limited capacity: an API, a model, a team."),
     "capability": gettext_lazy("A capability names a kind of work, and the resources that it needs."),
@@ -45,61 +46,92 @@ _PURPOSES = {
 }
 
 
-class ObjectFilters(FilterForm):
-    q = forms.CharField(label=gettext_lazy("Id or name"), required=False)
-    state = any_of(gettext_lazy("State"), State.choices, gettext_lazy("Not retired"))
+class Objects(ListAdmin[Governed]):
+    ordering, sortable_by = ("id",), ("id", "state", "type", "tenant", "updated_at")
+    actions = ("edit",)
+    exported = ("id", "name", "state", "version", "updated_at", "settings")
 
-    def __init__(self, kind: Kind, data: QueryDict) -> None:
-        super().__init__(data)
-        columns = {field.name for field in kind.model._meta.fields}
-        parts = {part.key: part for part in outline(kind.shape).children or ()}
-        self.columns = [key for key in _FILTERED if key in columns and key in parts]
-        for key in self.columns:
-            typed = field_for(parts[key])
-            self.fields[key] = (
-                any_of(label(key), [each for each in typed.choices if each[0]])  # type: ignore[union-attr,index]
-                if isinstance(typed, forms.ChoiceField)
-                else forms.CharField(label=label(key), required=False, widget=typed.widget)
+    def __init__(self, actor: Actor, kind: Kind) -> None:
+        self.kind, self.model, self.filterset_class = kind, kind.model, filters_of(kind)
+        self.title, self.list_filter = list_of(kind).label, list(self.filterset_class.base_filters)
+        self.creates = permissions.may_create(actor, kind)
+        advice = (
+            _("Add the first with the button above.")
+            if self.creates
+            else _("There are none that you can see.")
+        )
+        self.advice = f"{_PURPOSES.get(kind.name, '')} {advice}"
+        super().__init__(actor)
+
+    def columns(self, rows: Sequence[Governed]) -> list[Column[Governed]]:
+        headings, cells = overviews.columns(self.actor, self.kind, list(rows))
+        sorts = {_("Type"): "type", _("Open to"): "tenant", _("Last changed"): "updated_at"}
+        return [
+            Column(
+                _("Id"), lambda row: with_note(link(row.id, url("object", self.kind, row.id)), row.name), "id"
+            ),
+            *(
+                Column(
+                    heading,
+                    {row: each[index] for row, each in zip(rows, cells, strict=True)}.get,
+                    sorts.get(heading, ""),
+                    is_money=heading == _("Limit"),
+                )
+                for index, heading in enumerate(headings)
+            ),
+            Column(_("State"), lambda row: state(row.state), "state"),
+        ]
+
+    def order(self, query: QueryDict) -> Sequence[str]:
+        order = super().order(query)
+        return order if hasattr(self.model, order[0].removeprefix("-")) else self.ordering
+
+    def buttons(self, request: HttpRequest) -> list[Action | None]:
+        kind, imports = self.kind, self.kind in SHEET_KINDS and self.actor.holds_anywhere("owner")
+        return [
+            Action(_("Edit all that match"), self._edit_all(request)) if self.tickable else None,
+            Action(_("Import"), url("objects_import", kind)) if imports else None,
+            Action(_("Add %(kind)s") % {"kind": kind.label}, url("object_add", kind), "primary")
+            if self.creates
+            else None,
+        ]
+
+    def exports(self, query: str) -> list[Action]:
+        """A kind that can be imported is exported as the sheet that its import reads."""
+        if self.kind not in SHEET_KINDS:
+            return super().exports(query)
+        return [
+            Action(
+                _("Export %(format)s") % {"format": each.upper()},
+                url("objects_export", self.kind, each) + query,
+                "small",
             )
+            for each in ("csv", "xlsx")
+        ]
 
-    def matching(self, rows: QuerySet[Governed]) -> QuerySet[Governed]:
-        rows = self.narrow(rows, "state", *self.columns)
-        if text := self.given("q"):
-            rows = rows.filter(Q(id__icontains=text) | Q(name__icontains=text))
-        return rows if self.given("state") else rows.exclude(state=State.RETIRED)
+    def records(self, rows: Sequence[Governed]) -> list[list[Any]]:
+        return [
+            [
+                row.id,
+                row.name,
+                row.state,
+                row.version,
+                row.updated_at,
+                json.dumps(settings, ensure_ascii=False),
+            ]
+            for row in rows
+            for settings in [shapes.as_data(disclosure.shown(self.actor, row))]
+        ]
 
+    @admin.action(description=gettext_lazy("Edit"))
+    def edit(self, request: HttpRequest, ticked: QuerySet[Governed]) -> HttpResponse:
+        if request.POST.get("select_across"):
+            return redirect(self._edit_all(request))
+        return redirect(url("objects_edit", self.kind) + "?" + urlencode([("id", row.id) for row in ticked]))
 
-def browse(request: HttpRequest, actor: Actor, kind: Kind) -> HttpResponse:
-    require(actor, "viewer")
-    filters = ObjectFilters(kind, request.GET)
-    shown, paging = paged(request, filters.matching(access.visible(actor, kind.model)), "id")
-    editable = permissions.editable_ids(actor, kind, [row.id for row in shown])
-    columns, cells = overviews.columns(actor, kind, shown)
-    rows: list[list[Any]] = [
-        [with_note(link(row.id, url("object", kind, row.id)), row.name), *more, state(row.state)]
-        for row, more in zip(shown, cells, strict=True)
-    ]
-    if editable:
-        rows = [[row.id in editable and row.id, *rest] for row, rest in zip(shown, rows, strict=True)]
-    creates = permissions.may_create(actor, kind)
-    advice = _("Add the first with the button above.") if creates else _("There are none that you can see.")
-    table = Table(
-        "",
-        [_("Id"), *columns, _("State")],
-        rows,
-        filters.empty(f"{_PURPOSES.get(kind.name, '')} {advice}"),
-        paging=paging,
-        bulk=Action(_("Edit the ticked rows"), url("objects_edit", kind)) if editable else None,
-    )
-    query = {name: request.GET.get(name) for name in filters.fields}
-    actions = [
-        Action(_("Edit all that match"), url("objects_edit", kind, all=1, **query)) if editable else None,
-        *(_sheet_actions(actor, kind, query, bool(shown)) if kind in SHEET_KINDS else ()),
-        Action(_("Add %(kind)s") % {"kind": kind.label}, url("object_add", kind), "primary")
-        if creates
-        else None,
-    ]
-    return show(request, list_of(kind).label, Filters(filters), table, actions=actions)
+    def _edit_all(self, request: HttpRequest) -> str:
+        filters = {name: request.GET.getlist(name) for name in self.list_filter}
+        return f"{url('objects_edit', self.kind)}?{urlencode({'all': 1, **filters}, doseq=True)}"
 
 
 def read(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpResponse:
@@ -152,13 +184,3 @@ def _pending(actor: Actor, kind: Kind, row: Governed) -> Notice | None:
     )
     links = [Action(str(change), url("change", change.pk), "small") for change in waiting[:5]]
     return Notice(_("A change to this is waiting for approval."), "busy", links) if links else None
-
-
-def _sheet_actions(actor: Actor, kind: Kind, query: dict[str, Any], any_rows: bool) -> list[Action]:
-    exports = [
-        Action(_("Export %(format)s") % {"format": each.upper()}, url("objects_export", kind, each, **query))
-        for each in ("csv", "xlsx")
-    ]
-    return exports * any_rows + [Action(_("Import"), url("objects_import", kind))] * actor.holds_anywhere(
-        "owner"
-    )

@@ -1,9 +1,12 @@
 """People, their roles in tenants, and their grants on single objects or in an owner's team."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.db.models import Prefetch, Q
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.text import capfirst
@@ -16,7 +19,6 @@ from apps.console import words
 from apps.console.blocks import (
     Action,
     Facts,
-    Filters,
     Form,
     Notice,
     Submit,
@@ -28,22 +30,18 @@ from apps.console.blocks import (
 )
 from apps.console.cells import to_object, when
 from apps.console.forms.inputs import suggesting
-from apps.console.forms.plain import FilterForm, done, posted, reason_field
+from apps.console.forms.plain import done, posted, reason_field
+from apps.console.lists.base import Column, ListAdmin
 from apps.console.navigation import trail_to
 from apps.console.page import require, show
-from apps.console.paging import paged
 from apps.console.vocabulary import value_name
 from apps.kernel.model.values import ID_OR_EACH
+from apps.listing.people import AccountFilters
 from apps.tenancy import access, identities, members
 from apps.tenancy.actor import ALL, Actor
 from apps.tenancy.models import ROLE_CHOICES, GroupRole, Member
 
 _GRANTS = {"viewer": gettext_lazy("May see"), "owner": gettext_lazy("May edit")}
-
-
-class PeopleFilters(FilterForm):
-    q = forms.CharField(label=gettext_lazy("Name or e-mail"), required=False)
-    tenant = forms.CharField(label=gettext_lazy("Tenant"), required=False, widget=suggesting("tenants"))
 
 
 class PersonForm(forms.Form):
@@ -94,36 +92,41 @@ class GrantForm(PersonForm):
     reason = reason_field()
 
 
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "owner")
-    filters, roles = PeopleFilters(request.GET), access.visible(actor, Member)
-    rows = filters.narrow(access.visible(actor, User)).prefetch_related(Prefetch("memberships", roles))
-    if text := filters.given("q"):
-        rows = rows.filter(Q(username__icontains=text) | Q(email__icontains=text))
-    if tenant := filters.given("tenant"):
-        rows = rows.filter(pk__in=roles.filter(tenant=tenant).values("user"))
-    shown, paging = paged(request, rows, "username")
-    table = Table(
-        "",
-        [_("Person"), _("Roles"), _("Account"), _("Last signed in")],
-        [
-            [
-                with_note(link(user.username, url("person", user.pk)), user.email),
-                words.some_of([f"{role} ({where})" for where, role, _href in _roles(user)], 5) or None,
-                _account(user),
-                when(user.last_login) or _("Never"),
-            ]
-            for user in shown
-        ],
-        filters.empty(_("Nobody has a role in your tenants yet.")),
-        paging=paging,
-    )
-    actions = [
-        Action(_("Erase a user's id"), url("user_erase")) if actor.holds("admin") else None,
-        Action(_("Add a person"), url("person_add")) if actor.holds("admin") else None,
-        Action(_("Give a role"), url("role", tenant=filters.given("tenant")), "primary"),
-    ]
-    return show(request, _("People"), Filters(filters), table, actions=actions)
+class People(ListAdmin[User]):
+    model, filterset_class, viewed_by = User, AccountFilters, "owner"
+    title = gettext_lazy("People")
+    advice = gettext_lazy("Nobody has a role in your tenants yet. Give one with the button above.")
+    list_filter = ("tenant",)
+    ordering, sortable_by = ("username",), ("username", "last_login")
+    exported = ("username", "email", "is_active", "last_login", "roles")
+
+    def columns(self, rows: Sequence[User]) -> list[Column[User]]:
+        return [
+            Column(
+                _("Person"),
+                lambda user: with_note(link(user, url("person", user.pk)), user.email),
+                "username",
+            ),
+            Column(_("Roles"), lambda user: words.some_of(_roles_in_words(user), 5)),
+            Column(_("Account"), _account),
+            Column(_("Last signed in"), lambda user: when(user.last_login) or _("Never"), "last_login"),
+        ]
+
+    def records(self, rows: Sequence[User]) -> list[list[Any]]:
+        return [
+            [each.username, each.email, each.is_active, each.last_login, _roles_in_words(each)]
+            for each in rows
+        ]
+
+    def narrow(self, rows: QuerySet[User], given: Mapping[str, Any]) -> QuerySet[User]:
+        return rows.prefetch_related(Prefetch("memberships", access.visible(self.actor, Member)))
+
+    def buttons(self, request: HttpRequest) -> list[Action | None]:
+        return [
+            Action(_("Erase a user's id"), url("user_erase")) if self.actor.holds("admin") else None,
+            Action(_("Add a person"), url("person_add")) if self.actor.holds("admin") else None,
+            Action(_("Give a role"), url("role", tenant=request.GET.get("tenant")), "primary"),
+        ]
 
 
 def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
@@ -221,6 +224,10 @@ def _roles(user: User) -> list[tuple[str, str, str]]:
         for each in user.memberships.all()
     ]
     return [(everywhere, value_name("admin"), ""), *roles] if user.is_superuser else roles
+
+
+def _roles_in_words(user: User) -> list[str]:
+    return [f"{role} ({where})" for where, role, _href in _roles(user)]
 
 
 def _account(user: User) -> str:

@@ -1,7 +1,11 @@
 """Tenants' requests for a higher limit, and their owners' answers."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from django import forms
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.text import capfirst
@@ -16,11 +20,9 @@ from apps.console.blocks import (
     Action,
     Block,
     Facts,
-    Filters,
     Form,
     Notice,
     Submit,
-    Table,
     badge,
     link,
     url,
@@ -29,21 +31,16 @@ from apps.console.blocks import (
 from apps.console.cells import state, to_object, when
 from apps.console.differences import raise_name
 from apps.console.forms.inputs import suggesting
-from apps.console.forms.plain import FilterForm, ReasonForm, any_of, attempt, posted, reason_field
+from apps.console.forms.plain import ReasonForm, attempt, posted, reason_field
+from apps.console.lists.base import Column, ListAdmin
 from apps.console.navigation import trail_to
-from apps.console.page import require, show
-from apps.console.pages.raises import AmountForm, RaiseForm, worded_limit
-from apps.console.paging import paged
+from apps.console.page import show
+from apps.console.pages.raises import AmountForm, RaiseForm, limit_cell, worded_limit
 from apps.console.proposing import announce
 from apps.kernel.model.schema import Entity
+from apps.listing.configuration import RaiseRequestFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
-
-
-class RequestFilters(FilterForm):
-    object_id = forms.CharField(label=gettext_lazy("Object"), required=False)
-    tenant = forms.CharField(label=gettext_lazy("Tenant"), required=False, widget=suggesting("tenants"))
-    status = any_of(gettext_lazy("State"), RaiseRequest.Status.choices)
 
 
 def ask(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpResponse:
@@ -70,39 +67,36 @@ def ask(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpR
     return show(request, _("Ask for more"), Form([form], [Submit(_("Send"))], trail[-1].href), trail=trail)
 
 
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "viewer")
-    filters = RequestFilters(request.GET)
-    rows = filters.narrow(
-        access.visible(actor, RaiseRequest).select_related("change"), "object_id", "tenant", "status"
+class RaiseRequests(ListAdmin[RaiseRequest]):
+    model, filterset_class = RaiseRequest, RaiseRequestFilters
+    title = gettext_lazy("Raise requests")
+    advice = gettext_lazy("No requests. A tenant asks for more from the page of a resource, quota or budget.")
+    list_filter = ("status", "tenant", "kind", "object_id")
+    sortable_by = ("id", "object_id", "tenant", "until", "status")
+    exported = (
+        *("id", "status", "created_at", "tenant", "requester_name", "kind", "object_id", "field", "value"),
+        *("limit", "until", "reason", "answered_by", "answer", "granted_limit", "granted_until"),
     )
-    shown, paging = paged(request, rows, "-id")
-    empty = filters.empty(
-        _("No requests. A tenant asks for more from the page of a resource, quota or budget.")
-    )
-    return show(request, _("Raise requests"), Filters(filters), listing(actor, "", shown, empty, paging))
 
-
-def listing(
-    actor: Actor, title: str, shown: list[RaiseRequest], empty: str = "", paging: list[Action] | None = None
-) -> Table:
-    budgets = access.visible(actor, Budget).in_bulk(
-        [each.object_id for each in shown if each.kind == "budget"]
-    )
-    entities = {("budget", id_): row.entity for id_, row in budgets.items()}
-    rows = [
-        [
-            link(asked, url("request", asked.pk)),
-            with_note(asked.object_id, raise_name(asked.field, asked.value)),
-            with_note(asked.tenant, asked.requester_name),
-            worded_limit(entities.get((asked.kind, asked.object_id)), asked.limit),
-            when(asked.until) or _("For good"),
-            _standing(asked, entities.get((asked.kind, asked.object_id))),
+    def columns(self, rows: Sequence[RaiseRequest]) -> list[Column[RaiseRequest]]:
+        of_budgets = [row for row in rows if row.kind == "budget"]
+        budgets = access.visible(self.actor, Budget).in_bulk([row.object_id for row in of_budgets])
+        entity = {row: budgets[row.object_id].entity for row in of_budgets if row.object_id in budgets}.get
+        return [
+            Column(_("Request"), lambda row: link(row, url("request", row.pk)), "id"),
+            Column(
+                _("Limit"),
+                lambda row: with_note(row.object_id, raise_name(row.field, row.value)),
+                "object_id",
+            ),
+            Column(_("Tenant"), lambda row: with_note(row.tenant, row.requester_name), "tenant"),
+            Column(_("Asks for"), lambda row: limit_cell(entity(row), row.limit), is_money=True),
+            Column(_("Until"), lambda row: when(row.until) or _("For good"), "until"),
+            Column(_("State"), lambda row: _standing(row, entity(row)), "status"),
         ]
-        for asked in shown
-    ]
-    columns = [_("Request"), _("Limit"), _("Tenant"), _("Asks for"), _("Until"), _("State")]
-    return Table(title, columns, rows, empty, paging=paging or ())
+
+    def narrow(self, rows: QuerySet[RaiseRequest], given: Mapping[str, Any]) -> QuerySet[RaiseRequest]:
+        return rows.select_related("change")
 
 
 def read(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:

@@ -17,9 +17,10 @@ from apps.console import words
 from apps.console.blocks import (
     Action,
     Table,
+    figure,
     url,
 )
-from apps.console.cells import when
+from apps.console.cells import money, when
 from apps.console.differences import raise_name
 from apps.console.forms.inputs import MomentField
 from apps.console.forms.plain import posted
@@ -145,6 +146,12 @@ def end(request: HttpRequest, actor: Actor, kind: Kind, object_id: str) -> HttpR
         return [raises.ending(actor, kind.name, row.id, *which, limit)]
 
     return propose(request, actor, Proposal(_("End a raise"), trail_to(row), ending))
+
+
+def limit_cell(entity: Entity | None, limit: str) -> str:
+    if isinstance(entity, Budget):
+        return money(to_nanos(limit), entity.currency)
+    return figure(words.number(limit), limit)
 
 
 def worded_limit(entity: Entity | None, limit: str) -> str:

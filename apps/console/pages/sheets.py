@@ -20,10 +20,9 @@ from apps.console.blocks import Action, Notice, url
 from apps.console.forms.plain import posted
 from apps.console.navigation import list_of
 from apps.console.page import require
-from apps.console.pages.objects import ObjectFilters
+from apps.console.pages.objects import Objects
 from apps.console.proposing import Proposal, propose
 from apps.kernel.model.problems import not_found
-from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 MAX_BYTES = 3 * 2**19
@@ -96,7 +95,7 @@ def export(request: HttpRequest, actor: Actor, kind: Kind, extension: str) -> Ht
     require(actor, "viewer")
     if extension not in CONTENT_TYPES:
         raise not_found("format", extension)
-    rows = ObjectFilters(kind, request.GET).matching(access.visible(actor, kind.model))
+    _form, rows = Objects(actor, kind).filtered(request.GET)
     return download(exporting.export(actor, kind, rows, extension), kind.key, extension)
 
 

@@ -1,20 +1,26 @@
 """One webhook or channel: its log, its test button, and replay."""
 
 import json
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from apps.attention import feed
 from apps.attention.delivery import receivers
 from apps.attention.models import Delivery, Receiver, Severity
 from apps.console import words
 from apps.console.blocks import (
     Action,
+    Block,
     Facts,
     Form,
     Live,
@@ -30,10 +36,12 @@ from apps.console.blocks import (
 from apps.console.cells import when
 from apps.console.forms.inputs import MomentField
 from apps.console.forms.plain import attempt, done, posted, reason_field
+from apps.console.lists.base import Column, ListAdmin, Toolbar
 from apps.console.page import show
 from apps.console.pages.attention.display import REFRESH_MS
 from apps.console.pages.attention.receivers import WEBHOOK, address_of, standing, trail_to
-from apps.console.paging import few, paged
+from apps.console.paging import few
+from apps.listing.attention import DeliveryFilters
 from apps.tenancy.actor import Actor
 
 _TONES: dict[str, Tone] = {"PENDING": "busy", "DELIVERED": "good", "FAILED": "bad"}
@@ -57,32 +65,60 @@ class ReplayForm(forms.Form):
     reason = reason_field()
 
 
-def read(request: HttpRequest, actor: Actor, medium: str, number: int) -> HttpResponse:
-    receiver, form, name = receivers.get(actor, medium, number), forms.Form(posted(request)), medium.lower()
+class Deliveries(ListAdmin[Delivery]):
+    """The page of their receiver."""
+
+    model, filterset_class, viewed_by = Delivery, DeliveryFilters, "owner"
+    advice = gettext_lazy("Nothing has been sent yet. Send a test.")
+    list_filter = ("status", "type", "from", "to")
+    exported = ("id", "message_id", "type", "created_at", "status", "attempt_count")
+
+    def __init__(self, actor: Actor, receiver: Receiver, test: forms.Form) -> None:
+        super().__init__(actor)
+        self.receiver, self.test, self.title, self.trail = (
+            receiver,
+            test,
+            receiver.name,
+            trail_to(receiver.medium),
+        )
+
+    def columns(self, rows: Sequence[Delivery]) -> list[Column[Delivery]]:
+        return [
+            Column(
+                _("Message"), lambda row: with_note(link(row.type, url("delivery", row.pk)), row.message_id)
+            ),
+            Column(_("Time"), lambda row: when(row.created_at), "id"),
+            Column(_("State"), _status),
+            Column(_("Attempts"), lambda row: words.number(row.attempt_count)),
+            Column(_("Last result"), lambda row: row.attempts and _outcome(row.attempts[-1]["outcome"])),
+        ]
+
+    def narrow(self, rows: QuerySet[Delivery], given: Mapping[str, Any]) -> QuerySet[Delivery]:
+        return rows.filter(receiver=self.receiver).defer("body")
+
+    def worded(self) -> Mapping[str, Mapping[str, object]]:
+        return {"status": dict(Delivery.Status.choices), "type": {each: each for each in feed.TYPES}}
+
+    def blocks(self, results: Block) -> list[Block]:
+        test = Form([self.test], [Submit(_("Send a test"))])
+        return [test, Toolbar(), Live([_facts(self.receiver), results], REFRESH_MS)]
+
+    def buttons(self, request: HttpRequest) -> list[Action | None]:
+        name, number = self.receiver.medium.lower(), self.receiver.pk
+        return [
+            Action(_("Replay"), url(f"{name}_replay", number)),
+            Action(_("Rotate"), url("webhook_rotate", number)) if self.receiver.medium == WEBHOOK else None,
+            Action(_("Edit"), url(f"{name}_edit", number)),
+            Action(_("Remove"), url(f"{name}_delete", number), "danger"),
+        ]
+
+
+def read(request: HttpRequest, actor: Actor, medium: str, number: int) -> HttpResponseBase:
+    receiver, form = receivers.get(actor, medium, number), forms.Form(posted(request))
     if attempt(lambda: receivers.send_test(actor, receiver), form):
         messages.success(request, _("A test is on its way. Its result will show below."))
         return redirect(request.path)
-    shown, paging = paged(request, receiver.deliveries.defer("body"), "-id")
-    rows = [
-        [
-            with_note(link(each.type, url("delivery", each.pk)), each.message_id),
-            when(each.created_at),
-            _status(each),
-            each.attempt_count,
-            _outcome(each.attempts[-1]["outcome"]) if each.attempts else None,
-        ]
-        for each in shown
-    ]
-    columns = [_("Message"), _("Time"), _("State"), _("Attempts"), _("Last result")]
-    log = Table(_("Deliveries"), columns, rows, _("Nothing has been sent yet. Send a test."), paging=paging)
-    actions = [
-        Action(_("Replay"), url(f"{name}_replay", number)),
-        Action(_("Rotate"), url("webhook_rotate", number)) if medium == WEBHOOK else None,
-        Action(_("Edit"), url(f"{name}_edit", number)),
-        Action(_("Remove"), url(f"{name}_delete", number), "danger"),
-    ]
-    blocks = Form([form], [Submit(_("Send a test"))]), Live([_facts(receiver), log], REFRESH_MS)
-    return show(request, receiver.name, *blocks, trail=trail_to(medium), actions=actions)
+    return Deliveries(actor, receiver, form).changelist_view(request)
 
 
 def replay(request: HttpRequest, actor: Actor, medium: str, number: int) -> HttpResponse:

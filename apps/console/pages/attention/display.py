@@ -1,6 +1,5 @@
 """How an item reads, wherever it is shown."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -10,7 +9,7 @@ from django.utils.translation import gettext as _
 from apps.attention import wording
 from apps.attention.models import Item, Severity
 from apps.console import words
-from apps.console.blocks import Action, Table, Tone, badge, link, together, url, with_note
+from apps.console.blocks import Action, Tone, badge, together, url
 from apps.kernel.model.money import to_nanos
 
 REFRESH_MS = 2000
@@ -46,26 +45,3 @@ def standing(item: Item) -> str:
 def trail_to(item: Item | None = None) -> list[Action]:
     center = Action(_("Attention"), url("attention"))
     return [center, Action(str(item), url("attention_item", item.pk))] if item else [center]
-
-
-def listing(
-    title: str,
-    shown: Sequence[Item],
-    empty: str = "",
-    paging: Sequence[Action] = (),
-    actions: Sequence[Action] = (),
-) -> Table:
-    """`shown` must have its assignees loaded."""
-    rows = [
-        [
-            severity(item),
-            with_note(link(say(item, item.title), url("attention_item", item.pk)), say(item, item.summary)),
-            item.tenant or None,
-            item.assignee.get_username() if item.assignee else item.owner or None,
-            _("%(time)s ago") % {"time": words.ago(item.since)},
-            standing(item),
-        ]
-        for item in shown
-    ]
-    columns = [_("Severity"), _("What"), _("Tenant"), _("With"), _("Began"), _("State")]
-    return Table(title, columns, rows, empty, actions, paging)

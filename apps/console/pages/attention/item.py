@@ -81,7 +81,9 @@ class AssignForm(forms.Form):
 
 class SnoozeForm(forms.Form):
     until = MomentField(
-        label=gettext_lazy("Until"), help_text=gettext_lazy("It comes back then, or sooner if it gets worse.")
+        label=gettext_lazy("Until"),
+        help_text=gettext_lazy("It comes back then, or sooner if it gets worse."),
+        initial=lambda: clock.now() + timedelta(hours=4),
     )
     reason = reason_field()
 
@@ -130,7 +132,7 @@ def assign(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
 
 def snooze(request: HttpRequest, actor: Actor, number: int) -> HttpResponse:
     item = access.get(actor, Item, number, "reviewer")
-    form = SnoozeForm(posted(request), initial={"until": clock.now() + timedelta(hours=4)})
+    form = SnoozeForm(posted(request))
     if attempt(lambda: working.snooze(actor, number, **form.cleaned_data), form):
         return redirect(url("attention_item", number))
     return fixing.ask(request, item, _("Snooze"), form)

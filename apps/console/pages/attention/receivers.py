@@ -1,10 +1,12 @@
 """Webhooks and channels: setting them up, and the log of what each was sent."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
@@ -14,12 +16,13 @@ from apps.attention import feed
 from apps.attention.delivery import receivers
 from apps.attention.models import Receiver, Severity
 from apps.configuration import shapes
-from apps.console.blocks import Action, Form, Notice, Snippet, Submit, Table, badge, link, url
+from apps.console.blocks import Action, Form, Notice, Snippet, Submit, badge, link, url
 from apps.console.forms.inputs import suggesting
 from apps.console.forms.plain import ReasonForm, attempt, done, once, posted
+from apps.console.lists.base import Column, ListAdmin
 from apps.console.page import require, show
-from apps.console.paging import paged
 from apps.kernel.model.problems import forbidden
+from apps.listing.attention import ReceiverFilters
 from apps.tenancy.actor import Actor
 
 WEBHOOK, CHANNEL = Receiver.Medium.WEBHOOK, Receiver.Medium.CHANNEL
@@ -61,30 +64,37 @@ class ChannelForm(ReceiverForm):
     onlyEscalations = forms.BooleanField(label=gettext_lazy("Only escalations"), required=False)
 
 
-def browse(request: HttpRequest, actor: Actor, medium: str) -> HttpResponse:
-    _require(actor, medium)
-    shown, paging = paged(request, receivers.managed(actor, medium), "id")
-    rows = [
-        [
-            link(each.name, address_of(each)),
-            receivers.shown_address(each),
-            each.tenant or _("All"),
-            standing(each),
+class Receivers(ListAdmin[Receiver]):
+    model, filterset_class, viewed_by = Receiver, ReceiverFilters, "owner"
+    list_filter = ("tenant",)
+    ordering, sortable_by = ("id",), ("name", "tenant")
+    exported = ("id", "name", "tenant", "is_active", "failures", "created_at", "created_by")
+
+    def __init__(self, actor: Actor, medium: str) -> None:
+        _require(actor, medium)
+        super().__init__(actor)
+        self.medium, self.title = medium, _TITLES[medium]
+        self.advice = (
+            _("No webhooks yet. A webhook posts each event to another system, signed, until it gets through.")
+            if medium == WEBHOOK
+            else _("No channels yet. A channel tells people of new attention items, by mail or chat.")
+        )
+
+    def columns(self, rows: Sequence[Receiver]) -> list[Column[Receiver]]:
+        return [
+            Column(_("Name"), lambda row: link(row.name, address_of(row)), "name"),
+            Column(_("Address"), receivers.shown_address),
+            Column(_("Tenant"), lambda row: row.tenant or _("All"), "tenant"),
+            Column(_("State"), standing),
         ]
-        for each in shown
-    ]
-    empty = (
-        _("No webhooks yet. A webhook posts each event to another system, signed, until it gets through.")
-        if medium == WEBHOOK
-        else _("No channels yet. A channel tells people of new attention items, by mail or chat.")
-    )
-    table = Table("", [_("Name"), _("Address"), _("Tenant"), _("State")], rows, empty, paging=paging)
-    add = Action(
-        _("Add a webhook") if medium == WEBHOOK else _("Add a channel"),
-        url(f"{medium.lower()}_add"),
-        "primary",
-    )
-    return show(request, str(_TITLES[medium]), table, actions=[add])
+
+    def narrow(self, rows: QuerySet[Receiver], given: Mapping[str, Any]) -> QuerySet[Receiver]:
+        """Owning the whole platform lets one see every row, but not an address that may be a secret."""
+        return rows & receivers.managed(self.actor, self.medium)
+
+    def buttons(self, request: HttpRequest) -> list[Action]:
+        label = _("Add a webhook") if self.medium == WEBHOOK else _("Add a channel")
+        return [Action(label, url(f"{self.medium.lower()}_add"), "primary")]
 
 
 def create(request: HttpRequest, actor: Actor, medium: str) -> HttpResponse:

@@ -1,10 +1,11 @@
 """Saying how work with an unknown outcome really ended, and what it used."""
 
 from dataclasses import replace
+from itertools import chain
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
@@ -41,7 +42,7 @@ def reconcile(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResp
     admission = access.get(actor, Admission, admission_id, "reviewer").decoded()
     rows = [{"resourceId": line.resource} for line in admission.lines if line.resource and line.asked]
     usage = StructForm(_usage_outline(), None if posted(request) else {"usage": rows}, posted(request))
-    ending, why = _ending_form(request, admission), ReasonForm(posted(request))
+    ending, why = ending_form(posted(request), [admission]), ReasonForm(posted(request))
 
     def save() -> bool:
         given = [each for each in usage.value.get("usage", ()) if each.keys() - {"resourceId"}]
@@ -65,13 +66,13 @@ def reconcile(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResp
     )
 
 
-def _ending_form(request: HttpRequest, admission: kernel.Admission) -> forms.Form:
+def ending_form(data: QueryDict | None, ended: list[kernel.Admission]) -> forms.Form:
     def said(report: Report) -> str:
-        used = admission.used if admission.is_measured else lines_used(admission.lines, report, ())
-        cost = admissions.cost_of(used) or _("no money")
+        used = (each.used if each.is_measured else lines_used(each.lines, report, ()) for each in ended)
+        cost = admissions.cost_of(tuple(chain(*used))) or _("no money")
         return _("%(outcome)s: charges %(cost)s") % {"outcome": value_name(report.outcome), "cost": cost}
 
-    form = forms.Form(posted(request))
+    form = forms.Form(data)
     form.fields["outcome"] = forms.ChoiceField(
         label=_("How it really ended"),
         help_text=_("Any usage or cost that you give below replaces these figures."),

@@ -12,7 +12,7 @@ def _pages_of(medium: str) -> dict[str, tuple[str, View]]:
     name = medium.lower()
     one = f"{name}s/<number:number>/"
     pages: dict[str, tuple[str, View]] = {
-        f"{name}s": (f"{name}s/", receivers.browse),
+        f"{name}s": (f"{name}s/", receivers.Receivers.view),
         f"{name}_add": (f"{name}s/_add/", receivers.create),
         name: (one, deliveries.read),
         f"{name}_edit": (f"{one}edit/", receivers.edit),
@@ -24,7 +24,7 @@ def _pages_of(medium: str) -> dict[str, tuple[str, View]]:
 
 SECTION = Section(
     pages={
-        "attention": ("attention/", center.browse),
+        "attention": ("attention/", center.Items.view),
         "attention_item": (_ITEM, item.read),
         "attention_assign": (f"{_ITEM}assign/", item.assign),
         "attention_snooze": (f"{_ITEM}snooze/", item.snooze),

@@ -30,7 +30,7 @@ SECTION = Section(
         "statement": ("usage/statements/<id:tenant>/", statements.read),
         "forecasts": ("forecasts/", forecasts.browse),
         "forecast": ("<kind:kind>/<id:object_id>/forecast/", forecasts.read),
-        "what_ifs": ("what-ifs/", what_ifs.browse),
+        "what_ifs": ("what-ifs/", what_ifs.WhatIfs.view),
         "what_if_add": ("what-ifs/_add/", what_ifs.ask),
         "what_if": ("what-ifs/<id:what_if_id>/", what_ifs.read),
     },

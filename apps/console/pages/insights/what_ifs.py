@@ -1,8 +1,9 @@
 """Asking what a change would have done to recorded traffic, and following the replay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 from django import forms
@@ -35,9 +36,9 @@ from apps.console.blocks import (
 from apps.console.cells import when
 from apps.console.forms.inputs import MomentField, suggesting
 from apps.console.forms.plain import attempt, posted
+from apps.console.lists.base import Column, ListAdmin
 from apps.console.page import require, show
 from apps.console.pages.insights import what_if_answer, wording
-from apps.console.paging import paged
 from apps.console.vocabulary import label
 from apps.insights.models import WhatIf
 from apps.insights.what_if import asking
@@ -152,25 +153,27 @@ class TraceForm(forms.Form):
         return shapes.read(terms, TraceTerms, "trace"), documents.decode(given["trace"].read())
 
 
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "viewer")
-    found, paging = paged(request, access.visible(actor, WhatIf), "-id")
-    rows = [
-        [
-            link(_asked(asking.question_of(each)), url("what_if", each.id)),
-            when(each.created_at),
-            _status(each),
-        ]
-        for each in found
-    ]
-    empty = _(
+class WhatIfs(ListAdmin[WhatIf]):
+    model, title = WhatIf, gettext_lazy("What-if")
+    advice = gettext_lazy(
         "Replay recorded work at a multiple of its traffic, or find the smallest limit that would do. "
         "To try a change, edit an object and press “What would it have done?” in the preview."
     )
-    table = Table("", [_("Question"), _("Asked"), _("State")], rows, empty, paging=paging)
-    return show(
-        request, _("What-if"), table, actions=[Action(_("New what-if"), url("what_if_add"), "primary")]
-    )
+    sortable_by = ("id", "status")
+    exported = ("id", "created_at", "status", "question")
+
+    def columns(self, rows: Sequence[WhatIf]) -> list[Column[WhatIf]]:
+        return [
+            Column(_("Question"), lambda row: link(_asked(asking.question_of(row)), url("what_if", row.id))),
+            Column(_("Asked"), lambda row: when(row.created_at), "id"),
+            Column(_("State"), _status, "status"),
+        ]
+
+    def records(self, rows: Sequence[WhatIf]) -> list[list[Any]]:
+        return [[row.id, row.created_at, row.status, _asked(asking.question_of(row))] for row in rows]
+
+    def buttons(self, request: HttpRequest) -> list[Action]:
+        return [Action(_("New what-if"), url("what_if_add"), "primary")]
 
 
 def ask(request: HttpRequest, actor: Actor) -> HttpResponse:

@@ -1,84 +1,102 @@
 """The list of plans."""
 
-from collections.abc import Sequence
-from typing import get_args
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, get_args
 
-from django import forms
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.utils.functional import lazy
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.admission.models import Plan
 from apps.admission.plans import live
 from apps.console import words
-from apps.console.blocks import Action, Filters, Live, Table, url, with_note
-from apps.console.cells import when
-from apps.console.forms.inputs import suggesting
-from apps.console.forms.plain import FilterForm, any_of
-from apps.console.page import require, show
+from apps.console.blocks import Action, Live, Table, url, with_note
+from apps.console.cells import sums_of_money, when
+from apps.console.lists.base import Column, ListAdmin, money_cells
 from apps.console.pages.plans import display
-from apps.console.paging import paged
+from apps.kernel.model.money import to_nanos
 from apps.kernel.model.plans import UNDER_WAY, PlanState
 from apps.kernel.plans.views import PlanView
+from apps.listing.admissions import PlanFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 _ON_THE_HOME_PAGE = 5
 
 
-class PlanFilters(FilterForm):
-    idempotency_key = forms.CharField(label=gettext_lazy("Idempotency key"), required=False)
-    tenant = forms.CharField(label=gettext_lazy("Tenant"), required=False, widget=suggesting("tenants"))
-    state = any_of(
-        gettext_lazy("State"), [(each, lazy(display.state_name, str)(each)) for each in get_args(PlanState)]
-    )
-    is_at_risk = any_of(gettext_lazy("Deadline"), [("True", gettext_lazy("At risk"))])
+class Plans(ListAdmin[Plan]):
+    model, filterset_class = Plan, PlanFilters
+    title = gettext_lazy("Plans")
+    advice = gettext_lazy("No plans yet. A planner sends one to POST /api/v1/plans, and it appears here.")
+    list_filter = ("tenant", "is_at_risk", "from", "to", "state")
+    sortable_by = ("id", "tenant", "state")
+    exported = ("id", "created_at", "ended_at", "tenant", "state", "items", "cost", "currency")
+    refresh_ms = Live.every_ms
 
+    def columns(self, rows: Sequence[Plan]) -> list[Column[Plan]]:
+        views = live.views([str(row.id) for row in rows])
 
-def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
-    require(actor, "viewer")
-    filters = PlanFilters(request.GET)
-    shown, paging = paged(request, filters.narrow(_visible(actor), *filters.fields), "-id")
-    empty = filters.empty(_("No plans yet. A planner sends one to POST /api/v1/plans, and it appears here."))
-    return show(request, _("Plans"), Filters(filters), Live([_table("", shown, empty, paging=paging)]))
+        def of_view(cell: Callable[[PlanView], object]) -> Callable[[Plan], object]:
+            return lambda row: (plan := views.get(str(row.id))) and cell(plan)
+
+        return [
+            Column(
+                _("Plan"), of_view(lambda plan: with_note(display.to_plan(plan), when(plan.created_at))), "id"
+            ),
+            Column(_("Tenant"), of_view(lambda plan: plan.tenant_id), "tenant"),
+            Column(
+                _("State"),
+                of_view(lambda plan: with_note(display.standing(plan), display.cause(plan))),
+                "state",
+            ),
+            Column(_("Items done"), of_view(_progress)),
+            Column(_("Bottleneck"), of_view(lambda plan: plan.bottleneck and plan.bottleneck.resource_id)),
+            Column(_("Finish"), of_view(_finish)),
+            Column(_("Cost"), of_view(_spent), is_money=True),
+        ]
+
+    def records(self, rows: Sequence[Plan]) -> list[list[Any]]:
+        return [
+            [
+                id_,
+                plan.created_at,
+                plan.ended_at,
+                plan.tenant_id,
+                plan.state,
+                plan.items,
+                *money_cells(plan.costs),
+            ]
+            for views in [live.views([str(row.id) for row in rows])]
+            for id_ in (str(row.id) for row in rows)
+            if (plan := views.get(id_))
+        ]
+
+    def narrow(self, rows: QuerySet[Plan], given: Mapping[str, Any]) -> QuerySet[Plan]:
+        return rows.only("id", "tenant", "state")
+
+    def worded(self) -> Mapping[str, Mapping[str, object]]:
+        return {"state": {each: display.state_name(each) for each in get_args(PlanState)}}
 
 
 def under_way(actor: Actor) -> Table | None:
-    shown = list(_visible(actor).filter(state__in=UNDER_WAY)[:_ON_THE_HOME_PAGE])
+    shown = list(access.visible(actor, Plan).only("id").filter(state__in=UNDER_WAY)[:_ON_THE_HOME_PAGE])
     everything = Action(_("All"), url("plans"), "small")
-    return _table(_("Plans under way"), shown, actions=[everything]) if shown else None
+    return Plans(actor).table(_("Plans under way"), shown, [everything]) if shown else None
 
 
-def _visible(actor: Actor) -> QuerySet[Plan]:
-    return access.visible(actor, Plan).only("id")
-
-
-def _table(
-    title: str,
-    shown: Sequence[Plan],
-    empty: str = "",
-    actions: Sequence[Action] = (),
-    paging: Sequence[Action] = (),
-) -> Table:
-    ids = [str(each.id) for each in shown]
-    views = live.views(ids)
-    columns = [_("Plan"), _("Tenant"), _("State"), _("Items done"), _("Bottleneck"), _("Finish"), _("Cost")]
-    return Table(title, columns, [_row(views[each]) for each in ids if each in views], empty, actions, paging)
-
-
-def _row(plan: PlanView) -> list[object]:
+def _progress(plan: PlanView) -> str:
     reviews = sum(step.queued for step in plan.steps if step.is_review)
     to_review = _("Waiting for review: %(count)s") % {"count": words.number(reviews)} if reviews else None
+    return with_note(display.progress(plan.counts, plan.items), to_review)
+
+
+def _finish(plan: PlanView) -> str | None:
+    if display.was_refused(plan):
+        return None
     expected = plan.estimated_completion_at
-    finish = when(plan.ended_at) or (expected and words.from_now(expected))
-    return [
-        with_note(display.to_plan(plan), when(plan.created_at)),
-        plan.tenant_id,
-        with_note(display.standing(plan), display.cause(plan)),
-        with_note(display.progress(plan.counts, plan.items), to_review),
-        plan.bottleneck and plan.bottleneck.resource_id,
-        None if display.was_refused(plan) else finish,
-        display.spent(plan),
-    ]
+    return when(plan.ended_at) or (words.from_now(expected) if expected else None)
+
+
+def _spent(plan: PlanView) -> str | None:
+    costs = plan.costs or {plan.currency or "": "0"}
+    return sums_of_money({currency: to_nanos(amount) for currency, amount in costs.items()})

@@ -7,7 +7,7 @@ _PLAN = "plans/<id:plan_id>/"
 
 SECTION = Section(
     pages={
-        "plans": ("plans/", listing.browse),
+        "plans": ("plans/", listing.Plans.view),
         "plan": (_PLAN, plan.read),
         "plan_items": (f"{_PLAN}items/", items.browse),
         "plan_steer": (f"{_PLAN}steer/<slug:verb>/", steering.steer),

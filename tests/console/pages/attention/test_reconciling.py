@@ -1,7 +1,9 @@
 import pytest
 
+from apps.admission.models import Admission
 from tests.console.pages.attention.test_item import at, follow
 from tests.console.scene import Visitor, admit
+from tests.console.test_lists import act
 
 
 @pytest.fixture
@@ -34,3 +36,19 @@ def test_accepting_the_estimates_is_confirmed_and_leaves_a_way_back(desk, page):
     assert desk.sweep() == []
     follow(owner.open(page), "/reconcile/").press("", {"outcome": "SUCCESS", "usage[0].cost": "0.13"})
     assert "Cost $0.13" in owner.text
+
+
+def test_several_are_reconciled_at_once_after_their_total_is_shown(desk):
+    needs = [{"resourceId": "shared-api", "cost": "4"}]
+    ids = [
+        desk.finish(admit(each, requirements=needs), "UNKNOWN").admission_id
+        for each in ("acme", "acme", "globex")
+    ]
+    running, owner = admit("acme").admission_id, Visitor("owner")
+    assert owner.open("/admin/admissions/").response.text.count('class="action-select"') == 2
+    assert "charges $8.00" in act(owner, "/admin/admissions/", "reconcile", [*ids, running]).text
+    assert "required" in owner.press().text
+    assert "Done: 2 of 2." in owner.press(outcome="FAILURE", reason="the provider has no record").text
+    states = [Admission.objects.get(pk=each).state for each in (*ids, running)]
+    assert states == ["FAILED", "FAILED", "UNKNOWN", "ADMITTED"]
+    assert owner.text.count("Failed $0.00") == 2

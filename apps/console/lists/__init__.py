@@ -1,0 +1,1 @@
+"""Lists of stored rows, as changelists of Django's admin."""
