@@ -18,6 +18,7 @@ UNKNOWN_DURATION_MS = SECOND_MS
 _LONG_MEMORY = 200
 _SHORT_MEMORY = 8
 _TRUSTED_AFTER = 3
+_LOAD_MEMORY_MS = 45 * SECOND_MS
 
 
 class LearnedDuration:
@@ -30,6 +31,8 @@ class LearnedDuration:
         self.overrun = 1.0
         """Real duration over the duration that callers state."""
         self.seen_at = 0
+        self._worked_ms = self._watched_ms = 0.0
+        """The durations of recent work, and the time in which it ended. Both fade."""
 
     @property
     def is_trusted(self) -> bool:
@@ -40,23 +43,49 @@ class LearnedDuration:
         return sqrt(self.variance)
 
     def learn(self, duration_ms: int, stated_ms: int | None, now: int) -> None:
-        samples = self.samples = min(self.samples + 1, _LONG_MEMORY)
+        samples = self.samples = self.samples + (self.samples < _LONG_MEMORY)
+        recent = samples if samples < _SHORT_MEMORY else _SHORT_MEMORY
         error = duration_ms - self.mean_ms
         self.mean_ms += error / samples
         self.variance += (error * (duration_ms - self.mean_ms) - self.variance) / samples
-        self.recent_ms += (duration_ms - self.recent_ms) / min(samples, _SHORT_MEMORY)
+        self.recent_ms += (duration_ms - self.recent_ms) / recent
         if samples > _SHORT_MEMORY and (self.recent_ms - self.mean_ms) ** 2 > 1.5 * self.variance + 1:
             self.samples, self.mean_ms = _SHORT_MEMORY, self.recent_ms
         if stated_ms is not None:
-            self.overrun += (duration_ms / max(stated_ms, 1) - self.overrun) / min(samples, _SHORT_MEMORY)
+            self.overrun += (duration_ms / max(stated_ms, 1) - self.overrun) / recent
+        gap_ms = now - self.seen_at
+        kept = 1 - gap_ms / (_LOAD_MEMORY_MS + 10 * self.mean_ms)
+        if 0 < kept <= 1:
+            self._worked_ms = self._worked_ms * kept + duration_ms
+            self._watched_ms = self._watched_ms * kept + gap_ms
+        else:
+            self._worked_ms = self._watched_ms = 0
         self.seen_at = now
 
+    def running(self, now: int) -> float:
+        """How much such work has lately been running at once, on average."""
+        gap_ms = max(0, now - self.seen_at)
+        kept = max(0, 1 - gap_ms / (_LOAD_MEMORY_MS + 10 * self.mean_ms))
+        if 3 * gap_ms > self._watched_ms:
+            return 0  # It has stopped, or was one burst.
+        return self._worked_ms * kept / max(self._watched_ms * kept + gap_ms, _LOAD_MEMORY_MS / 6)
+
     def dump(self) -> list[float]:
-        return [self.samples, self.mean_ms, self.variance, self.recent_ms, self.overrun, self.seen_at]
+        return [
+            self.samples,
+            self.mean_ms,
+            self.variance,
+            self.recent_ms,
+            self.overrun,
+            self.seen_at,
+            self._worked_ms,
+            self._watched_ms,
+        ]
 
     def load(self, value: list[float]) -> None:
         self.samples, self.seen_at = int(value[0]), int(value[5])
         self.mean_ms, self.variance, self.recent_ms, self.overrun = value[1:5]
+        self._worked_ms, self._watched_ms = value[6:] or (0, 0)
 
     def expires_at(self, now: int) -> int:
         return self.seen_at + 90 * DAY_MS

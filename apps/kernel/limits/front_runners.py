@@ -2,7 +2,8 @@
 
 A caller runs ahead once it is 5% of the limit beyond what half of the rate would have given it. A caller is
 one user and agent, at one priority of one tenant. Where a tenant's work at one priority runs ahead together
-and none of its callers does alone, all of that work counts.
+and none of its callers does alone, all of that work counts. Among several floods none gets half of the
+rate, so a caller also counts for as long as it has a tenth of the limit waiting.
 """
 
 from apps.kernel.model.admission import Admission
@@ -38,14 +39,23 @@ class FrontRunners:
             lead_ms = max(0, self._paid_at.get(name, 0) - now)
             self._paid_at[name] = now + min(lead_ms + cost_ms / _PART_OF_RATE, window_ms)
             if lead_ms * _PART_OF_RATE >= _LEAD * window_ms:
-                if name not in self._ahead_until:
-                    self._ahead_until = {each: at for each, at in self._ahead_until.items() if at > now}
-                self._ahead_until.update(dict.fromkeys(marks, now + window_ms))
+                self._mark(marks, now + window_ms, now)
+
+    def note_backlog(self, admission: Admission, cost_ms: float, window_ms: int, now: int) -> None:
+        """`cost_ms` is how long the whole rate takes to give what its caller has waiting."""
+        caller, until = _names(admission)[1], now + window_ms // 12
+        if cost_ms >= 2 * _LEAD * window_ms and self._ahead_until.get(caller, 0) < until:
+            self._mark((caller,), until, now)
 
     def refund(self, admission: Admission, cost_ms: float) -> None:
         """It used less than its estimate."""
         for name in self._paid_at.keys() & _names(admission):
             self._paid_at[name] -= cost_ms / _PART_OF_RATE
+
+    def _mark(self, names: tuple[str, ...], until: int, now: int) -> None:
+        if names[0] not in self._ahead_until:
+            self._ahead_until = {each: at for each, at in self._ahead_until.items() if at > now}
+        self._ahead_until.update(dict.fromkeys(names, until))
 
     def step_back(self, shift_ms: int) -> None:
         self._paid_at = {name: at - shift_ms for name, at in self._paid_at.items()}

@@ -31,12 +31,18 @@ class LightUse:
 
     def passing(self, admission: Admission, window_ms: int, now: int) -> Iterator[tuple[str, float]]:
         """The tenant and the part of each group that is still sending, and would pass that work's backlog."""
+        for tenant, rank, part in self._parts(window_ms, now):
+            if part <= _MOST_PART and (tenant != admission.tenant or rank < RANK[admission.priority]):
+                yield tenant, part
+
+    def total(self, window_ms: int, now: int) -> float:
+        return sum(part for _, _, part in self._parts(window_ms, now))
+
+    def _parts(self, window_ms: int, now: int) -> Iterator[tuple[str, int, float]]:
         for (tenant, rank), (since, at, taken) in self._groups.items():
-            goes_first = tenant != admission.tenant or rank < RANK[admission.priority]
-            if goes_first and at - since > now - at:
+            if at - since > now - at:
                 offered = window_ms * (1 - exp(-max(now - since, window_ms / 12) / window_ms))
-                if (part := taken * exp(min(0, at - now) / window_ms) / offered) <= _MOST_PART:
-                    yield tenant, part
+                yield tenant, rank, taken * exp(min(0, at - now) / window_ms) / offered
 
     def step_back(self, shift_ms: int) -> None:
         self._groups = {

@@ -4,8 +4,8 @@ The window stays strict. These rules only keep work from taking its room too ear
 
     burst     While less than the burst is in use, work starts at once.
     spacing   Beyond it, each start is paid for at the limit's own rate before the next one (GCRA).
-    headway   Work leaves enough room for others to go on until the window slides: 40% of the rate if its
-              caller has been running ahead, and half of that otherwise.
+    headway   Work leaves enough room for others to go on until the window slides: 40% of the rate if it is a
+              flood's, and half of that otherwise. A large request leaves what light work has been using.
     second    A model has no burst but a second's worth, since providers check a minute's limit by the second.
               That cannot apply to a request which is itself larger.
 
@@ -13,25 +13,22 @@ A rate of one second is all burst, except for a while after light work has had t
 """
 
 from collections import deque
-from collections.abc import Iterable
 from math import ceil
 from typing import Any, Protocol
 
 from apps.kernel.limits.front_runners import FrontRunners
+from apps.kernel.limits.last_second import LastSecond
 from apps.kernel.limits.light_use import LightUse
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.values import SECOND_MS
 
 _HEADWAY, _MARGIN = 0.4, 0.03
+_MOST_OF_THE_REST = 0.75
 _OVERDRAFT = 0.05
 """The part of the limit by which light work that is first in line may pass the spacing, beside a flood."""
-_SECOND_MS = SECOND_MS + 25
-"""With the same allowance for transit as a model's `requestsPerSecond` has."""
-_TICK_MS = 16
+_FEW = 3
 _SPREAD_MS = 30 * SECOND_MS
-_COLD_START_MS = 100
-"""The calls of a burst open connections, and so reach the provider later than those that follow."""
 
 
 class Rate(Protocol):
@@ -51,10 +48,8 @@ class Pace:
         """The amount that was unpaid at `_charged_at`. Time pays it off, and then earns a little credit."""
         self._largest = 0
         """Of the starts in that debt."""
-        self._refunded_at = self._spread_until = 0
-        self._second: deque[list[int]] = deque()
-        """A model's starts and refunds in the last second."""
-        self._in_second = 0
+        self._refunded_at = self._spread_until = self._trickle_until = 0
+        self._second = LastSecond()
         self._runners = FrontRunners()
         self.light_use = LightUse()
         self.obey()
@@ -67,17 +62,19 @@ class Pace:
         self._ms_each = window.length_ms / ceiling
         self._credit_ms = limit.window_ms / 60
         self._a_second = ceiling * SECOND_MS / limit.window_ms if limit.is_by_the_second else 0
+        self._second.worth = self._a_second
         self._large = max(1, self._a_second)
         self._most_light = max(1, _MARGIN * ceiling)
+        self._long_wait_ms = max(limit.window_ms / 12, 3 * self._ms_each)
         self._headway = min(_HEADWAY * ceiling, ceiling - self._burst) / window.length_ms
 
-    def is_idle(self, room: int, now: int) -> bool:
-        """The quick test that it holds nothing back. If this fails, it still may not."""
+    def is_idle(self, spare: int, now: int) -> bool:
+        """The quick test that it lets pass work which leaves that room. If this fails, it still may."""
         if self._is_all_burst:
             return now >= self._spread_until
-        return self._window.ceiling - room < self._burst and (
+        return self._window.ceiling - spare <= self._burst and (
             not self._a_second
-            or (self._in_second < self._a_second and self._debt * self._ms_each <= now - self._charged_at)
+            or (self._second.taken < self._a_second and self._debt * self._ms_each <= now - self._charged_at)
         )
 
     def holds_back(self, admission: Admission, amount: int, now: int, *, is_first: bool) -> bool:
@@ -85,23 +82,36 @@ class Pace:
         if self._is_all_burst and now >= self._spread_until:
             return False
         used = self._window.ceiling - self._window.room(now)
-        if self._is_burst(amount, used, now):
-            return False
-        if self._a_second and self._is_second_full(now):
-            return True
-        if now < self._paid_at() and now < self._spaced_at(admission, amount, now, is_first):
-            return True
+        if not self._is_burst(amount, used, now):
+            if self._a_second and self._second.is_full(now):
+                return True
+            if now < self._paid_at() and now < self._spaced_at(admission, amount, now, is_first):
+                return True
         own = self._own_weight(admission, amount, now)
-        return (
-            used + own >= self._burst and self._headway_at(self._headway_of(admission, now), own, now) > now
-        )
+        if used + own < self._burst:
+            return False
+        return self._headway_at(self._headway_of(admission, own, 0, now), own, now) > now
 
     def spread(self, now: int) -> None:
+        """Light work has waited behind a backlog, which must therefore no longer go in lumps."""
         if self._is_all_burst:
             self._spread_until = now + _SPREAD_MS
+        elif now < self._second.opening_until:
+            self._second.opening_until = 0
+            self._debt = max(0, self._charge(0, now))
+
+    def leaves_room_for(self, wide: int, admission: Admission, amount: int, now: int) -> bool:
+        """Whether it is light work, of which the window holds too little to keep that wide request out."""
+        if amount > self._most_light or self._is_flood(admission, 0, now):
+            return False
+        return self.light_use.total(self._window.limit.window_ms, now) + wide / self._window.ceiling < 1
 
     def is_ahead(self, admission: Admission, now: int) -> bool:
-        return self._runners.includes(admission, now)
+        return self._is_flood(admission, 0, now)
+
+    def note_backlog(self, admission: Admission, backlog: int, now: int) -> None:
+        """Its caller has that amount waiting."""
+        self._runners.note_backlog(admission, backlog * self._ms_each, self._window.length_ms, now)
 
     def spaced_until(self) -> int:
         """Until then it holds back whoever is not first in line."""
@@ -114,17 +124,17 @@ class Pace:
         used = self._window.ceiling - self._window.room(now)
         free = max(0, self._burst - used) if self._is_burst(amount, used, now) else 0
         if ahead < free:
-            return now
-        if ahead:
+            at = float(now)
+        elif ahead:
             at = max(self._paid_at(), now - self._credit_ms * bool(free)) + (ahead - free) * self._ms_each
         else:
             at = self._spaced_at(admission, amount, now, is_first=True)
-        if self._a_second and self._is_second_full(now):
-            at = max(at, self._second_opens_at())
-        ahead += self._own_weight(admission, amount, now) if admission else 0
-        if used + ahead >= self._burst:
-            headway = self._headway_of(admission, now) if admission else self._headway
-            at = max(at, self._headway_at(headway, ahead, now))
+        if self._a_second and not free:
+            at = max(at, self._second.opens_at(ahead, amount or 1, self._ms_each, now))
+        own = self._own_weight(admission, amount, now) if admission else 0
+        if used + ahead + own >= self._burst:
+            headway = self._headway_of(admission, own, at - now, now) if admission else self._headway
+            at = max(at, self._headway_at(headway, ahead + own, now))
         return max(now, ceil(at))
 
     def next_look_at(self, admission: Admission, amount: int, now: int) -> int:
@@ -142,16 +152,16 @@ class Pace:
             self._runners.note(admission, amount * self._ms_each, window.length_ms, now)
             if amount <= self._most_light:
                 self.light_use.note(admission, amount * self._ms_each, window.limit.window_ms, now)
+            elif self._most_light < used <= self._burst / 3 and len(window.buckets) > _FEW:
+                self._trickle_until = now + window.length_ms // 4  # Too little to have been noted.
         if self._is_burst(amount, used, now):
-            if used + amount >= self._burst and not self._a_second:
+            if not self._is_burst(amount, used + amount, now):
                 self._charged_at, self._debt, self._largest = now, amount, amount  # The burst is over.
             return
         if self._charge(amount, now) <= amount or amount > self._largest:
             self._largest = amount
-        if self._a_second and amount <= self._large:
-            self._count_in_second(amount, now)
-            if self._is_second_full(now):
-                self._forfeit_credit(now)
+        if self._a_second and amount <= self._large and self._second.count(amount, now):
+            self._forfeit_credit(now)
 
     def correct(self, admission: Admission, change: int, now: int) -> None:
         """Real use was that much above the estimate, or below."""
@@ -163,7 +173,7 @@ class Pace:
             self._runners.refund(admission, -change * self._ms_each)
             self._refunded_at = now
             if self._a_second:
-                self._count_in_second(change, now)
+                self._second.count(change, now)
         elif not self._is_burst(change, used - change, now):
             self._charge(change, now)
             self._largest = max(self._largest, change)
@@ -171,7 +181,8 @@ class Pace:
     def step_back(self, shift_ms: int) -> None:
         self._charged_at -= shift_ms
         self._spread_until -= shift_ms
-        self._second = deque([at - shift_ms, amount] for at, amount in self._second)
+        self._trickle_until -= shift_ms
+        self._second.step_back(shift_ms)
         self._runners.step_back(shift_ms)
         self.light_use.step_back(shift_ms)
 
@@ -181,29 +192,36 @@ class Pace:
             self._debt,
             self._largest,
             self._spread_until,
-            list(self._second),
+            self._trickle_until,
+            self._second.dump(),
             *self._runners.dump(),
             self.light_use.dump(),
         ]
 
     def load(self, value: list[Any]) -> None:
-        self._charged_at, self._debt, self._largest, self._spread_until, second, *runners, use = value
-        self._second = deque(second)
-        self._in_second = sum(amount for _, amount in second)
+        self._charged_at, self._debt, self._largest, self._spread_until, self._trickle_until = value[:5]
+        second, *runners, use = value[5:]
+        self._second.load(second)
         self._runners.load(runners)
         self.light_use.load(use)
 
     def _is_burst(self, amount: int, used: int, now: int) -> bool:
+        """A large request is not, if most of it lies beyond the burst and most of the burst is taken."""
+        if 2 * used + amount > 2 * self._burst and 6 * used > 5 * self._burst:
+            return False
         if not self._a_second:
             return used < self._burst and not self._is_all_burst
-        return amount > self._large and used < self._burst and self._paid_at() <= now - self._credit_ms / 4
+        return amount > self._large and self._paid_at() <= now - self._credit_ms / 4
 
     def _own_weight(self, admission: Admission, amount: int, now: int) -> int:
         """What a start itself takes from the headway: a large one counts while light work is passing."""
         if amount <= self._most_light:
             return 0
+        return amount if self._light_part(admission, now) > _MARGIN else 0
+
+    def _light_part(self, admission: Admission, now: int) -> float:
         passing = self.light_use.passing(admission, self._window.limit.window_ms, now)
-        return amount if sum(part for _, part in passing) > _MARGIN else 0
+        return max(sum(part for _, part in passing), _HEADWAY / 2 * (now < self._trickle_until))
 
     def _paid_at(self) -> float:
         return self._charged_at + self._debt * self._ms_each
@@ -218,7 +236,7 @@ class Pace:
     def _spaced_at(self, admission: Admission | None, amount: int, now: int, is_first: bool) -> float:
         """Light work need not wait while a flood's request, or a far larger one, is paid for."""
         overdraft = 0.0
-        if admission and is_first and not self._runners.includes(admission, now):
+        if admission and is_first and not self._is_flood(admission, 0, now):
             overdraft = self._largest * (4 * amount <= self._largest)
             if not self._a_second and self._runners.has_any(now):
                 overdraft += _OVERDRAFT * self._window.ceiling
@@ -226,10 +244,22 @@ class Pace:
             overdraft = max(overdraft, self._window.limit.reserved)
         return self._paid_at() - overdraft * self._ms_each
 
-    def _headway_of(self, admission: Admission, now: int) -> float:
-        if self._runners.includes(admission, now):
-            return 0 if admission.priority == "CRITICAL" and self._window.limit.reserved else self._headway
-        return self._headway / 2
+    def _is_flood(self, admission: Admission, more_ms: float, now: int) -> bool:
+        """Among several floods none runs ahead, but their work waits long, or will have in `more_ms`."""
+        waited_ms = now + more_ms - admission.decided_at
+        return waited_ms > self._long_wait_ms or self._runners.includes(admission, now)
+
+    def _headway_of(self, admission: Admission, own: int, more_ms: float, now: int) -> float:
+        window = self._window
+        if not (own or self._is_flood(admission, more_ms, now)):
+            return self._headway / 2
+        if admission.priority == "CRITICAL" and window.limit.reserved:
+            return 0
+        if not own:
+            return self._headway
+        needed = (self._light_part(admission, now) + _HEADWAY / 3) * window.ceiling
+        # A request that had to leave more than it does not take would wait for ever.
+        return min(self._headway, min(needed, _MOST_OF_THE_REST * (window.ceiling - own)) / window.length_ms)
 
     def _headway_at(self, headway: float, ahead: float, now: int) -> float:
         """When, after `ahead`, the room will last at that rate until each start has left the window."""
@@ -259,36 +289,8 @@ class Pace:
             amount = max(0, amount - burst) * ceiling / max(1, ceiling - burst)
         return amount * self._ms_each
 
-    def _is_second_full(self, now: int) -> bool:
-        second = self._second
-        while second and second[0][0] + _SECOND_MS <= now:
-            self._in_second -= second.popleft()[1]
-        return self._in_second >= self._a_second
-
-    def _second_opens_at(self) -> int:
-        return _leaving_at(self._second, self._in_second - self._a_second) + _SECOND_MS
-
-    def _count_in_second(self, amount: int, now: int) -> None:
-        second = self._second
-        if second and now < second[-1][0] + _TICK_MS:
-            second[-1] = [second[-1][0], second[-1][1] + amount]
-        else:
-            second.append([now, amount])
-        self._in_second += amount
-
     def _forfeit_credit(self, now: int) -> None:
         """Time spent waiting for the second to pass earns none, or a backlog would go in lumps."""
-        wait_ms = self._second_opens_at() - now
-        if wait_ms > _SECOND_MS / 2 and self._largest < self._a_second / 4:
-            wait_ms += _COLD_START_MS
-        self._debt = max(self._debt, wait_ms / self._ms_each)
-
-
-def _leaving_at(starts: Iterable[list[int]], excess: float) -> int:
-    """The stamp of the start with which more than `excess` has left."""
-    stamp = 0
-    for stamp, amount in starts:  # noqa: B007
-        excess -= amount
-        if excess < 0:
-            break
-    return stamp
+        opens_at = self._second.opens_at(0, 1, self._ms_each, now)
+        if opens_at >= self._second.opening_until:
+            self._debt = max(self._debt, (opens_at - now) / self._ms_each)

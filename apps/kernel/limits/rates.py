@@ -21,8 +21,6 @@ class Window(Meter):
     precedence = 2
 
     def __init__(self, limit: Limit, scope: Scope, cells: Cells) -> None:
-        # Times are cut to whole milliseconds, so starts stamped a window apart may be a little closer.
-        self.length_ms = limit.window_ms + limit.transit_ms + 1
         self._bucket_ms = limit.window_ms // BUCKETS
         self.buckets: deque[list[int]] = deque()
         self._started = 0
@@ -30,6 +28,8 @@ class Window(Meter):
 
     def obey(self, limit: Limit) -> None:
         super().obey(limit)
+        # Times are cut to whole milliseconds, so starts stamped a window apart may be a little closer.
+        self.length_ms = limit.window_ms + limit.transit_ms + 1
         if limit.burst is None:
             self.pace = None
         elif self.pace:

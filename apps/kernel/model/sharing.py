@@ -10,6 +10,8 @@ from apps.kernel.model.values import MINUTE_MS, SECOND_MS
 
 _BURST_PERCENT = 60
 _SMALLEST_BURST = 10
+_PACED_TRANSIT_MS = 750
+"""Half of the usual allowance, as only a second's worth of calls sets out together."""
 
 
 def shared_out(resource: Resource, limits: Sequence[Limit]) -> Iterator[Limit]:
@@ -52,3 +54,5 @@ def _set_burst(resource: Resource, limit: Limit) -> None:
         burst = limit.amount * percent // 100
     limit.burst = burst if burst < limit.amount else None
     limit.is_by_the_second = percent is None and resource.type == "LLM" and limit.window_ms == MINUTE_MS
+    if limit.is_by_the_second and limit.burst:
+        limit.transit_ms = _PACED_TRANSIT_MS

@@ -52,28 +52,39 @@ def passed_through_in_ms(gauge: Gauge, load: float, amount: int, now: int) -> fl
 
 def drained_in_ms(gauge: Gauge, missing: int, now: int, *, guess: bool) -> float | None:
     holders = _some_holders(gauge)
-    ends = []
+    ends, on_time, turnover = [], [], 0.0
     for holder, held in holders:
-        remaining_ms = _remaining_ms(holder, now)
-        if remaining_ms is None and not guess:
-            return None
-        ends.append((remaining_ms or now - holder.admission.granted_at, held))
+        left_ms = _left_ms(holder, now)
+        if left_ms is None:
+            if not guess:
+                return None
+            left_ms = now - holder.admission.granted_at
+        on_time.append((left_ms, held))
+        ends.append((max(left_ms, holder.duration.deviation_ms()), held))
+        turnover += held / max(left_ms, holder.duration.expected_ms() or 1)
     if not ends:
         return 0
     freed = min(1.0, missing / gauge.held)
-    # The more durations vary, the sooner the first of several ends, whatever each is expected to do.
+    # The more durations vary, the more the ends come as an even flow, whatever each is expected to do.
     duration = holders[0][0].duration
     spread = min(1.0, duration.deviation_ms() / (duration.typical_ms() or 1))
-    return _when_freed(sorted(ends), freed) * (1 - spread + spread * freed)
+    flowing_ms = freed * max(sum(held for _, held in ends) / turnover, _when_freed(sorted(ends), freed))
+    return (1 - spread) * _when_freed(sorted(on_time), freed) + spread * flowing_ms
 
 
 def _remaining_ms(holder: Holder, now: int) -> float | None:
+    left_ms = _left_ms(holder, now)
+    return left_ms and max(left_ms, holder.duration.deviation_ms())
+
+
+def _left_ms(holder: Holder, now: int) -> float | None:
+    """By its expected duration alone. Work that is overdue is given half as long again as it is late."""
     expected_ms = holder.duration.expected_ms()
     if expected_ms is None:
         return None
     admission = holder.admission
     left_ms = expected_ms - (now - (admission.started_at or now))
-    return max(left_ms, holder.duration.deviation_ms(), -left_ms / 2, 1)
+    return max(left_ms, -left_ms / 2, 1)
 
 
 def _when_freed(ends: list[tuple[float, int]], fraction: float) -> float:

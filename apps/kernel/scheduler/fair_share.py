@@ -7,8 +7,7 @@ the amount for a rate or a counter. The tenant with the lowest
 
 goes next, a round being the whole meter for one typical job. Urgent work borrows and unhurried work lends,
 but neither changes the virtual time, so no priority wins a lasting share. A tenant that starts to wait is
-brought up to the level, the effective time last served, less a few requests. So idleness earns no more than
-that, and yet a light tenant's calls that happen to come together need not alternate with a flood's.
+brought up to the level, the effective time last served, less its `credit`.
 """
 
 from __future__ import annotations
@@ -24,7 +23,7 @@ from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.values import DAY_MS, SECOND_MS
-from apps.kernel.scheduler import floors
+from apps.kernel.scheduler import credit, floors
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT, place_of
@@ -34,7 +33,7 @@ from apps.kernel.structures.sorted_lists import take_out
 
 _ROUNDS_BY_RANK = (4, 2, 0, -1, -2, -(10**6))
 _ROUNDS_FOR_NEAR_DEADLINE = 2
-_CREDIT_REQUESTS, _MOST_CREDIT_MS = 6, 2 * SECOND_MS
+_FEW = credit.REQUESTS
 _FORGIVEN_AFTER_MS = SECOND_MS
 """A caller that sends one request after another empties the queue for a moment each time."""
 
@@ -52,7 +51,7 @@ class FairQueue:
         self.size = self.amount = self.largest = 0
         self.weight = 0.0
         """Of the tenants that wait."""
-        self.level = self._start = self._peak = 0.0
+        self.level = self.start = self._peak = 0.0
         self.passing = Passing()
         self._ended_at = self._served_at = 0
         self.since = 0
@@ -85,13 +84,13 @@ class FairQueue:
             self.since = number
             if head[4].admission.decided_at >= self._ended_at + _FORGIVEN_AFTER_MS:
                 # Debts of an earlier queue are forgiven: nobody who was wronged by them still waits.
-                self.level = self._start = self._peak
-                self.passing = Passing()
+                self.level = self.start = self._peak
+                self.passing = Passing.before(self.meter, head[4])
             self._cells.changed[self.key] = self
-        lowest = min(self._lowest(head[4]), self.level - is_owed * self._round(head))
-        if not flow.heads.count and flow.time < lowest:
-            flow.time = lowest
-            self._cells.changed[flow.key] = flow
+        if not flow.heads.count:
+            lowest = min(credit.lowest_time(self, head[4]), self.level - is_owed * self._round(head))
+            if credit.bring_up(flow, lowest):
+                self._cells.changed[flow.key] = flow
         self.replace_head(flow, None, head)
 
     def replace_head(self, flow: Flow, old: Place | None, new: Place | None) -> None:
@@ -148,7 +147,7 @@ class FairQueue:
         flow = self.flows.get(place[4].admission.tenant)
         if flow and flow.heads.count:
             return flow.time - self.borrowed(place)
-        time = max(self._lowest(place[4]), flow.time if flow else 0.0)
+        time = max(credit.lowest_time(self, place[4]), flow.time if flow else 0.0)
         return time - self.borrowed(place)
 
     def borrowed(self, place: Place) -> float:
@@ -176,17 +175,6 @@ class FairQueue:
             return amount * (work.duration.typical_ms() or UNKNOWN_DURATION_MS)
         return amount
 
-    def _lowest(self, work: OpenWork) -> float:
-        """The least virtual time with which a tenant can begin to wait."""
-        return max(self._start, self.level - self._credit(work) / self.weights.get(work.admission.tenant, 1))
-
-    def _credit(self, work: OpenWork) -> float:
-        meter = self.meter
-        turn_ms = 1 if meter.is_timed else meter.limit.window_ms
-        most = meter.ceiling * _MOST_CREDIT_MS / turn_ms if turn_ms else 0
-        cost = self.cost_of(work)
-        return min(_CREDIT_REQUESTS, most // cost) * cost
-
     def note_served(self, work: OpenWork, number: int, now: int) -> None:
         """Call just before a waiter is granted."""
         flow = self.flows[work.admission.tenant]
@@ -205,9 +193,13 @@ class FairQueue:
         """Charge for it, whether it waited or not."""
         flow = self.flow(work.admission.tenant)
         if not flow.heads.count:
-            flow.time = max(flow.time, self._lowest(work))
+            credit.bring_up(flow, credit.lowest_time(self, work))
         if not self._uses_headway(flow, work, now):
             self.charge(flow.tenant, cost)
+        if not flow.places or (len(flow.places) == 1 and flow.places[0][4] is work):
+            credit.top_up(flow, work, now)
+            self.rank(flow)
+        self._cells.changed[flow.key] = flow
         if self.meter.pace or self.meter.is_timed:
             self._note_passing(work, cost, now)
 
@@ -226,13 +218,17 @@ class FairQueue:
     def _note_passing(self, work: OpenWork, cost: float, now: int) -> None:
         arrival = work.admission.arrival
         has_passed = any(
-            len(lane.places) > _CREDIT_REQUESTS and lane.places[_CREDIT_REQUESTS][3] < arrival
+            len(lane.places) > _FEW and lane.places[_FEW][3] < arrival
             for flow in self.waiting[:4]
             for lane in islice(flow.backlogs, 4)
         )
-        is_light = has_passed and not (hasattr(work, "lane") and len(work.lane.places) > _CREDIT_REQUESTS)
-        if is_light and self.meter.pace:
-            self.meter.pace.spread(now)
+        waiting = len(work.lane.places) if hasattr(work, "lane") else 0
+        is_light = has_passed and waiting <= _FEW
+        if pace := self.meter.pace:
+            if is_light:
+                pace.spread(now)
+            elif waiting > _FEW:
+                pace.note_backlog(work.admission, round(waiting * cost), now)
         self.passing.note(self.meter, cost, now, is_light=is_light)
         self._cells.changed[self.key] = self
 
@@ -261,7 +257,7 @@ class FairQueue:
             self.since,
             self.level,
             self._peak,
-            self._start,
+            self.start,
             self._ended_at,
             self._served_at,
             *astuple(self.passing),
@@ -271,7 +267,7 @@ class FairQueue:
         self.since, self.level, self._peak = int(value[0]), value[1], value[2]
         start, ended_at, served_at, at, *sums = value[3:] or (self.level, 0, 0, 0)
         self._served_at = int(served_at)
-        self._start, self._ended_at, self.passing = start, int(ended_at), Passing(int(at), *sums)
+        self.start, self._ended_at, self.passing = start, int(ended_at), Passing(int(at), *sums)
 
     def expires_at(self, now: int) -> int:
         # Later than any of its flows, whose times mean nothing without it.

@@ -79,9 +79,13 @@ class Fences:
         return False
 
     def _is_before(self, work: OpenWork, fence: Fence, meter: Meter, now: int) -> bool:
-        """A long rate can take many seconds to gather, which work with the better claim does not sit out."""
-        is_long = meter.limit.window_ms > SECOND_MS
-        return is_long and fence.work.lane.parked_at is meter and self.queues[meter].is_first(work, now)
+        """A long rate can take many seconds to gather, which light or earlier work does not sit out."""
+        if meter.limit.window_ms <= SECOND_MS:
+            return False
+        amount = work.hold.amount_of(meter) or 1
+        if meter.pace and meter.pace.leaves_room_for(fence.amounts[meter], work.admission, amount, now):
+            return True
+        return fence.work.lane.parked_at is meter and self.queues[meter].is_first(work, now)
 
 
 def _tail_ms(work: OpenWork) -> float:

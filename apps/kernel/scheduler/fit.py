@@ -11,14 +11,13 @@ def blocker_of(fences: Fences, work: OpenWork, needs: list[Need], now: int) -> M
     """The first meter with no room for it. Work with no estimate needs at least some."""
     fenced = fences.at
     for meter, amount in needs:
-        room = meter.room(now)
-        spare = room - (amount or 1)
+        spare = meter.room(now) - (amount or 1)
         if spare < 0:
             if not meter.makes_way(work.admission, amount, now):
                 return meter
         elif meter in fenced and fences.keep_out(work, meter, spare, now):
             return meter
-        if meter.pace and not meter.pace.is_idle(room, now) and is_paced(fences, work, meter, amount, now):
+        if meter.pace and not meter.pace.is_idle(spare, now) and is_paced(fences, work, meter, amount, now):
             return meter
     return None
 

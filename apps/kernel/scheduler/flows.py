@@ -6,7 +6,7 @@ from bisect import insort
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from apps.kernel.model.counters import SEPARATOR
-from apps.kernel.model.values import DAY_MS
+from apps.kernel.model.values import DAY_MS, NEVER
 from apps.kernel.scheduler.open_work import Lane, Place
 from apps.kernel.scheduler.order import Heads
 from apps.kernel.structures.sorted_lists import take_out
@@ -29,8 +29,10 @@ class Flow:
         "inflow",
         "is_one_lane",
         "key",
+        "light_in",
         "places",
         "queue",
+        "saved",
         "served",
         "standing",
         "tenant",
@@ -43,6 +45,10 @@ class Flow:
         self.queue = queue
         self.tenant = tenant
         self.time = 0.0
+        self.saved: float = NEVER
+        """Virtual time that it left unused beyond its credit, from which that is topped up."""
+        self.light_in = -1
+        """The `since` of the queue in which it was last served all it asked. Until then it has no credit."""
         self.places: list[Place] = []
         """All its waiters that need the meter, in order."""
         self.is_one_lane = False
@@ -93,12 +99,12 @@ class Flow:
             queue.withdraw(self)
 
     def dump(self) -> list[Any]:
-        return [self.time, self.floor_at, self.heads.dump()]
+        return [self.time, self.floor_at, self.heads.dump(), self.saved, self.light_in]
 
     def load(self, value: list[Any] | float) -> None:
         if isinstance(value, list):
-            self.time, self.floor_at = value[:2]
-            self.heads.load(value[2])
+            self.time, self.floor_at, heads, self.saved, self.light_in = value
+            self.heads.load(heads)
         else:
             self.time = value
         self.queue.rank(self)

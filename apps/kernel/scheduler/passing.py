@@ -5,7 +5,10 @@ from math import exp
 from msgspec import Struct
 
 from apps.kernel.limits.meter import Meter
-from apps.kernel.model.values import MINUTE_MS, SECOND_MS
+from apps.kernel.limits.slots import Gauge
+from apps.kernel.model.values import MINUTE_MS, RANK, SECOND_MS
+from apps.kernel.scheduler.draining import sample
+from apps.kernel.scheduler.open_work import OpenWork
 
 _MOST = 0.5
 _SHORTEST_MS = 5 * SECOND_MS
@@ -18,6 +21,16 @@ class Passing(Struct, array_like=True):
     at: int = 0
     taken: float = 0
     offered: float = 0
+
+    @classmethod
+    def before(cls, meter: Meter, first: OpenWork) -> "Passing":
+        """As a queue for slots begins, what others have been holding counts as half a minute's measure."""
+        if not (isinstance(meter, Gauge) and meter.can_be_fenced):
+            return cls()
+        held = _held_by_others(meter, first)
+        if not 0 < held <= _MOST * meter.ceiling:
+            return cls()
+        return cls(first.admission.decided_at, held * MINUTE_MS / 2, meter.ceiling * MINUTE_MS / 2)
 
     def part(self, meter: Meter, before: float) -> float:
         """The part that light work took `before` the queue began stands in for what is not yet measured."""
@@ -37,3 +50,22 @@ class Passing(Struct, array_like=True):
         kept = exp(min(0, self.at - now) / memory_ms)
         self.at, self.taken = now, self.taken * kept + cost * is_light
         self.offered = self.offered * kept + (cost if meter.is_timed else per_ms * memory_ms * (1 - kept))
+
+
+def _held_by_others(gauge: Gauge, first: OpenWork) -> float:
+    """By other tenants' work of the same kind, and by any that is running now and would pass that waiter."""
+    admission, duration, now = first.admission, first.duration, first.admission.decided_at
+    if first.demand.groups:
+        return 0  # Work of its kind also runs elsewhere.
+    others = max(0, duration.everyone.running(now) - duration.own.running(now))
+    passing = {
+        holder.duration.own: gauge.holders[holder]
+        for holder in sample(list(gauge.holders))
+        if (
+            RANK[holder.admission.priority] < RANK[admission.priority]
+            if holder.admission.tenant == admission.tenant
+            else holder.duration.everyone is not duration.everyone
+        )
+    }
+    same_kind = others * (first.hold.amount_of(gauge) or 1)
+    return same_kind + sum(learned.running(now) * held for learned, held in passing.items())

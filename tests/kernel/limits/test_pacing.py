@@ -58,6 +58,22 @@ def test_a_model_never_gets_more_than_a_seconds_worth_in_a_second(new_desk):
         assert desk.since_start(answer.estimated_start_at) == pytest.approx(start, rel=0.02)
 
 
+@pytest.mark.parametrize(("a_second", "calls"), [(10, 60), (10, 30), (4, 24), (4, 60)])
+def test_a_burst_suits_a_provider_that_counts_by_the_second_though_its_first_calls_are_late(
+    new_desk, a_second, calls
+):
+    desk = new_desk(resources=[resource(type="LLM", capacity={"requestsPerMinute": 60 * a_second})])
+    answers = desk.ask_many(calls, "api")
+    desk.attend(*answers)
+    desk.pass_time(20 * SECOND)
+    starts = starts_ms(desk, answers)
+    arrivals = [start or 300 for start in starts]
+    assert min(b - a for a, b in zip(arrivals, arrivals[a_second:], strict=False)) > SECOND
+    assert starts[-1] <= 1.25 * (calls // a_second - 1) * SECOND
+    for answer, start in zip(answers[a_second:], starts[a_second:], strict=True):
+        assert desk.since_start(answer.estimated_start_at) == pytest.approx(start, rel=0.05)
+
+
 def test_tokens_that_were_not_used_are_paced_no_longer(new_desk):
     desk = new_desk(resources=[resource(type="LLM", capacity={"tokensPerMinute": 60_000})])
     first, second = desk.ask_many(2, "api", input_tokens=1000)

@@ -1,5 +1,7 @@
 """Light work beside a flood, on each kind of limit, beside a first-come queue that keeps it waiting."""
 
+from statistics import mean
+
 import pytest
 
 from tests.kernel.simulation.scenario import resource, run, stream
@@ -100,8 +102,7 @@ def test_a_small_newcomer_does_not_wait_for_the_spacing_of_large_requests():
     assert outcome.streams["b"].wait_max_ms <= 1000
 
 
-@pytest.mark.parametrize("seed", range(1, 4))
-def test_a_model_that_returns_at_half_its_capacity_is_used_and_fails_little_light_work(seed):
+def test_a_model_that_returns_at_half_its_capacity_is_used_and_fails_little_light_work():
     streams = [
         stream(name, 4000, "LOGNORMAL", perSecond=rate, deadlineMs=30_000)
         for name, rate in (("a", 15), ("b", 1))
@@ -111,11 +112,14 @@ def test_a_model_that_returns_at_half_its_capacity_is_used_and_fails_little_ligh
         {"resource": "api", "fromMs": 20_000, "hiddenCapacity": 20},
     ]
     resources = [resource(slots=40, adaptive=True, health={"openMs": 5000})]
-    outcome = run(streams, 240, seed, resources=resources, incidents=incidents, measureFromMs=30_000)
-    light = outcome.streams["b"]
-    assert (outcome.api.goodput >= 0.87, light.on_time >= 0.85 * light.received) == (True, True), (
-        outcome.report
-    )
+    outcomes = [
+        run(streams, 240, seed, resources=resources, incidents=incidents, measureFromMs=30_000)
+        for seed in range(1, 4)
+    ]
+    goodputs = [each.api.goodput for each in outcomes]
+    assert (mean(goodputs) >= 0.89, min(goodputs) >= 0.86) == (True, True), goodputs
+    for light in (each.streams["b"] for each in outcomes):
+        assert light.on_time >= 0.85 * light.received
 
 
 @pytest.mark.parametrize("kind", ["API", "LLM"])
@@ -123,3 +127,41 @@ def test_a_batch_is_told_of_the_light_work_that_was_running_before_it(kind):
     streams = [jobs("a", count=600, fromMs=120_000), jobs("b", perSecond=1.4)]
     resources = [resource(slots=None, type=kind, capacity={"requestsPerMinute": 300})]
     assert run(streams, 320, resources=resources).report.estimate_error <= 0.15
+
+
+@pytest.mark.parametrize(("light", "priority"), [("b", None), ("a-chat", "HIGH")])
+def test_a_batch_on_slots_is_told_of_the_light_work_that_was_running_before_it(light, priority):
+    streams = [jobs("a", count=400, fromMs=90_000), jobs(light, priority=priority, perSecond=1.4)]
+    resources = [resource(slots=5, capacity={"estimatedLatencyMs": 1000})]
+    assert run(streams, 220, 3, resources=resources).report.estimate_error <= 0.10
+
+
+def test_the_wait_for_one_of_many_slots_is_that_for_the_first_to_end():
+    """Such short waits are mostly chance, so no estimate of them comes within a tenth."""
+    streams = [stream("a", 4000, "LOGNORMAL", perSecond=8.5)]
+    assert run(streams, 150, resources=[resource(slots=36)]).report.estimate_error <= 0.5
+
+
+@pytest.mark.parametrize("kind", ["API", "LLM"])
+@pytest.mark.parametrize(("floods", "per_second"), [("ac", 1.45), ("acd", 1.1), ("acdef", 0.65)])
+def test_light_work_within_its_share_hardly_waits_beside_several_floods(floods, per_second, kind):
+    streams = [*(stream(name, 500, backlog=150) for name in floods), stream("b", 500, perSecond=per_second)]
+    resources = [resource(slots=None, type=kind, capacity={"requestsPerMinute": 300})]
+    *others, chat = run(streams, 150, 4, resources=resources).streams.values()
+    assert (chat.wait_p95_ms <= 1000, chat.wait_p99_ms <= 3000) == (True, True), chat
+    assert sum(each.started for each in others) >= 0.9 * (750 - chat.started)
+
+
+@pytest.mark.parametrize("kind", ["API", "LLM"])
+@pytest.mark.parametrize(
+    ("percent", "per_second", "starts"), [(22, 1, 10), (28, 1, 8), (45, 0.4, 4), (60, 1, 4), (90, 1, 1)]
+)
+def test_large_requests_take_what_light_work_leaves_and_never_starve(percent, per_second, starts, kind):
+    streams = [
+        jobs("a", {"inputTokens": 2000 * percent}, backlog=3, fromMs=60_000),
+        jobs("b", {"inputTokens": 900}, perSecond=per_second),
+    ]
+    resources = [resource(slots=None, type=kind, capacity={"tokensPerMinute": 200_000})]
+    flood, chat = run(streams, 300, percent, resources=resources).streams.values()
+    assert flood.started >= starts
+    assert chat.wait_p95_ms <= 1000 or percent + 27 * per_second > 100
