@@ -36,6 +36,8 @@ def bring_up(flow: Flow, lowest: float) -> bool:
 def top_up(flow: Flow, work: OpenWork, now: int) -> None:
     """Call once the tenant's last waiter has been charged for."""
     queue = flow.queue
+    if len(queue.waiting) - bool(flow.places) < 2:
+        return  # Beside one other tenant, the credit comes back soon enough.
     pace, is_even = queue.meter.pace, queue.meter.limit.is_by_the_second
     if pace and not is_even and pace.spaced_until() < now - SECOND_MS // 4:
         return  # The others are held back for its headway, and not by their turns.
