@@ -16,7 +16,7 @@ from apps.tenancy.models import Tenant
 
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Actor]:
-        actor = identities.of_key(bearer_token(get_authorization_header(request)))
+        actor = identities.of_key(token_of(request))
         if actor is None:
             raise unauthenticated()
         if actor.calls_per_second and not _is_second_look(request):
@@ -24,6 +24,10 @@ class KeyAuthentication(BaseAuthentication):
         keys.note_use([actor.id])
         tenant = request.headers.get("Capacity-Tenant")
         return None, _narrowed(actor, tenant) if tenant else actor
+
+
+def token_of(request: Request) -> str:
+    return bearer_token(get_authorization_header(request))
 
 
 def _is_second_look(request: Request) -> bool:

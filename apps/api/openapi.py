@@ -95,7 +95,7 @@ class StructSchema(AutoSchema):
         return self.method.lower() + "".join(map(str.title, words))
 
     def get_tags(self) -> list[str]:
-        return [self.view.tag]
+        return [self.view.tag or super().get_tags()[0].replace("-", " ").capitalize()]
 
     def get_summary(self) -> str:
         return self._paragraphs()[0].removesuffix(".")

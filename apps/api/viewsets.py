@@ -16,8 +16,10 @@ from apps.api.pagination import Item, Page
 from apps.api.planner.routes import PLANNER_ROUTES
 from apps.api.routing import PREFIX, path_of, plural, routed
 from apps.api.signatures import Signature, signature_of
+from apps.configuration import shapes
 from apps.configuration.kinds import Kind
 from apps.kernel.model.problems import invalid
+from apps.kernel.model.values import Text
 from apps.listing.configuration import filters_of
 from apps.listing.filters import Filters
 from apps.tenancy import access
@@ -37,7 +39,8 @@ def action(method: str, *, detail: bool = True, **attributes: Any) -> Callable[[
 
 
 class ViewSet(GenericViewSet[Any]):
-    """An action's docstring is its summary in the OpenAPI document, where `tag` is its heading.
+    """An action's docstring is its summary in the OpenAPI document. Its heading there is the first step
+    of its path, unless `tag` names another.
 
     `filterset_class` narrows what is read of the whole list. `written` is the body as JSON, for a patch, in
     which a null differs from a key left out.
@@ -63,6 +66,13 @@ class ViewSet(GenericViewSet[Any]):
         if tenant := named or self.only_tenant:
             return tenant
         raise invalid("tenant", "This key spans several tenants: name one here, or in Capacity-Tenant.")
+
+    def idempotency_key(self, in_body: str | None) -> str | None:
+        if not (header := self.request.headers.get("Idempotency-Key")):
+            return in_body
+        if in_body not in (None, header):
+            raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
+        return shapes.read(header, Text, "Idempotency-Key")
 
     def get_object(self, role: Role = "viewer") -> Any:
         return access.get(self.actor, self.get_queryset(), self.kwargs["id"], role)
@@ -121,7 +131,6 @@ class KindViewSet(ViewSet):
             own = {
                 "kind": kind,
                 "plural": plural(kind),
-                "tag": cls.tag or plural(kind).capitalize(),
                 "queryset": kind.model.objects.all(),
                 "filterset_class": filters_of(kind) if filtered else None,
             }

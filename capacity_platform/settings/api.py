@@ -24,6 +24,7 @@ Times are RFC 3339, durations are whole milliseconds, and money is a decimal str
 parameter is an error. Errors are RFC 9457 problems with a `code`. Lack of capacity is a decision, not an \
 error: it is a 200.""",
     "VERSION": None,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
     "POSTPROCESSING_HOOKS": [],
     "SORT_OPERATION_PARAMETERS": False,
 }

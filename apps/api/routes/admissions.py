@@ -48,7 +48,6 @@ class NewPriority(Shape, frozen=True, kw_only=True):
 
 @routed("/admissions")
 class Admissions(ViewSet):
-    tag = "Admissions"
     queryset = Admission.objects.all()
     filterset_class = AdmissionFilters
     ordering = "-id"

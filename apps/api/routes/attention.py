@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from msgspec import Meta
 from rest_framework.request import Request
@@ -17,7 +17,7 @@ from apps.api.viewsets import ViewSet, action
 from apps.attention import remedies, wording, working
 from apps.attention.evidence import Remedy
 from apps.attention.findings import Draft, SeverityName
-from apps.attention.models import Item, Note, Severity
+from apps.attention.models import Item, Severity
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.values import Text
 from apps.listing.attention import ItemFilters, ItemStatus
@@ -79,6 +79,19 @@ class AttentionItem(View):
     resolved_at: datetime | None
     resolved_by: str | None
 
+    @classmethod
+    def of(cls, item: Item, **more: Any) -> Self:
+        return cls.copied(
+            item,
+            kind=item.alert,
+            severity=Severity(item.severity).name,
+            who_can_change=wording.who_can_change(item),
+            object_kind=item.kind or None,
+            assignee=item.assignee and item.assignee.get_username(),
+            **{name: wording.say(item, getattr(item, name)) for name in ("title", "summary", "policy")},
+            **more,
+        )
+
 
 class OpenedItem(AttentionItem, kw_only=True):
     """`remedies` are those that this caller may apply."""
@@ -108,12 +121,6 @@ class ItemNote(View):
     text: str
     detail: dict[str, Any]
 
-    @classmethod
-    def of(cls, note: Note) -> "ItemNote":
-        fields = {name: getattr(note, name) for name in cls.__struct_fields__}
-        fields["actor_name"] = note.actor_name or None
-        return cls(**fields)
-
 
 @routed("/attention-items")
 class Items(ViewSet):
@@ -125,7 +132,7 @@ class Items(ViewSet):
 
     def list(self, request: Request, query: Paging) -> Page[AttentionItem]:
         """List items: the most severe first, resolved ones last."""
-        return self.page(lambda item: AttentionItem(**_fields(item)))
+        return self.page(AttentionItem.of)
 
     def retrieve(self, request: Request, id: str) -> OpenedItem:
         """Read one, with its remedies."""
@@ -134,7 +141,7 @@ class Items(ViewSet):
     @action("GET", ordering="id")
     def history(self, request: Request, id: str, query: Paging) -> Page[ItemNote]:
         """What has happened to it, and its comments."""
-        return self.page(ItemNote.of, self.get_object().notes.all())
+        return self.page(ItemNote.copied, self.get_object().notes.all())
 
     @action("POST")
     def acknowledge(self, request: Request, id: str, body: Reasoned) -> OpenedItem:
@@ -190,7 +197,7 @@ class ManyAtOnce(ViewSet):
     def _each(self, ids: tuple[int, ...], step: Callable[..., Item], **how: Any) -> WorkedItems:
         done, refused = working.each(self.actor, ids, partial(step, **how))
         return WorkedItems(
-            results=[AttentionItem(**_fields(item)) for item in done],
+            results=[AttentionItem.of(item) for item in done],
             refused=[
                 RefusedItem(id=id_, problem=ProblemBody.of(problem)) for id_, problem in refused.items()
             ],
@@ -198,20 +205,4 @@ class ManyAtOnce(ViewSet):
 
 
 def opened(actor: Actor, item: Item) -> OpenedItem:
-    return OpenedItem(**_fields(item), remedies=remedies.open_to(actor, item))
-
-
-def _fields(item: Item) -> dict[str, Any]:
-    stored = {name: getattr(item, name, None) or None for name in AttentionItem.__struct_fields__}
-    return stored | {
-        "kind": item.alert,
-        "status": str(item.status),
-        "severity": Severity(item.severity).name,
-        "title": wording.say(item, item.title),
-        "summary": wording.say(item, item.summary),
-        "policy": wording.say(item, item.policy),
-        "who_can_change": wording.who_can_change(item),
-        "evidence": item.evidence,
-        "object_kind": item.kind or None,
-        "assignee": item.assignee and item.assignee.get_username(),
-    }
+    return OpenedItem.of(item, remedies=remedies.open_to(actor, item))

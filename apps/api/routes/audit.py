@@ -35,12 +35,6 @@ class StoredAuditRecord(View):
     after: dict[str, Any] | None
     change_id: int | None
 
-    @classmethod
-    def of(cls, record: AuditRecord) -> "StoredAuditRecord":
-        fields = {name: getattr(record, name) for name in cls.__struct_fields__}
-        fields["tenant"] = record.tenant or None
-        return cls(**fields)
-
 
 @routed("/audit-records")
 class AuditRecords(ViewSet):
@@ -51,7 +45,7 @@ class AuditRecords(ViewSet):
 
     def list(self, request: Request, query: Paging) -> Page[StoredAuditRecord]:
         """Search the trail, newest first."""
-        return self.page(StoredAuditRecord.of)
+        return self.page(StoredAuditRecord.copied)
 
     @action("GET", detail=False)
     def export(self, request: Request) -> Annotated[StreamingHttpResponse, {200: CSV}]:
@@ -60,7 +54,7 @@ class AuditRecords(ViewSet):
 
     def retrieve(self, request: Request, id: str) -> StoredAuditRecord:
         """Read one."""
-        return StoredAuditRecord.of(self.get_object())
+        return StoredAuditRecord.copied(self.get_object())
 
 
 class History(KindViewSet):
@@ -69,7 +63,7 @@ class History(KindViewSet):
     @action("GET")
     def history(self, request: Request, id: str, query: Paging) -> Page[StoredAuditRecord]:
         """Who changed it, and why."""
-        return self.page(StoredAuditRecord.of, disclosure.history(self.actor, self.get_object()))
+        return self.page(StoredAuditRecord.copied, disclosure.history(self.actor, self.get_object()))
 
 
 History.route(LISTED)

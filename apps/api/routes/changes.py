@@ -1,22 +1,14 @@
 """Changes: what was edited together, and approving, rejecting or undoing it."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from django.db.models import Func, IntegerField, OuterRef, QuerySet, Subquery
+from django.db.models import Func, IntegerField, OuterRef, Subquery
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api.pagination import Page, Paging
-from apps.api.proposing import (
-    ChangedObject,
-    EditOfMany,
-    Outcome,
-    Proposal,
-    Proposed,
-    dry_run,
-    outcome_of,
-)
+from apps.api.proposing import ChangedObject, EditOfMany, Outcome, Proposal, Proposed, dry_run, outcome_of
 from apps.api.routing import routed
 from apps.api.structs import Reasoned, View
 from apps.api.viewsets import ViewSet, action
@@ -43,6 +35,10 @@ class ListedChange(View):
     reverts: int | None
     object_count: int
 
+    @classmethod
+    def of(cls, change: Change, **more: Any) -> Self:
+        return cls.copied(change, author=change.author_name, reverts=change.reverts_id, **more)
+
 
 class WholeChange(ListedChange, kw_only=True):
     """`objects` has the first 100."""
@@ -52,7 +48,6 @@ class WholeChange(ListedChange, kw_only=True):
 
 @routed("/changes")
 class Changes(ViewSet):
-    tag = "Changes"
     queryset = Change.objects.all()
     filterset_class = ChangeFilters
     ordering = "-id"
@@ -61,8 +56,7 @@ class Changes(ViewSet):
         """List changes, newest first."""
         items = ChangeItem.objects.filter(change=OuterRef("pk")).order_by()
         count = Subquery(items.values(count=Func("id", function="count", output_field=IntegerField())))
-        rows: QuerySet[Any] = Change.objects.annotate(object_count=count)
-        return self.page(lambda row: ListedChange(**_fields(row), object_count=row.object_count), rows)
+        return self.page(ListedChange.of, Change.objects.annotate(object_count=count))
 
     def retrieve(self, request: Request, id: str) -> WholeChange:
         """Read one, with its differences."""
@@ -95,23 +89,8 @@ class Changes(ViewSet):
 
 def _whole(change: Change) -> WholeChange:
     objects = [_changed(item) for item in change.items.all()[:OBJECTS_SHOWN]]
-    return WholeChange(**_fields(change), object_count=change.items.count(), objects=objects)
+    return WholeChange.of(change, object_count=change.items.count(), objects=objects)
 
 
 def _changed(item: ChangeItem) -> ChangedObject:
     return ChangedObject.of(step_of(item))
-
-
-def _fields(change: Change) -> dict[str, Any]:
-    return {
-        "id": change.pk,
-        "status": str(change.status),
-        "reason": change.reason,
-        "author": change.author_name,
-        "created_at": change.created_at,
-        "decided_by": change.decided_by or None,
-        "decision_reason": change.decision_reason or None,
-        "decided_at": change.decided_at,
-        "revision": change.revision,
-        "reverts": change.reverts_id,
-    }

@@ -1,15 +1,15 @@
 """Health, and operators' orders. An order binds the next decision, and needs no approval."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
-from rest_framework.authentication import get_authorization_header
 from rest_framework.request import Request
 
 from apps.admission import orders
 from apps.admission.queries import checkups
-from apps.api.planner.http import bearer_token
+from apps.api.authentication import token_of
 from apps.api.routing import routed
 from apps.api.structs import View
 from apps.api.viewsets import ViewSet, action
@@ -17,7 +17,7 @@ from apps.configuration.models import Resource
 from apps.kernel.health.condition import Status
 from apps.kernel.model.problems import not_found
 from apps.kernel.model.values import Text
-from apps.kernel.monitoring.controls import BandOrder, CircuitOrder, Heartbeat, Order, Resume
+from apps.kernel.monitoring.controls import BandOrder, CircuitOrder, Controls, Heartbeat, Order, Resume
 from apps.kernel.queries.health import Health, OrderInForce, Scores
 from apps.tenancy import access, identities
 from apps.tenancy.actor import Actor
@@ -74,34 +74,35 @@ class ResourceControls(ViewSet):
     @action("POST")
     def pause(self, request: Request, id: str, body: Order) -> ResourceHealth:
         """Grant nothing more; work waits or goes to a stand-in."""
-        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.pause(id, body)))
+        return self._order(id, lambda controls: controls.pause(id, body))
 
     @action("POST")
     def drain(self, request: Request, id: str, body: Order) -> ResourceHealth:
         """Serve its queue, and take nothing new."""
-        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.drain(id, body)))
+        return self._order(id, lambda controls: controls.drain(id, body))
 
     @action("POST")
     def resume(self, request: Request, id: str, body: Resume) -> ResourceHealth:
         """End a pause, a drain or a wait for heartbeats."""
-        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.resume(id, body)))
+        return self._order(id, lambda controls: controls.resume(id, body))
 
     @action("POST")
     def circuit(self, request: Request, id: str, body: CircuitChange) -> ResourceHealth:
         """Open or close its circuit."""
-        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.circuit(id, body)))
+        return self._order(id, lambda controls: controls.circuit(id, body))
 
     @action("POST")
     def band(self, request: Request, id: str, body: BandOrder) -> ResourceHealth:
         """Override its band for a while, or stop doing so."""
-        return _health(self, orders.to_resource(self.actor, id, lambda controls: controls.band(id, body)))
+        return self._order(id, lambda controls: controls.band(id, body))
 
     @action("POST")
     def heartbeat(self, request: Request, id: str, body: Heartbeat) -> ResourceHealth:
         """A resource reports for itself."""
-        return _health(
-            self, orders.to_resource(self.actor, id, lambda controls: controls.heartbeat(id, body))
-        )
+        return self._order(id, lambda controls: controls.heartbeat(id, body))
+
+    def _order(self, id_: str, give: Callable[[Controls], None]) -> ResourceHealth:
+        return _health(self, orders.to_resource(self.actor, id_, give))
 
 
 @routed("/pauses")
@@ -133,7 +134,7 @@ class TenantControls(ViewSet):
 def _as_issued(view: ViewSet, tenant_id: str) -> Actor:
     """Capacity-Tenant narrows what a key reaches, but the platform's pause is the platform's all the same."""
     orders.governed_tenant(view.actor, tenant_id)
-    return identities.of_key(bearer_token(get_authorization_header(view.request))) or view.actor
+    return identities.of_key(token_of(view.request)) or view.actor
 
 
 def _health(view: ViewSet, row: Resource) -> ResourceHealth:

@@ -38,8 +38,6 @@ class FeedPage(View):
 
 @routed("/events")
 class Events(ViewSet):
-    tag = "Events"
-
     def list(self, request: Request, query: FeedQuery) -> FeedPage:
         """Read events in commit order, or wait for the next."""
         exchange: Exchange = getattr(request, "scope", {}).get(SCOPE_KEY) or Exchange()

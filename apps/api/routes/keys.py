@@ -1,7 +1,7 @@
 """API keys. A token is in one answer only: the one that issues it."""
 
 from datetime import datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta
@@ -66,6 +66,11 @@ class StoredKey(View):
     last_used_at: datetime | None
     replaced_by: str | None
 
+    @classmethod
+    def of(cls, key: ApiKey, **more: Any) -> Self:
+        unless_empty = {name: getattr(key, name) or None for name in ("resources", "capabilities", "labels")}
+        return cls.copied(key, tenants=key.tenants or [ALL], **unless_empty, **more)
+
 
 class IssuedKey(StoredKey, kw_only=True):
     token: str
@@ -80,14 +85,13 @@ class RevokedKey(StoredKey, kw_only=True):
 
 @routed("/keys")
 class Keys(ViewSet):
-    tag = "Keys"
     queryset = ApiKey.objects.all()
     filterset_class = KeyFilters
     permission_classes = needs(read="owner")
 
     def list(self, request: Request, query: Paging) -> Page[StoredKey]:
         """List keys."""
-        return self.page(_shown)
+        return self.page(StoredKey.of)
 
     def create(self, request: Request, body: NewKey) -> Annotated[Response, {201: IssuedKey}]:
         """Issue a key."""
@@ -97,7 +101,7 @@ class Keys(ViewSet):
 
     def retrieve(self, request: Request, id: str) -> StoredKey:
         """Read one."""
-        return _shown(self.get_object())
+        return StoredKey.of(self.get_object())
 
     @action("POST")
     def rotate(self, request: Request, id: str, body: Rotation) -> Annotated[Response, {201: IssuedKey}]:
@@ -109,7 +113,7 @@ class Keys(ViewSet):
     @action("POST")
     def limit(self, request: Request, id: str, body: KeyLimit) -> StoredKey:
         """Set its call rate, or take it away."""
-        return _shown(
+        return StoredKey.of(
             issuing.limit(self.actor, id, calls_per_second=body.calls_per_second, reason=body.reason)
         )
 
@@ -118,19 +122,8 @@ class Keys(ViewSet):
         """End it at once."""
         key = issuing.revoke(self.actor, id, reason=body.reason)
         ended = leases.end_keys(self.actor, key, reason=body.reason) if body.end_leases else 0
-        return RevokedKey(**_fields(key), running_leases=len(leases.of_key(key)), ended_leases=ended)
+        return RevokedKey.of(key, running_leases=len(leases.of_key(key)), ended_leases=ended)
 
 
 def _issued(key: ApiKey, token: str) -> Response:
-    return Response(
-        IssuedKey(**_fields(key), token=token), 201, headers={"Location": f"{PREFIX}/keys/{key.id}"}
-    )
-
-
-def _shown(key: ApiKey) -> StoredKey:
-    return StoredKey(**_fields(key))
-
-
-def _fields(key: ApiKey) -> dict[str, Any]:
-    fields = {name: getattr(key, name) or None for name in StoredKey.__struct_fields__}
-    return fields | {"tenants": key.tenants or [ALL]}
+    return Response(IssuedKey.of(key, token=token), 201, headers={"Location": f"{PREFIX}/keys/{key.id}"})

@@ -49,8 +49,6 @@ class ResourceLeases(ViewSet):
 
 @routed("/admissions")
 class AdmissionLease(ViewSet):
-    tag = "Admissions"
-
     @action("POST")
     def end_lease(self, request: Request, id: str, body: LeaseEnding) -> EndedLeases:
         """End a running lease."""

@@ -50,8 +50,6 @@ class Queue(View):
 
 @routed("/resources")
 class LiveUse(ViewSet):
-    tag = "Resources"
-
     @action("GET")
     def use(self, request: Request, id: str) -> ResourceUse:
         """Its limits now, and each tenant's use."""

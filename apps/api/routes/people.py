@@ -1,6 +1,6 @@
 """People: their accounts, their roles in tenants, and their grants on single objects."""
 
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -40,7 +40,7 @@ class Account(View):
 
     @classmethod
     def of(cls, user: User) -> "Account":
-        return cls(id=user.pk, username=user.username, email=user.email or None, active=user.is_active)
+        return cls.copied(user, active=user.is_active)
 
 
 class NewMember(Reasoned, frozen=True, kw_only=True):
@@ -59,8 +59,7 @@ class StoredMember(View):
 
     @classmethod
     def of(cls, member: Member) -> "StoredMember":
-        role = cast(Role, member.role)
-        return cls(id=member.pk, username=member.user.username, tenant=member.tenant, role=role)
+        return cls.copied(member, username=member.user.username)
 
 
 class Grantee(Reasoned, frozen=True, kw_only=True):

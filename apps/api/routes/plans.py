@@ -15,7 +15,6 @@ from apps.listing.admissions import PlanFilters
 
 @routed("/plans")
 class Plans(ViewSet):
-    tag = "Plans"
     queryset = Plan.objects.only("id")
     filterset_class = PlanFilters
     ordering = "-id"

@@ -1,7 +1,7 @@
 """Temporary raises, and tenants' requests for more."""
 
 from datetime import datetime
-from typing import Annotated, Any, cast, get_args
+from typing import Annotated, Any, get_args
 
 from msgspec import Meta
 from rest_framework.request import Request
@@ -75,27 +75,7 @@ class StoredRaiseRequest(View):
 
     @classmethod
     def of(cls, row: RaiseRequest) -> "StoredRaiseRequest":
-        return cls(
-            id=row.pk,
-            status=cast(RequestStatus, str(row.status)),
-            tenant=row.tenant,
-            kind=row.kind,
-            object_id=row.object_id,
-            field=row.field,
-            value=row.value or None,
-            limit=row.limit,
-            until=row.until,
-            reason=row.reason,
-            requested_by=row.requester_name,
-            created_at=row.created_at,
-            answered_by=row.answered_by or None,
-            answer=row.answer or None,
-            answered_at=row.answered_at,
-            granted_limit=row.granted_limit or None,
-            granted_until=row.granted_until,
-            awaits_approval=row.awaits_approval,
-            change_id=row.change_id,
-        )
+        return cls.copied(row, requested_by=row.requester_name)
 
 
 class Raises(KindViewSet):
@@ -118,7 +98,6 @@ Raises.route([KINDS[name] for name in get_args(RaisedKind)], "/<id>/raises")
 
 @routed("/raise-requests")
 class RaiseRequests(ViewSet):
-    tag = "Raise requests"
     queryset = RaiseRequest.objects.select_related("change")
     filterset_class = RaiseRequestFilters
     ordering = "-id"

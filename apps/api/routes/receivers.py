@@ -109,11 +109,8 @@ class StoredDelivery(View):
 
     @classmethod
     def of(cls, delivery: Delivery) -> "StoredDelivery":
-        fields = {name: getattr(delivery, name) for name in cls.__struct_fields__}
         due_at = delivery.due_at if delivery.status == Delivery.Status.PENDING else None
-        body = msgspec.Raw(delivery.body)
-        fields.update(status=str(delivery.status), due_at=due_at, body=body)
-        return cls(**fields)
+        return cls.copied(delivery, due_at=due_at, body=msgspec.Raw(delivery.body))
 
 
 def _fields(receiver: Receiver) -> dict[str, Any]:
@@ -177,7 +174,7 @@ class Receivers(ViewSet):
 
 @routed("/webhooks")
 class Webhooks(Receivers):
-    tag, medium, stored, edit = "Webhooks", _WEBHOOK, StoredWebhook, WebhookPatch
+    medium, stored, edit = _WEBHOOK, StoredWebhook, WebhookPatch
     permission_classes = needs(read="owner")
 
     def create(self, request: Request, body: NewWebhook) -> Annotated[Response, {201: SignedWebhook}]:
@@ -195,7 +192,7 @@ class Webhooks(Receivers):
 
 @routed("/channels")
 class Channels(Receivers):
-    tag, medium, stored, edit = "Channels", _CHANNEL, StoredChannel, ChannelPatch
+    medium, stored, edit = _CHANNEL, StoredChannel, ChannelPatch
     permission_classes = needs(read="admin", write="admin")
 
     def create(self, request: Request, body: NewChannel) -> Annotated[Response, {201: StoredChannel}]:

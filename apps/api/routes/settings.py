@@ -25,7 +25,6 @@ PlatformSettings: Any = msgspec.defstruct(
 
 @routed("/settings")
 class SettingsOfThePlatform(ViewSet):
-    tag = "Settings"
     permission_classes = needs(write="admin")
 
     def list(self, request: Request) -> Annotated[Response, {200: PlatformSettings}]:

@@ -32,8 +32,6 @@ class Import(EditOfMany, frozen=True, kw_only=True):
 
 @routed("/sheets")
 class Workbook(ViewSet):
-    tag = "Sheets"
-
     def list(self, request: Request) -> Annotated[HttpResponse, {200: WORKBOOK}]:
         """Export one workbook, with a tab for each kind."""
         return download(exporting.workbook(self.actor), "configuration", "xlsx")
@@ -44,8 +42,6 @@ class Workbook(ViewSet):
 
 
 class Sheet(KindViewSet):
-    tag = "Sheets"
-
     def list(self, request: Request, query: Export) -> Annotated[HttpResponse, SHEET]:
         """Export the {self.kind.key} that serve."""
         rows = self.filter_queryset(self.get_queryset())

@@ -1,7 +1,7 @@
 """The top-ups of prepaid budgets."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 from rest_framework.request import Request
@@ -11,13 +11,10 @@ from apps.api.pagination import Page, Paging
 from apps.api.routing import routed
 from apps.api.structs import View
 from apps.api.viewsets import ViewSet
-from apps.configuration import shapes
 from apps.configuration.models import Budget
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import to_datetime
-from apps.kernel.model.problems import invalid
-from apps.kernel.model.top_ups import ToppedUp, TopUp, TopUpRequest
-from apps.kernel.model.values import Text
+from apps.kernel.model.top_ups import TopUp, TopUpRequest
 from apps.listing.admissions import TopUpFilters
 from apps.tenancy import access
 
@@ -37,6 +34,19 @@ class StoredTopUp(View, kw_only=True):
     reason: str
     idempotency_key: str | None
 
+    @classmethod
+    def of(cls, top_up: TopUp, **more: Any) -> Self:
+        return cls.copied(
+            top_up,
+            budget_id=top_up.budget,
+            amount=to_decimal(top_up.amount),
+            at=to_datetime(top_up.at),
+            expires_at=to_datetime(top_up.expires_at) if top_up.expires_at else None,
+            lapsed=None if top_up.lapsed is None else to_decimal(top_up.lapsed),
+            by=top_up.actor,
+            **more,
+        )
+
 
 class NewTopUp(StoredTopUp, kw_only=True):
     available: str
@@ -46,40 +56,16 @@ class NewTopUp(StoredTopUp, kw_only=True):
 
 @routed("/budgets/<id>/top-ups")
 class TopUps(ViewSet):
-    tag = "Budgets"
     filterset_class = TopUpFilters
     ordering = "-number"
 
     def create(self, request: Request, id: str, body: TopUpRequest) -> NewTopUp:
         """Add money to a prepaid budget."""
-        if header := request.headers.get("Idempotency-Key"):
-            if body.idempotency_key not in (None, header):
-                raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
-            body = replace(body, idempotency_key=shapes.read(header, Text, "Idempotency-Key"))
-        return _answer(top_ups.add(self.actor, id, body, self.only_tenant))
+        body = replace(body, idempotency_key=self.idempotency_key(body.idempotency_key))
+        done = top_ups.add(self.actor, id, body, self.only_tenant)
+        return NewTopUp.of(done.top_up, available=to_decimal(done.figures.available), replayed=done.is_repeat)
 
     def list(self, request: Request, id: str, query: Paging) -> Page[StoredTopUp]:
         """List its top-ups, newest first."""
         rows = models.TopUp.objects.filter(budget=access.get(self.actor, Budget, id).id)
-        return self.page(lambda row: StoredTopUp(**_fields(row.decoded())), rows)
-
-
-def _answer(done: ToppedUp) -> NewTopUp:
-    available = to_decimal(done.figures.available)
-    return NewTopUp(**_fields(done.top_up), available=available, replayed=done.is_repeat)
-
-
-def _fields(top_up: TopUp) -> dict[str, Any]:
-    return {
-        "id": top_up.id,
-        "budget_id": top_up.budget,
-        "selectors": top_up.selectors,
-        "amount": to_decimal(top_up.amount),
-        "currency": top_up.currency,
-        "at": to_datetime(top_up.at),
-        "expires_at": to_datetime(top_up.expires_at) if top_up.expires_at else None,
-        "lapsed": None if top_up.lapsed is None else to_decimal(top_up.lapsed),
-        "by": top_up.actor,
-        "reason": top_up.reason,
-        "idempotency_key": top_up.idempotency_key,
-    }
+        return self.page(lambda row: StoredTopUp.of(row.decoded()), rows)

@@ -7,21 +7,19 @@ from typing import Annotated, Literal, TypeAlias, cast, get_args
 import msgspec
 from django.http import StreamingHttpResponse
 from msgspec import UNSET, Meta, UnsetType
-from rest_framework.authentication import get_authorization_header
 from rest_framework.request import Request
 
 from apps.admission import live
 from apps.admission.ledger import sums
 from apps.admission.queries.explanation import Charge
+from apps.api.authentication import token_of
 from apps.api.formats import CSV
 from apps.api.pagination import Page, address_at
 from apps.api.permissions import needs
-from apps.api.planner.http import bearer_token
 from apps.api.routing import routed
 from apps.api.structs import View
 from apps.api.viewsets import ViewSet, action
 from apps.audit.downloads import streamed_csv
-from apps.configuration import shapes
 from apps.insights import bookings
 from apps.insights.reports import exports, ledger_lines, statements, usage
 from apps.insights.reports.spans import Span, checked_span, checked_zone
@@ -29,7 +27,7 @@ from apps.insights.rollups import keeper
 from apps.kernel.model.bookings import Booking
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import bounds, to_datetime, to_ms
-from apps.kernel.model.problems import invalid, unauthenticated
+from apps.kernel.model.problems import unauthenticated
 from apps.kernel.model.requests import Caller
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.units import CACHED, INPUT, OUTPUT
@@ -168,19 +166,19 @@ class Usage(ViewSet):
         found = ledger_lines.latest(
             self.actor, span, query.filters(), before=query.cursor, most=query.limit + 1
         )
-        lines = [_listed(each) for each in found[: query.limit]]
+        lines = [
+            LedgerLine.copied(each, charges=[*map(Charge.of, each.charges)]) for each in found[: query.limit]
+        ]
         return Page(
             lines, address_at(request, str(found[query.limit - 1].number) if found[query.limit :] else None)
         )
 
     def create(self, request: Request, body: NewBooking) -> Booked:
         """Book outside spend, an opening balance or a credit."""
-        fields = msgspec.structs.asdict(body)
+        fields = msgspec.structs.asdict(body) | {
+            "idempotency_key": self.idempotency_key(body.idempotency_key)
+        }
         tenant = self.tenant(fields.pop("tenant"))
-        if header := request.headers.get("Idempotency-Key"):
-            if body.idempotency_key not in (None, header):
-                raise invalid("idempotencyKey", "It differs from the Idempotency-Key header.")
-            fields["idempotency_key"] = shapes.read(header, Text, "Idempotency-Key")
         admission, is_repeat = bookings.book(self.actor, _caller(self), tenant, Booking(**fields))
         return Booked(
             admission_id=admission.id,
@@ -248,15 +246,9 @@ def _shown(report: usage.Report, line: usage.Line) -> UsageLine:
     )
 
 
-def _listed(line: ledger_lines.LedgerLine) -> LedgerLine:
-    fields = {name: getattr(line, name) for name in LedgerLine.__struct_fields__}
-    fields["charges"] = list(map(Charge.of, line.charges))
-    return LedgerLine(**fields)
-
-
 def _caller(view: ViewSet) -> Caller:
     """With the resources and capabilities that the key is limited to."""
-    for key in keys.find([keys.digest(bearer_token(get_authorization_header(view.request)))]).values():
+    for key in keys.find([keys.digest(token_of(view.request))]).values():
         caller = live.caller_for(view.actor, "planner")
         return msgspec.structs.replace(caller, resources=key.resources, capabilities=key.capabilities)
     raise unauthenticated()
