@@ -1,4 +1,11 @@
 from django.apps import AppConfig
+from django.db.models.signals import pre_migrate
+
+from apps.audit import progress
+
+
+def _say_migrating(**_: object) -> None:
+    progress.begin("Migrating")
 
 
 class AdmissionConfig(AppConfig):
@@ -9,5 +16,6 @@ class AdmissionConfig(AppConfig):
         from apps.admission.ledger import opening
         from apps.configuration.signals import about_to_apply
 
+        pre_migrate.connect(_say_migrating, sender=self)
         about_to_apply.connect(top_ups.refuse_to_strand_money)
         about_to_apply.connect(opening.before_applying)

@@ -1,4 +1,5 @@
 from celery import shared_task
+from celery.schedules import crontab
 
 from apps.admission import top_ups
 from apps.admission.ledger import retention
@@ -12,7 +13,12 @@ SCHEDULE = {
         "task": "apps.admission.tasks.note_expired_top_ups",
         "schedule": 2.0,
         "options": {"queue": "turns"},
-    }
+    },
+    "expire-detail": {
+        "task": "apps.admission.tasks.expire_detail",
+        "schedule": crontab(minute=23),
+        "options": {"queue": "slow"},
+    },
 }
 
 
@@ -26,6 +32,11 @@ def keep_time() -> None:
 @shared_task
 def note_expired_top_ups() -> None:
     top_ups.note_expired()
+
+
+@shared_task
+def expire_detail() -> int:
+    return retention.expire_detail()
 
 
 @shared_task

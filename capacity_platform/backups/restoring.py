@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from psycopg import sql
 
+from apps.admission.ledger import retention
 from apps.admission.models import Head
 from apps.admission.storage import partitions
 from apps.audit import progress, trail
@@ -38,6 +39,7 @@ def restore(file: ZipFile, manifest: archive.Manifest, *, replace: bool) -> None
             partitions.replace(series, map(partitions.Span._make, manifest.partitions.get(series.name, ())))
         _fill(cursor, file, manifest)
         call_command("migrate", verbosity=0, interactive=False)
+        retention.add_partitions()
         Head.objects.update(epoch=uuid.uuid4())  # so that every running process drops what it remembers
         name = Path(str(file.filename)).name.encode(errors="replace").decode()
         trail.record(operator(), "restore", "backup", name, reason=f"{manifest.made_at:%Y-%m-%dT%H:%M:%SZ}")

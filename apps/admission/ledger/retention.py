@@ -30,6 +30,8 @@ FORGOTTEN = "(forgotten)"
 """The user of old spend. With none at all, a new limit would charge it to callers who name no user."""
 DETAIL_DAYS = 30
 _DETAIL_SPANS = 4
+_YOUNG_ROWS = 1_000_000
+"""A smaller history changes its shape within a day."""
 _FEWEST_MONTHS = 2
 """A month's counter must find all of its month's records as they were written."""
 
@@ -87,16 +89,23 @@ def add_partitions() -> None:
 
 def prune() -> int:
     """Gives the number of admissions whose rows were removed."""
-    add_partitions()
-    detail_before, before = detail_cutoff(), cutoff()
-    removed = _remove(before)
-    if detail_before > before:
-        removed += compacting.compact(detail_before)
-    compacting.forget_checks(detail_before)
-    for series in partitions.ALL:
-        partitions.drop_before(series, to_ms(detail_before if series in partitions.DETAIL else before))
+    before = cutoff()
+    removed = _remove(before) + expire_detail()
+    partitions.drop_before(partitions.LINES, to_ms(before))
     partitions.analyse()
     return removed
+
+
+def expire_detail() -> int:
+    """Every hour, so that no run is long. Gives the number of admissions compacted."""
+    add_partitions()
+    before = detail_cutoff()
+    compacted = compacting.compact(before) if before > cutoff() else 0
+    compacting.forget_checks(before)
+    for series in partitions.DETAIL:
+        partitions.drop_before(series, to_ms(before))
+    partitions.analyse(fewer_rows_than=_YOUNG_ROWS)
+    return compacted
 
 
 def _now() -> datetime:

@@ -49,6 +49,7 @@ def name_units_in_bodies(apps: Any, schema_editor: Any) -> None:
                 [after, after, _AT_ONCE],
             )
             if not (rows := cursor.fetchall()):
+                progress.begin("Migrating")
                 return
             after = rows[-1][0]
             progress.advance(len(rows))
@@ -125,6 +126,7 @@ class Migration(migrations.Migration):
     dependencies = [("admission", "0003_counters_on_demand")]
 
     operations = [
+        migrations.RunPython(lambda *_: progress.begin("Naming the units in records")),
         migrations.RunSQL(
             [_CHARGES],
             state_operations=[

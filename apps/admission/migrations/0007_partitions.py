@@ -93,6 +93,7 @@ def partition(apps: Any, schema_editor: Any) -> None:
         for statement in (*indexes, _OWN_INDEXES):
             cursor.execute(statement)
             progress.advance(1)
+        progress.begin("Migrating")
         cursor.execute("ANALYZE admission_admission, admission_record")
 
 

@@ -14,6 +14,7 @@ in each. Such keys have a unique index among the unsettled and a hash index, a t
 """
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -113,10 +114,12 @@ def replace(series: Series, spans: Iterable[Span]) -> None:
         create(series, span)
 
 
-def analyse() -> None:
+def analyse(fewer_rows_than: float = math.inf) -> None:
     """Autovacuum gathers statistics only for partitions, and joins are planned on those of the whole."""
     with connection.cursor() as cursor:
-        cursor.execute("ANALYZE admission_admission, admission_record")
+        cursor.execute("SELECT reltuples FROM pg_class WHERE oid = 'admission_record'::regclass")
+        if cursor.fetchone()[0] < fewer_rows_than:
+            cursor.execute("ANALYZE admission_admission, admission_record")
 
 
 def _drop(series: Series, span: Span) -> None:
