@@ -22,7 +22,7 @@ def disk(folder: DataFolder) -> Iterator[Finding]:
     if free >= upkeep.LITTLE_BYTES:
         yield ok(text)
         return
-    remedy = "Free some space, or lower CAPACITY_AUDIT_RETENTION_MONTHS."
+    remedy = "Free some space, or lower CAPACITY_DETAIL_DAYS or CAPACITY_AUDIT_RETENTION_MONTHS."
     yield (problem if free < upkeep.LEAST_BYTES else warning)(
         f"{text} On a full disk, nothing is admitted.", remedy
     )

@@ -11,10 +11,13 @@ from apps.admission.models import Admission, Record
 from apps.admission.storage.ids import is_id, time_in
 from apps.kernel.model import admission as kernel
 from apps.kernel.model.periods import to_datetime, to_ms
+from apps.kernel.model.problems import Problem
 from apps.kernel.model.records import summed
 from apps.kernel.model.requests import AdmissionRequest, Outcome, Report
 from apps.kernel.model.schema import Requirement
 from apps.kernel.model.values import Priority
+from apps.tenancy import access
+from apps.tenancy.actor import Actor
 
 
 class _Kept(Struct, rename="camel"):
@@ -45,6 +48,21 @@ def find(admission_id: str) -> Admission | None:
         user_id=admission.user,
         body=msgspec.json.encode(admission).decode(),
     )
+
+
+def stored_or_found(actor: Actor, admission_id: str) -> tuple[Admission, bool]:
+    """For a viewer. Also gives whether it is compact."""
+    try:
+        return access.get(actor, Admission, admission_id), False
+    except Problem:
+        if (row := find(admission_id)) and actor.holds("viewer", row.tenant):
+            return row, True
+        raise
+
+
+def any_between(start: int, end: int) -> bool:
+    lines = Record.objects.filter(tier=Record.Tier.LINE)
+    return lines.filter(at__gte=to_datetime(start), at__lt=to_datetime(end)).exists()
 
 
 def _told_by(lines: list[Record]) -> kernel.Admission:

@@ -16,6 +16,7 @@ from kombu.exceptions import OperationalError
 
 from apps.admission import orders
 from apps.admission.ledger import sums
+from apps.admission.queries import compacted
 from apps.admission.storage.ids import new_id
 from apps.configuration import limits, published
 from apps.configuration.kinds import KINDS
@@ -98,6 +99,8 @@ def question(
         return Question(
             start=now, end=end, traffic=traffic, altered=altered or [], search=search, trace=packed
         )
+    if compacted.any_between(*span):
+        raise invalid("from", _("A replay needs every step, and some of that period's have expired."))
     if recording.is_too_much(span, traffic, actor.tenants()):
         raise invalid(None, _("That is more traffic than one replay takes. Choose a shorter period."))
     return Question(start=span.start, end=span.end, traffic=traffic, altered=altered or [], search=search)

@@ -14,12 +14,13 @@ from apps.admission.turn.jobs import keyed_job
 from apps.insights.reports import ledger_lines, usage
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import keeper
+from apps.insights.what_if import asking as what_ifs
 from apps.kernel.model.answers import as_stored
 from apps.kernel.model.bookings import Booking
 from apps.kernel.model.values import DAY_MS
 from apps.tenancy.actor import operator
 from tests.kernel.desk import ANYONE, report_of, request_of
-from tests.support.governance import load
+from tests.support.governance import load, refused
 
 MARKED = {"user_id": "ana", "agent_id": "scout", "workflow_id": "close", "labels": {"project": "apollo"}}
 
@@ -156,6 +157,15 @@ def test_an_earlier_installation_keeps_its_detail_until_told_otherwise(site, set
     Head.objects.update(keeps_all_detail=True)
     settings.DETAIL_DAYS = days
     assert age_and_prune(site, 12) == expected
+
+
+def test_a_what_if_refuses_a_period_that_it_could_replay_only_in_part(site):
+    site.run("api")
+    age_and_prune(site)
+    now = sums.database_now()
+    assert what_ifs.question(operator(), now - 29 * DAY_MS, now).end == now
+    with refused(400, "from", saying="expired"):
+        what_ifs.question(operator(), now - 70 * DAY_MS, now)
 
 
 def test_no_step_goes_before_the_roll_ups_have_counted_it(site):
