@@ -17,6 +17,10 @@ class VisibleRows(BaseFilterBackend):
 class QueryFilters(DjangoFilterBackend):  # type: ignore[misc]
     """Takes the values from the query's Struct, which has refused unknown and faulty ones."""
 
+    def get_filterset(self, request: Any, queryset: Any, view: Any) -> Any:
+        view.filterset = super().get_filterset(request, queryset, view)  # for the pagination
+        return view.filterset
+
     def get_filterset_class(self, view: Any, queryset: Any = None) -> Any:
         return view.signature.filters
 

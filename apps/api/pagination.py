@@ -33,7 +33,8 @@ class KeysetPagination(BasePagination):
     """By the view's `ordering`, which is a unique column, for an action whose query is a `Paging`."""
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
-        page = paging.page(queryset, [view.ordering], view.query.limit, view.query.cursor)
+        among = view.filterset and view.filterset.scanned()
+        page = paging.page(queryset, [view.ordering], view.query.limit, view.query.cursor, among=among)
         self.next = address_at(request, page.next)
         return page.rows
 

@@ -30,7 +30,7 @@ def _named(*columns: str) -> Narrow:
         if is_id(id_ := text.strip().lower()):
             match |= Q(id=id_)
         elif short := _SHORT_ID.fullmatch(id_):
-            match |= finding.id_ends_with(short[1])
+            match |= Q(id__in=finding.ids_ending(rows.model, short[1]))
         return rows.filter(match)
 
     return narrow
@@ -42,6 +42,8 @@ def _in_states(rows: QuerySet[Any], states: tuple[str, ...]) -> QuerySet[Any]:
 
 
 class AdmissionFilters(Filters):
+    unindexed = ("resource_id", "labels")
+
     q = Where(
         _("Id, idempotency key or execution"),
         by=_named("idempotency_key", "execution_id"),
@@ -50,7 +52,7 @@ class AdmissionFilters(Filters):
     tenant = of_tenant()
     state = Where(_("State"), tuple[StoredState, ...], _in_states)
     resource_id = Where(_("Resource"), Id, finding.on_resource, about="One that it asked for or was given")
-    user_id = Where(_("User"), by=finding.of_user)
+    user_id = Where(_("User"), about="The one that it ran for")
     execution_id = Where(_("Execution"))
     labels = Where(_("Labels"), Labels, marks.labelled)
     idempotency_key = Where(_("Idempotency key"))

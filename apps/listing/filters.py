@@ -104,9 +104,22 @@ class Filters(django_filters.FilterSet):  # type: ignore[misc]
     A filter's name is the admin's parameter, and in camel case the API's. `from_` is `from`.
     """
 
+    unindexed: tuple[str, ...] = ()
+    """Those that must read every row of a large table, and so read only a stretch of it for a page."""
+
     def __init__(self, *args: Any, actor: Actor | None = None, **options: Any) -> None:
         super().__init__(*args, **options)
         self.actor = actor
+
+    def scanned(self) -> QuerySet[Any] | None:
+        """If an unindexed filter is in use, the rows that the others leave: `among`, for `paging.page`."""
+        if not any(map(self.data.get, self.unindexed)):
+            return None
+        others = self.data.copy()
+        for name in self.unindexed:
+            others.pop(name, None)
+        rows: QuerySet[Any] = type(self)(others, self.queryset, actor=self.actor).qs
+        return rows
 
     @classmethod
     def get_filters(cls) -> Mapping[str, Where]:

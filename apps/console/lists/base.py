@@ -76,8 +76,6 @@ class ListAdmin(ModelAdmin, Generic[Row]):  # type: ignore[misc]
     filterset_class: type[Filters] = Filters
     list_filter: Sequence[str] = ()
     """The filters that have an input. The others are read from the address all the same."""
-    unindexed: Sequence[str] = ()
-    """The filters that must read every row of a large table, and so read only a stretch of it for a page."""
     ordering: Sequence[str] = ("-id",)
     """One unique column, which also breaks the ties of any other sort."""
     sortable_by: Sequence[str] = ("id",)
@@ -160,12 +158,7 @@ class ListAdmin(ModelAdmin, Generic[Row]):  # type: ignore[misc]
         return found.form, self.narrow(found.qs, found.form.cleaned_data)
 
     def scanned(self, query: QueryDict) -> QuerySet[Row] | None:
-        if not any(map(query.get, self.unindexed)):
-            return None
-        others = query.copy()
-        for name in self.unindexed:
-            others.pop(name, None)
-        return self.filtered(others)[1]
+        return self.filterset_class(query, self.get_queryset(), actor=self.actor).scanned()
 
     def order(self, query: QueryDict) -> Sequence[str]:
         wanted, unique = query.get(ORDER_VAR, ""), self.ordering[0].removeprefix("-")

@@ -31,7 +31,6 @@ class Admissions(ListAdmin[Admission]):
     title = gettext_lazy("Admissions")
     advice = gettext_lazy("Nothing has asked for capacity yet. The home page shows how.")
     list_filter = ("tenant", "resource_id", "user_id", "from", "to", "labels", "state")
-    unindexed = ("resource_id", "labels")
     sortable_by = ("id", "tenant")
     actions, acted_on_by = ("reconcile",), "reviewer"
     exported = (

@@ -1,5 +1,8 @@
 from urllib.parse import quote
 
+from django.test import Client
+
+from apps.listing import paging
 from tests.api.company import problem
 
 
@@ -92,3 +95,16 @@ def test_admissions_are_found_by_resource_user_and_the_short_id(company):
     for typed in (waiting, waiting[-8:], f"…{waiting[-8:]}", f" {waiting[-8:].upper()}"):
         assert listed(planner, f"q={quote(typed)}") == [waiting]
     assert listed(planner, f"q={theirs[-8:]}") == []
+
+
+def test_a_filter_with_no_index_reads_a_stretch_at_a_time(company, monkeypatch):
+    monkeypatch.setattr(paging, "MOST_SCANNED", 2)
+    wanted, *_later = (company.planner.admit(each) for each in (company.own, *[company.shared] * 4))
+    client = Client(headers={"Authorization": f"Bearer {company.planner.key}"})
+    pages, address = [], f"/api/v1/admissions?resourceId={company.own}"
+    with company.stack.orm():
+        while address:
+            page = client.get(address).json()
+            pages.append([each["admissionId"] for each in page["results"]])
+            address = page["next"]
+    assert pages == [[], [], [wanted["admissionId"]]]
