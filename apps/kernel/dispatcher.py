@@ -16,7 +16,7 @@ from apps.kernel.model.records import SYSTEM, Detail
 from apps.kernel.monitoring.reviews import review
 from apps.kernel.plans.engine import Engine
 from apps.kernel.routing.router import reroute, rescue
-from apps.kernel.scheduler.fit import blocker_of, is_paced, refusal_of
+from apps.kernel.scheduler.fit import blocker_of, is_paced, kept_out_until, refusal_of
 from apps.kernel.scheduler.open_work import Lane, OpenWork
 from apps.kernel.state.reconfiguration import settle
 from apps.kernel.state.state import State
@@ -117,7 +117,7 @@ class Dispatcher:
                 blocker = blocker_of(self._fences, work, work.hold.binding, now)
                 if blocker is None:
                     self._grant(work)
-                elif not blocker.can_be_fenced:
+                elif not blocker.can_be_fenced or self._is_kept_out(work, now):
                     self._state.lower_fence(work)
                 else:
                     self._watch(blocker, work, now)
@@ -208,6 +208,7 @@ class Dispatcher:
             or meter in fences.at
             or blocker in fences.at
             or work in fences.by_owner
+            or self._is_kept_out(work, now)
         ):
             return
         if (
@@ -221,6 +222,13 @@ class Dispatcher:
         if is_first and not self._unfenceable_blocker(work, now):
             fences.put_up(work, now)
 
+    def _is_kept_out(self, work: OpenWork, now: int) -> bool:
+        """By a capacity reservation. A fence would only idle the room that shorter work can use."""
+        fences = self._fences
+        return bool(fences.reserved) and any(
+            kept_out_until(fences, work, meter, now) for meter, _ in work.hold.binding
+        )
+
     def _is_only_paced(self, work: OpenWork, meter: Meter, now: int) -> bool:
         amount = work.hold.amount_of(meter) or 1
         return meter.room(now) >= amount and is_paced(self._fences, work, meter, amount, now)
@@ -230,6 +238,8 @@ class Dispatcher:
         amount = work.hold.amount_of(meter) or 1
         if meter.room(now) < amount:
             at = meter.recheck_at(amount, now)
+        elif self._fences.reserved and (until := kept_out_until(self._fences, work, meter, now)):
+            at = until
         elif meter.pace and self._is_only_paced(work, meter, now):
             at = meter.pace.next_look_at(work.admission, amount, now)
         else:

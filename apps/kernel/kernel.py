@@ -21,6 +21,8 @@ from apps.kernel.admitting.decision import Grant, Wait, decide
 from apps.kernel.admitting.lifecycle import Lifecycle
 from apps.kernel.admitting.new_requests import named, receive
 from apps.kernel.admitting.refusals import alternatives
+from apps.kernel.admitting.reserving import Reserving
+from apps.kernel.admitting.timing import keep_until
 from apps.kernel.charging.bookings import enter
 from apps.kernel.charging.served import as_served
 from apps.kernel.charging.top_ups import TopUps
@@ -91,6 +93,7 @@ class Kernel:
         )
         self.interventions = Interventions(state, lifecycle, self.turn, self._dispatcher.run)
         self.top_ups = TopUps(state, self._dispatcher.run)
+        self.reservations = Reserving(state, self._dispatcher.run)
         self.plans = PlanCommands(state, lifecycle, engine, self._dispatcher.run)
 
     @property
@@ -168,10 +171,13 @@ class Kernel:
             work.hold, admission.omitted = decision
             admission.state, admission.lines = "ADMITTED", work.hold.lines
             admission.observed = observed_verdict(self._state.fences, work, work.hold, now)
+        elif isinstance(decision, Verdict) and decision.state == "QUEUED":
+            keep_until(work, decision)
         elif isinstance(decision, Verdict):
             self._lifecycle.conclude(admission, decision)
         answer = as_stored(admission, now)
-        add_outlook(self._state, answer, work, decision.estimate if isinstance(decision, Wait) else None)
+        if not isinstance(decision, Verdict):
+            add_outlook(self._state, answer, work, decision.estimate if isinstance(decision, Wait) else None)
         answer.admission_id, answer.expires_at, answer.preserved, answer.reservations = None, None, False, []
         answer.grants = [replace(grant, reservation_id=None) for grant in answer.grants]
         answer.passed_over = dict(work.passed_over) if work.passed_over else None

@@ -2,6 +2,7 @@
 
 from apps.kernel.admitting import leases
 from apps.kernel.admitting.absence import Absences
+from apps.kernel.admitting.coming_due import decide_those_due
 from apps.kernel.admitting.decision import deferral, waiting_verdict
 from apps.kernel.admitting.fitting import narrowed
 from apps.kernel.admitting.lifecycle import Lifecycle
@@ -45,6 +46,8 @@ class Timekeeper:
             state.reviews.next_at(),
             state.reroute_timers.next_at(),
             state.plans.reviews.next_at(),
+            state.scheduled.timers.next_at(),
+            state.reservations.timers.next_at(),
             self._dispatcher.timers.next_at(),
             self._absences.next_due_at() if state.offers or state.absent else NEVER,
             state.catalog.valid_until,
@@ -56,6 +59,8 @@ class Timekeeper:
         now = state.now = max(now, state.now)
         if now >= state.catalog.valid_until:
             reconfigure(state, state.catalog.published)
+        if state.reservations.timers.next_at() <= now:
+            state.follow_reservations()
         if state.to_recheck:
             settle_some(state)
         for work in state.upkeep.due(now):
@@ -73,6 +78,8 @@ class Timekeeper:
             if state.journal.is_full:
                 break
         self._dispatcher.run()
+        if state.scheduled.by_id:
+            decide_those_due(state, self._lifecycle, self._dispatcher.run)
         if (state.offers or state.absent) and self._absences.advance():
             self._dispatcher.run()
 
@@ -106,6 +113,7 @@ class Timekeeper:
         state.meters.step_back(shift_ms, now)
         for admission in admissions:
             state.restore(admission)
+        state.look_again_at_later_work()
         self._engine.restored()
         state.journal.events.append(Event(now, "CLOCK_STEPPED_BACK", "", "", {"byMs": shift_ms}))
 
@@ -133,7 +141,7 @@ class Timekeeper:
     def _waiter_ending(self, work: OpenWork, now: int) -> Verdict | None:
         state, admission, needs = self._state, work.admission, work.hold.binding
         expected = estimate(state.queues, work, work.place, now)
-        verdict = waiting_verdict(waits_for(state.fences, work, now), expected, now)
+        verdict = waiting_verdict(state, work, waits_for(state.fences, work, now), expected)
         if deadlines.is_lost_cause(work, expected, now):
             return deadlines.missed(verdict.limit, is_new=False)
         if now >= admission.expires_at:

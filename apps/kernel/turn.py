@@ -84,6 +84,8 @@ class Turn:
             state.restore_cell(key, value, expires_at)
         self._engine.restored()
         state.plans.is_edited = revision != state.catalog.revision
+        if state.plans.is_edited:
+            state.look_again_at_later_work()
 
     def not_open(self, admission_ids: Iterable[str]) -> list[str]:
         """Those that must be recalled before a command can name them."""

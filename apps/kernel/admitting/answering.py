@@ -9,6 +9,7 @@ from apps.kernel.model.values import LAST_TIME
 from apps.kernel.scheduler.estimate import Estimate, estimate
 from apps.kernel.scheduler.fit import waits_for
 from apps.kernel.scheduler.open_work import OpenWork
+from apps.kernel.scheduler.reserved_room import CAPACITY_RESERVED
 from apps.kernel.scheduler.shedding import most_children
 from apps.kernel.state.state import State
 
@@ -31,12 +32,12 @@ def add_outlook(state: State, answer: Answer, work: OpenWork, expected: Estimate
 def _add_wait(state: State, answer: Answer, work: OpenWork, expected: Estimate) -> None:
     now = state.now
     blocker = waits_for(state.fences, work, now)
-    verdict = waiting_verdict(blocker, expected, now)
+    verdict = waiting_verdict(state, work, blocker, expected)
     answer.reason, answer.limited_by = verdict.reason, LimitRef.named(verdict.limit)
     answer.queue_position = expected.position
     if isinstance(blocker, CircuitGate) and blocker.is_down(now):
         answer.state = "WAITING_RESOURCE"
-    if expected.start_at is not None:
+    if expected.start_at is not None and verdict.reason != CAPACITY_RESERVED:
         start_at = min(expected.start_at, LAST_TIME)
         answer.estimated_start_at = to_datetime(start_at)
         if (duration_ms := work.duration.expected_ms()) is not None:

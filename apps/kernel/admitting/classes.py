@@ -6,6 +6,7 @@ from apps.kernel.model.problems import forbidden, invalid
 from apps.kernel.model.requests import Caller
 from apps.kernel.model.schema import WorkClass
 from apps.kernel.model.values import DEGREE, RANK, Priority
+from apps.kernel.scheduler.deadlines import counted_from
 
 
 def classify(catalog: Catalog, caller: Caller, admission: Admission, *, is_step: bool) -> None:
@@ -47,4 +48,6 @@ def _settle_deadline(admission: Admission, work_class: WorkClass) -> None:
     if work_class.requires_deadline:
         raise invalid("deadline", f"Work of the class {work_class.id} must have a deadline.")
     if work_class.default_deadline_ms:
-        admission.deadline = admission.created_at + work_class.default_deadline_ms
+        admission.deadline = (
+            counted_from(admission.request, admission.created_at) + work_class.default_deadline_ms
+        )

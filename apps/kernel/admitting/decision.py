@@ -3,6 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 from apps.kernel.admitting.optional_requirements import complete_hold
+from apps.kernel.admitting.timing import put_off
 from apps.kernel.charging.max_cost import cost_refusal
 from apps.kernel.limits.gates import CircuitGate, Gate
 from apps.kernel.limits.holds import Hold
@@ -12,10 +13,11 @@ from apps.kernel.model.values import NEVER, SECOND_MS
 from apps.kernel.routing.fitness import unfit_refusal
 from apps.kernel.scheduler import deadlines
 from apps.kernel.scheduler.estimate import Estimate, backlog_clears_at, estimate
-from apps.kernel.scheduler.fit import blocker_of, refusal_of
+from apps.kernel.scheduler.fit import blocker_of, kept_out_until, refusal_of
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.scheduler.order import place_of
 from apps.kernel.scheduler.overflow import full_gates, make_room
+from apps.kernel.scheduler.reserved_room import CAPACITY_RESERVED
 from apps.kernel.scheduler.shedding import shedding_gate
 from apps.kernel.state.state import State
 
@@ -38,12 +40,15 @@ class Wait(NamedTuple):
 
 
 def decide(state: State, work: OpenWork) -> Grant | Wait | Verdict:
+    """A verdict refuses it, unless that is QUEUED: then it waits for its time, outside the queue."""
     admission, needs, now = work.admission, work.hold.binding, state.now
     if work.demand.standard and (verdict := unfit_refusal(state, work, work.hold)):
         return verdict
     if verdict := cost_refusal(state, work, work.hold):
         return verdict
     if admission.ancestors and (verdict := state.families.overgrowth(admission)):
+        return verdict
+    if (admission.request.not_before or state.catalog.windows) and (verdict := put_off(state, work)):
         return verdict
     if verdict := _turned_away(work, now):
         return verdict
@@ -59,8 +64,11 @@ def decide(state: State, work: OpenWork) -> Grant | Wait | Verdict:
     return _wait_or_refuse(state, work, blocker)
 
 
-def waiting_verdict(blocker: Meter, expected: Estimate, now: int) -> Verdict:
-    """A shut gate or a held quota explains a wait best; otherwise, the limit that will take longest."""
+def waiting_verdict(state: State, work: OpenWork, blocker: Meter, expected: Estimate) -> Verdict:
+    """A shut gate, a held quota or a reservation explains a wait best; otherwise, the slowest limit."""
+    now = state.now
+    if state.fences.reserved and kept_out_until(state.fences, work, blocker, now):
+        return Verdict("QUEUED", CAPACITY_RESERVED, blocker.limit.name)
     return (expected.meter if expected.meter and blocker.can_be_fenced else blocker).delay(now)
 
 
@@ -95,7 +103,7 @@ def _wait_or_refuse(state: State, work: OpenWork, blocker: Meter) -> Wait | Verd
     if isinstance(displaced, Verdict) and not admission.deadline and admission.expires_at > now:
         return displaced  # A flood is turned away without the cost of an estimate.
     expected = estimate(state.queues, work, place_of(work), now)
-    verdict = waiting_verdict(blocker, expected, now)
+    verdict = waiting_verdict(state, work, blocker, expected)
     if deadlines.is_late_after_waiting(state.queues, work, expected):
         return deadlines.missed(verdict.limit, is_new=True)
     # What is down may be brought back at any moment, so it is worth waiting for.

@@ -8,6 +8,7 @@ from apps.kernel.admitting import leases
 from apps.kernel.admitting.decision import Grant, Wait, deferral
 from apps.kernel.admitting.optional_requirements import checks_of, complete_hold
 from apps.kernel.admitting.refusals import note_refusal
+from apps.kernel.admitting.timing import keep_until, put_off
 from apps.kernel.charging.charges import charge
 from apps.kernel.charging.max_cost import cost_refusal
 from apps.kernel.limits.holds import Asker, Hold
@@ -39,6 +40,9 @@ class Lifecycle:
     def carry_out(self, actor: str, work: OpenWork, decision: Grant | Wait | Verdict) -> None:
         """Of a new request. The caller runs the dispatcher afterwards."""
         state, admission = self._state, work.admission
+        if isinstance(decision, Verdict) and decision.state == "QUEUED":
+            self._schedule(actor, work, decision)
+            return
         if isinstance(decision, Verdict):
             detail = Detail(admission.revision, checks_of(work.hold.needs, state.now))
             detail.passed_over = work.passed_over
@@ -62,6 +66,13 @@ class Lifecycle:
             state.dequeue(work)
             if not rescue(state, admission):
                 self.end_unstarted(admission, unfit, "end", SYSTEM, Detail(state.catalog.revision))
+            return
+        if state.catalog.windows and (later := put_off(state, work)):  # Its window has closed meanwhile.
+            if later.state == "QUEUED":
+                state.dequeue(work)
+                self._schedule(SYSTEM, work, later)
+            else:
+                self.end_waiter(work, later)
             return
         if too_dear := cost_refusal(state, work, work.hold):  # Prices and spend move while it waits.
             self.end_waiter(work, too_dear)
@@ -94,7 +105,7 @@ class Lifecycle:
     def withdraw(self, admission: Admission, reason: str, actor: str, note: str | None) -> bool:
         """End it if it has yet to start. Gives whether it did."""
         verdict = Verdict("CANCELLED", reason)
-        if self._state.stranded.pop(admission.id, None):
+        if self._state.stranded.pop(admission.id, None) or self._state.scheduled.remove(admission.id):
             self.end_unstarted(admission, verdict, "cancel", actor, Detail(note=note))
         elif admission.state in ("QUEUED", "OFFERED"):
             end = self.end_waiter if admission.state == "QUEUED" else self.end_offer
@@ -183,6 +194,18 @@ class Lifecycle:
         hold = self._state.meters.hold(Asker.of(admission, self._state.catalog), admission.lines)
         charge(self._state, admission, hold, admission.used, used, action, actor, None)
 
+    def _schedule(self, actor: str, work: OpenWork, verdict: Verdict) -> None:
+        state, admission = self._state, work.admission
+        if admission.relatives:
+            state.families.count(admission, True)
+            state.families.pledge(admission, sum(line.money for line in work.hold.lines))
+        is_news = verdict != admission.verdict
+        keep_until(work, verdict)
+        if is_news:
+            detail = Detail(state.catalog.revision, limit=verdict.limit)
+            state.journal.record(admission, "schedule", actor, state.now, detail)
+        state.scheduled.add(admission)
+
     def _queue(self, actor: str, work: OpenWork, wait: Wait) -> None:
         state, admission = self._state, work.admission
         for other, gate in wait.displaced:
@@ -198,12 +221,11 @@ class Lifecycle:
         state.enqueue(work)
 
     def _grant_at_once(self, work: OpenWork, hold: Hold, actor: str) -> None:
-        """A plan's step has no caller, so it is offered."""
+        """A plan's step has no caller, nor has work whose time has just come, so they are offered."""
         admission = work.admission
         shares.charge(self._state.queues, work, hold, self._state.now)
-        self._grant(
-            work, hold, "admit", actor, is_collected=not admission.step or admission.id in self._attended
-        )
+        has_a_caller = not admission.step and actor != SYSTEM
+        self._grant(work, hold, "admit", actor, is_collected=has_a_caller or admission.id in self._attended)
 
     def _grant(self, work: OpenWork, hold: Hold, action: str, actor: str, is_collected: bool) -> None:
         state, admission = self._state, work.admission

@@ -4,6 +4,8 @@ from apps.kernel.admitting.classes import classify
 from apps.kernel.admitting.fitting import fitted
 from apps.kernel.admitting.inheritance import inherit
 from apps.kernel.admitting.priorities import priority_of
+from apps.kernel.admitting.timing import check_not_too_far
+from apps.kernel.limits.demand import Demand
 from apps.kernel.limits.long_leases import term_outlasted_by
 from apps.kernel.model.admission import GATEWAY, Admission
 from apps.kernel.model.problems import conflict, forbidden, invalid, not_found
@@ -30,6 +32,8 @@ def receive(
     `earlier` is the same request as it was once deferred, shed or expired. A plan counts its own retries.
     """
     now, catalog = state.now, state.catalog
+    if request.not_before:
+        check_not_too_far(request.not_before, now)
     created_at = earlier.created_at if earlier else now
     admission = Admission(
         admission_id,
@@ -65,6 +69,15 @@ def receive(
     demand = state.demands.of(admission)
     if caller.is_limited and not caller.reaches(request.capability, demand.named_resources):
         raise forbidden("This key is limited to other resources or capabilities.")
+    work = ready_to_decide(state, admission, demand)
+    if earlier:
+        admission.since = max(earlier.since, now - work.demand.terms.max_wait_ms)
+    return work
+
+
+def ready_to_decide(state: State, admission: Admission, demand: Demand) -> OpenWork:
+    """Bound to resources, and with the terms on which it may wait from now."""
+    request, now = admission.request, state.now
     work = bind(state, admission, demand) if demand.choices else OpenWork.asking(admission, demand)
     demand = work.demand
     admission.picks = demand.picks
@@ -78,8 +91,6 @@ def receive(
     )
     admission.expires_at = now + max_wait_ms
     admission.lease_ms = request.lease_ms or terms.lease_ms
-    if earlier:
-        admission.since = max(earlier.since, now - terms.max_wait_ms)
     return work
 
 

@@ -33,6 +33,8 @@ NEVER_RAN: frozenset[AdmissionState] = frozenset({"DEFERRED", "SHED", "EXPIRED"}
 """Asked again with the same idempotency key, these are decided afresh."""
 GATEWAY = "gateway"
 """The holder of the calls that the gateway makes."""
+SCHEDULED, OUTSIDE_WINDOW = "SCHEDULED", "OUTSIDE_WINDOW"
+"""Why work waits for its time: its own `notBefore`, or the window of its class."""
 
 
 class Line(Struct, frozen=True, array_like=True, gc=False):
@@ -69,6 +71,7 @@ class Verdict(Struct, frozen=True, array_like=True, gc=False):
     limit: str | None = None
     """The name of the limit that binds, such as `RESOURCE/llm/tokensPerMinute` or `BUDGET/ai-cap`."""
     retry_at: int | None = None
+    """With QUEUED: the time until which the work is kept outside the queue."""
 
 
 class StepRef(Struct, frozen=True, array_like=True, gc=False):
@@ -188,6 +191,11 @@ class Admission(Struct, array_like=True, gc=False):
     """The capability of its step, if this is another route. What that demands of resources holds here too."""
     start_by: int = 0
     """When an approval that its step waited for lapses."""
+
+    @property
+    def scheduled_for(self) -> int:
+        """0 unless it waits for its time."""
+        return (self.verdict.retry_at or 0) if self.verdict and self.state == "QUEUED" else 0
 
     @property
     def relatives(self) -> tuple[str, ...]:

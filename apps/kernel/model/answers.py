@@ -172,5 +172,7 @@ def as_stored(admission: Admission, now: int) -> Answer:
 
 def _add_refusal(answer: Answer, verdict: Verdict, now: int) -> None:
     answer.reason, answer.limited_by = verdict.reason, LimitRef.named(verdict.limit)
-    if verdict.retry_at is not None:
+    if verdict.retry_at is not None and verdict.state == "QUEUED":
+        answer.estimated_start_at = to_datetime(verdict.retry_at)
+    elif verdict.retry_at is not None:
         answer.retryable, answer.retry_after_ms = True, max(0, verdict.retry_at - now)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 
 from apps.kernel.model.class_rules import ClassRules
+from apps.kernel.model.class_windows import ClassWindows
 from apps.kernel.model.configured_limits import allowance_limit, resource_limits, retry_limit
 from apps.kernel.model.limits import EACH, GENERAL_SLOTS, UNESTIMATED, Limit, Selectors
 from apps.kernel.model.ownership import tenants_of
@@ -132,6 +133,10 @@ class Catalog:
             type_: Pool(id=f"*{type_}", resources=tuple(ids), strategy="LEAST_LOADED")
             for type_, ids in found.items()
         }
+
+    @cached_property
+    def windows(self) -> ClassWindows | None:
+        return ClassWindows(self.published.configuration) or None
 
     @cached_property
     def priorities(self) -> dict[str, Priority]:

@@ -19,6 +19,7 @@ from apps.kernel.model.values import (
     LeastReliability,
     LeastTrust,
     Money,
+    NotBefore,
     PositiveCount,
     PositiveMs,
     Priority,
@@ -97,6 +98,7 @@ class PlanRequest(Shape, frozen=True, kw_only=True):
     references: dict[str, Any] | None = None
     min_trust: LeastTrust = None
     min_reliability_percent: LeastReliability = None
+    not_before: NotBefore = None
 
     @property
     def size(self) -> int:
@@ -155,6 +157,8 @@ def check(request: PlanRequest, path: str = "") -> None:
         raise invalid(f"{path}steps", f"These steps wait for one another in a cycle: {cycle}.") from None
     if request.reserve and request.priority != "CRITICAL":
         raise invalid(f"{path}reserve", "Only a plan of priority CRITICAL can reserve.")
+    if request.reserve and request.not_before:
+        raise invalid(f"{path}reserve", "It holds from now. With `notBefore`, make a capacity reservation.")
 
 
 def check_size(requests: Iterable[PlanRequest], field: str) -> None:

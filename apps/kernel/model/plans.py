@@ -15,6 +15,7 @@ from apps.kernel.model.requests import Caller
 from apps.kernel.model.values import Priority
 
 PlanState: TypeAlias = Literal[
+    "SCHEDULED",
     "RUNNING",
     "DEGRADED",
     "WAITING_RESOURCE",
@@ -25,7 +26,9 @@ PlanState: TypeAlias = Literal[
     "DEFERRED",
     "REJECTED",
 ]
-UNDER_WAY: frozenset[PlanState] = frozenset({"RUNNING", "DEGRADED", "WAITING_RESOURCE", "PAUSED"})
+UNDER_WAY: frozenset[PlanState] = frozenset(
+    {"SCHEDULED", "RUNNING", "DEGRADED", "WAITING_RESOURCE", "PAUSED"}
+)
 
 StepState: TypeAlias = Literal[
     "PENDING", "READY", "OPEN", "UNKNOWN", "COMPLETED", "DECLINED", "FAILED", "SKIPPED", "CANCELLED"

@@ -17,6 +17,7 @@ from apps.kernel.model.values import (
     LeastReliability,
     LeastTrust,
     Money,
+    NotBefore,
     PositiveMs,
     Priority,
     StatedAmounts,
@@ -71,6 +72,7 @@ class AdmissionRequest(Shape, frozen=True):
     """The caller's trace. A repeat may come from another, so this alone does not make it another request."""
     min_trust: LeastTrust = None
     min_reliability_percent: LeastReliability = None
+    not_before: NotBefore = None
 
     @property
     def named_ids(self) -> list[str]:

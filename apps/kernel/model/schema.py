@@ -173,6 +173,19 @@ class WorkingHours(Shape, frozen=True, kw_only=True):
     days_off: Annotated[tuple[date, ...], Meta(max_length=1000)] = ()
 
 
+class ClassWindow(WorkingHours, frozen=True, kw_only=True):
+    """When work of one `priority`, or of one `workClass`, may start. It may run past midnight."""
+
+    priority: Priority | None = None
+    work_class: Id | None = None
+
+
+Windows = Annotated[
+    tuple[ClassWindow, ...],
+    Meta(max_length=50, description="Work that one of these names starts only within one that does."),
+]
+
+
 class Fallback(Shape, frozen=True, kw_only=True):
     """The pool that stands in while the resource is unavailable or, with SATURATED, also while it is full."""
 
@@ -243,6 +256,11 @@ class Resource(Entity, frozen=True, kw_only=True):
     floor_percent: dict[Id, Percent] = {}
     max_lease_ms: LeaseMs | None = None
     working_hours: WorkingHours | None = None
+    windows: Windows = ()
+    max_reserved_percent: Annotated[
+        Annotated[int, Meta(ge=0, le=100)] | None,
+        Meta(description="The most of each limit that one tenant may reserve. Half, if tenants share it."),
+    ] = None
     depends_on: Annotated[tuple[Id, ...], Meta(max_length=MAX_REQUIREMENTS)] = ()
     fallback: Fallback | None = None
     health: HealthPolicy = HealthPolicy()
@@ -431,6 +449,7 @@ class TemporaryRaise(Shape, frozen=True, kw_only=True):
 class Configuration(Shape, frozen=True, kw_only=True):
     time_zone: Zone = "UTC"
     alerts: Alerts = Alerts()
+    windows: Windows | None = None
     owners: tuple[Owner, ...] = ()
     classifications: tuple[Classification, ...] = ()
     tenants: tuple[Tenant, ...] = ()

@@ -1,6 +1,7 @@
 """The scalar types that configuration and requests share, each with its bounds."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
@@ -76,6 +77,10 @@ DurationMs = Annotated[int, Meta(ge=0, le=366 * DAY_MS)]
 PositiveMs = Annotated[int, Meta(ge=1, le=366 * DAY_MS)]
 LeaseMs = Annotated[int, Meta(ge=100, le=30 * DAY_MS)]
 WaitMs = Annotated[int, Meta(ge=0, le=MINUTE_MS)]
+NotBefore = Annotated[
+    Annotated[datetime, Meta(tz=True)] | None,
+    Meta(description="It is kept until then, holding nothing. At most a year ahead."),
+]
 
 Priority: TypeAlias = Literal["CRITICAL", "HIGH", "NORMAL", "LOW", "BACKGROUND"]
 RANK: dict[Priority, int] = {"CRITICAL": 0, "HIGH": 1, "NORMAL": 2, "LOW": 3, "BACKGROUND": 4}

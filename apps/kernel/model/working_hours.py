@@ -17,7 +17,9 @@ class Calendar:
         self._zone = zone
         self._weekdays = {get_args(Weekday).index(day) for day in hours.days}
         self._days_off = set(hours.days_off)
-        self._minutes = (_minutes(hours.start), _minutes(hours.end))
+        start, end = _minutes(hours.start), _minutes(hours.end)
+        self._is_overnight = end <= start
+        self._minutes = (start, end + 24 * 60 * self._is_overnight)
 
     def shift(self, at: int) -> tuple[int, int]:
         """What is left of the shift under way at `at`, or else the next one."""
@@ -42,7 +44,7 @@ class Calendar:
         return worked
 
     def _shifts(self, at: int) -> Iterator[tuple[int, int]]:
-        day = local_date(self._zone, at)
+        day = local_date(self._zone, at) - timedelta(days=self._is_overnight)
         for _ in range(_HORIZON_DAYS):
             if day.weekday() in self._weekdays and day not in self._days_off:
                 start, end = _shift_on(self._zone, day, self._minutes)

@@ -25,7 +25,7 @@ def commitments_of(state: State) -> Commitments:
 
 
 def loads_of(state: State, plan: Plan) -> Iterator[tuple[Meter, int]]:
-    if not plan.is_under_way:
+    if not plan.is_under_way or plan.is_scheduled(state.now):
         return
     outlook = (
         plan.outlook if plan.outlook and plan.outlook.catalog is state.catalog else outlook_of(state, plan)

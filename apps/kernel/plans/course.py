@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from apps.kernel.admitting.lifecycle import Lifecycle
+from apps.kernel.admitting.timing import opening_for
 from apps.kernel.limits.holds import Asker
-from apps.kernel.model.admission import Verdict
+from apps.kernel.model.admission import OUTSIDE_WINDOW, SCHEDULED, Verdict
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.plans import PlanState
 from apps.kernel.model.records import SYSTEM, Event
-from apps.kernel.model.values import NEVER, SECOND_MS
+from apps.kernel.model.values import HOUR_MS, NEVER, SECOND_MS
 from apps.kernel.monitoring.status import own_status
 from apps.kernel.plans import items
 from apps.kernel.plans.forecast import forecast
@@ -175,12 +176,16 @@ class Course:
         held = plan.reservation.hold.needs if plan.reservation else []
         periods = (meter.reopens_at(1, now) or 0 for meter, _ in held)
         routine = now + min(max(SECOND_MS, ((plan.deadline or NEVER) - now) // 30), self._routine_ms)
-        times = (routine, plan.deadline or 0, progress.reserved_until, *retries, *periods)
+        if plan.is_scheduled(now):
+            routine = max(routine, now + HOUR_MS)
+        times = (routine, plan.deadline or 0, plan.not_before, progress.reserved_until, *retries, *periods)
         return min(at for at in times if at > now)
 
 
 def condition_of(state: State, plan: Plan) -> tuple[PlanState, Verdict | None, str | None]:
     """The state of a plan that is under way, with the cause and the step that it affects."""
+    if plan.is_scheduled(state.now):
+        return "SCHEDULED", Verdict("QUEUED", SCHEDULED), None
     found: tuple[PlanState, Verdict | None, str | None] = ("RUNNING", None, None)
     for index in plan.order:
         started = sum(bool(each.admission.started_at) for each in state.plans.open_of(plan, index))
@@ -193,6 +198,8 @@ def condition_of(state: State, plan: Plan) -> tuple[PlanState, Verdict | None, s
         )
         if way is None:
             return "WAITING_RESOURCE", Verdict("QUEUED", "RESOURCE_RETIRED"), step_id
+        if (opening := opening_for(state, way.work, state.now)).starts_at > state.now:
+            return "SCHEDULED", Verdict("QUEUED", OUTSIDE_WINDOW, opening.limit), step_id
         if down := down_at(state, way.work):
             return "WAITING_RESOURCE", Verdict("QUEUED", "RESOURCE_UNAVAILABLE", f"RESOURCE/{down}"), step_id
         if held_by and held_by.reason in (

@@ -86,7 +86,7 @@ class Engine:
     def _feed(self, plan: Plan) -> None:
         self._plans.to_feed.pop(plan, None)
         if plan.id in self._plans.running:
-            if plan.is_under_way and plan.progress.state != "PAUSED":
+            if plan.is_under_way and plan.progress.state != "PAUSED" and plan.not_before <= self._state.now:
                 self._feeder.feed(plan)
             self.course.end_if_done(plan)
 

@@ -9,17 +9,19 @@ import msgspec
 from msgspec.structs import replace
 
 from apps.kernel.admitting.decision import decide
+from apps.kernel.admitting.timing import check_not_too_far, opening_for, refusal_at
 from apps.kernel.limits.meter import Meter
-from apps.kernel.model.admission import Verdict
+from apps.kernel.model.admission import OUTSIDE_WINDOW, Verdict
 from apps.kernel.model.money import to_nanos
 from apps.kernel.model.plan_requests import PlanRequest, Route, Step
 from apps.kernel.model.plans import Progress, Tally, Terms
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.requests import Caller
-from apps.kernel.model.values import SECOND_MS
+from apps.kernel.model.values import NEVER, SECOND_MS
 from apps.kernel.plans import reservation
 from apps.kernel.plans.commitments import commitments_of
 from apps.kernel.plans.forecast import SPANNED_PERIODS, Forecast, forecast
+from apps.kernel.plans.leeway import CERTAIN, Others
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.routes import down_at, ranked, resources_of
 from apps.kernel.scheduler.shedding import gate_shedding_bulk
@@ -45,6 +47,8 @@ def draft(
 ) -> Plan:
     """A plan that has not started. Raises a problem if the caller could not ask for one of its steps."""
     request = caller.binding.applied(request) if caller.binding else request
+    if request.not_before:
+        check_not_too_far(request.not_before, state.now, f"{path}notBefore")
     routes, tallies = [], []
     for index, step in enumerate(request.steps):
         field = f"{path}steps[{index}]"
@@ -83,9 +87,9 @@ def check_one_currency(
         raise invalid(field, "Its steps are priced in different currencies, which cannot be added.")
 
 
-def assess(state: State, plan: Plan, rehearsed_ms: int | None = None) -> Assessment:
+def assess(state: State, plan: Plan, rehearsed_ms: int | None = None, others: Others = CERTAIN) -> Assessment:
     """`rehearsed_ms` is how long the simulator says that it takes."""
-    expected = forecast(state, plan)
+    expected = forecast(state, plan, others)
     if expected.ends_at is not None and rehearsed_ms is not None:
         expected = expected._replace(ends_at=max(expected.ends_at, state.now + rehearsed_ms))
     verdicts = [*_of_steps(state, plan), *_of_totals(state, plan), *_of_whole(state, plan, expected)]
@@ -101,8 +105,12 @@ def _of_steps(state: State, plan: Plan) -> list[Verdict]:
     for step in outlook_of(state, plan).steps:
         assert step.way
         work = step.way.work
-        decision = decide(state, work)
-        if isinstance(decision, Verdict):
+        starts_at, _, limit = opening_for(state, work, max(state.now, plan.not_before))
+        if starts_at == NEVER:
+            verdicts.append(Verdict("REJECTED", OUTSIDE_WINDOW, limit))
+        elif starts_at > state.now:
+            verdicts += filter(None, [refusal_at(state, work, starts_at)])
+        elif isinstance(decision := decide(state, work), Verdict):
             verdicts.append(decision)
         elif down := down_at(state, work):
             verdicts.append(Verdict("QUEUED", "RESOURCE_UNAVAILABLE", f"RESOURCE/{down}"))
@@ -121,6 +129,8 @@ def _of_totals(state: State, plan: Plan) -> list[Verdict]:
                 totals[meter] += amount * plan.size
     verdicts = []
     for meter, total in totals.items():
+        if (meter.reopens_at(total, state.now) or NEVER) <= plan.not_before and total <= meter.ceiling:
+            continue  # It will be in a new period.
         if total + commitments_of(state).beside(plan, meter).total() > meter.room(state.now):
             held = Verdict("DEFERRED", f"{meter.limit.kind}_HELD", meter.limit.name, state.now + _RETRY_MS)
             verdicts.append(meter.refusal(total, state.now) or held)
@@ -131,7 +141,7 @@ def _of_whole(state: State, plan: Plan, expected: Forecast) -> list[Verdict]:
     request, verdicts = plan.terms.request, []
     if request.max_cost is not None and sum(expected.costs.values()) > to_nanos(request.max_cost):
         verdicts.append(Verdict("REJECTED", "MAX_COST_EXCEEDED"))
-    if plan.deadline and (expected.ends_at or state.now) >= plan.deadline:
+    if plan.deadline and (expected.ends_at or max(state.now, plan.not_before)) >= plan.deadline:
         limit = expected.bottleneck[2] if expected.bottleneck else None
         verdicts.append(Verdict("REJECTED", "DEADLINE_EXCEEDED", limit))
     if len(state.plans.by_tenant.get(plan.tenant, ())) >= MOST_PLANS_A_TENANT:

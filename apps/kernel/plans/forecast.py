@@ -14,6 +14,7 @@ from apps.kernel.limits.quotas_and_budgets import Counter as PeriodCounter
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import LAST_TIME, NEVER
 from apps.kernel.plans.commitments import commitments_of
+from apps.kernel.plans.leeway import CERTAIN, Leeway, Others, may_be_slowed
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.routes import down_at
 from apps.kernel.scheduler.draining import passed_through_in_ms
@@ -47,13 +48,24 @@ class _Bound(NamedTuple):
     limit: str
 
 
-def forecast(state: State, plan: Plan) -> Forecast:
+def forecast(state: State, plan: Plan, others: Others = CERTAIN) -> Forecast:
+    """With its windows, the others' reservations, and whatever else is expected of them."""
+    steady, first = steady_forecast(state, plan), max(state.now, plan.not_before)
+    if steady.ends_at is None or steady.bottleneck is None or not may_be_slowed(state, others):
+        return steady
+    ends_at, _ = Leeway(state, plan, first, steady.ends_at - first, others).run_from(first)
+    return steady._replace(ends_at=None if ends_at >= NEVER else min(round(ends_at), LAST_TIME))
+
+
+def steady_forecast(state: State, plan: Plan) -> Forecast:
+    """As if its limits stayed as they are."""
     return _Reckoning(state, plan).result()
 
 
 class _Reckoning:
     def __init__(self, state: State, plan: Plan) -> None:
         self._state, self._plan, self._now = state, plan, state.now
+        self._first = max(state.now, plan.not_before)
         steps = self._steps = outlook_of(state, plan).steps
         numbers = range(len(steps))
         self._left = [plan.count(index, "PENDING", "READY", "OPEN") for index in numbers]
@@ -103,13 +115,13 @@ class _Reckoning:
             return now
         if index not in self._open:
             return NEVER
-        at: float = now
+        at: float = self._first
         if not plan.count(index, "READY", "OPEN"):
             at = max(
                 (self._after(each, self._starts[each], self._next_ms(each)) for each in plan.before[index]),
-                default=now,
+                default=at,
             )
-        if len(self._holders[index]) < self._left[index]:
+        if len(self._holders[index]) < self._left[index] and self._first == now:
             for gate, _ in self._open[index].hold.binding:
                 if not gate.precedence and not gate.room(now):
                     is_down = gate.delay(now).reason != "RESOURCE_SATURATED"
@@ -179,6 +191,7 @@ class _Reckoning:
         if isinstance(meter, PeriodCounter):
             last_start = _last_period(meter, amount, now, self._open[first])
             ranked_ms = (last_start - now) * (amount > meter.room(now))
+            last_start += self._first - now
         else:
             last_start = (meter.reopens_at(amount, now) or now) + (start - now) * (amount > meter.room(now))
             ranked_ms = amount * limit.window_ms / max(meter.ceiling, 1)
@@ -208,7 +221,9 @@ class _Reckoning:
                 coming = 0 if head.admission.step else min(flow.inflow, 1) * flow.served * _FLOW_TRUSTED_TIMES
                 loads[flow.tenant] += (len(flow.places) + coming) * each
         share = (own + served) / weights.get(plan.tenant, 1)
-        return served + sum(min(load, share * weights.get(tenant, 1)) for tenant, load in loads.items())
+        served += sum(min(load, share * weights.get(tenant, 1)) for tenant, load in loads.items())
+        each_ms = 1 if meter.is_timed else meter.limit.window_ms or NEVER
+        return max(0, served - meter.ceiling * (self._first - self._now) / each_ms)
 
     def _named(self, bound: _Bound) -> tuple[str, str, str] | None:
         kind, name = bound.limit.split("/")[:2]

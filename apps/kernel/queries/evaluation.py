@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from apps.kernel.model.answers import LimitRef
+from apps.kernel.model.catalog import ResourceRules
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.plan_requests import (
     Candidates,
@@ -26,7 +27,9 @@ from apps.kernel.model.plan_requests import (
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.requests import Caller
 from apps.kernel.plans.feasibility import assess, draft
+from apps.kernel.plans.leeway import ExpectedDemand, Others
 from apps.kernel.plans.outlook import outlook_of
+from apps.kernel.plans.placing import others_expected, placement
 from apps.kernel.plans.views import Bottleneck, total_of
 from apps.kernel.queries.query import query
 from apps.kernel.queries.resources import state_of
@@ -58,6 +61,9 @@ class Candidate(Struct, rename="camel", kw_only=True):
     estimated_cost: str | None
     """Null if its steps' currencies differ."""
     currency: str | None
+    proposed_start_at: datetime | None
+    """If its deadline is distant: the `notBefore` with which it disturbs others least, and ends in time."""
+    proposed_completion_at: datetime | None
     score: float = 0
     score_parts: ScoreParts
 
@@ -95,11 +101,26 @@ def _by_path(asked: Candidates) -> dict[str, PlanRequest]:
 
 
 @query
+def resources_used(state: State, caller: Caller, tenant: str, asked: Candidates) -> list[ResourceRules]:
+    """Those whose expected demand `evaluate` can count."""
+    plans = (draft(state, caller, tenant, each, "", path) for path, each in _by_path(asked).items())
+    draws = (draw for plan in plans for step in outlook_of(state, plan).steps for draw in step.draws)
+    limited = {draw.meter.limit.id for draw in draws if draw.meter.can_be_fenced}
+    return [state.catalog.resources[each] for each in sorted(limited)]
+
+
+@query
 def evaluate(
-    state: State, caller: Caller, tenant: str, asked: Candidates, rehearsed_ms: list[int | None]
+    state: State,
+    caller: Caller,
+    tenant: str,
+    asked: Candidates,
+    rehearsed_ms: list[int | None],
+    demand: ExpectedDemand | None = None,
 ) -> Evaluation:
+    others = others_expected(state, demand or {})
     judged = [
-        _judge(state, draft(state, caller, tenant, request, "", path), name, took_ms)
+        _judge(state, draft(state, caller, tenant, request, "", path), name, took_ms, others)
         for (path, request), name, took_ms in zip(
             _by_path(asked).items(), _names(asked), rehearsed_ms, strict=True
         )
@@ -110,9 +131,10 @@ def evaluate(
     return Evaluation(best.candidate.id if best else None, state.version, [each.candidate for each in judged])
 
 
-def _judge(state: State, plan: Plan, name: str, rehearsed_ms: int | None) -> _Judged:
+def _judge(state: State, plan: Plan, name: str, rehearsed_ms: int | None, others: Others) -> _Judged:
     now, steps = state.now, outlook_of(state, plan).steps
-    (ends_at, bottleneck, costs), verdict = assess(state, plan, rehearsed_ms)
+    (ends_at, bottleneck, costs), verdict = assess(state, plan, rehearsed_ms, others)
+    placed = None if verdict and verdict.state == "REJECTED" else placement(state, plan, others)
     used = {line.resource for step in steps if step.way for line in step.way.work.hold.lines}
     states = [state_of(state, each, plan.tenant) for each in used]
     risk = 1 - prod(each.health.error_score for each in states)
@@ -134,6 +156,8 @@ def _judge(state: State, plan: Plan, name: str, rehearsed_ms: int | None) -> _Ju
         ],
         estimated_cost=total_of(costs),
         currency=next(iter(costs)) if len(costs) == 1 else None,
+        proposed_start_at=to_datetime(placed.starts_at) if placed else None,
+        proposed_completion_at=to_datetime(placed.ends_at) if placed else None,
         score_parts=ScoreParts(0, 0, round(risk, 4), max((each.pressure for each in states), default=0)),
     )
     return _Judged(candidate, costs, any(state.catalog.resources[each].spec.type == "LLM" for each in used))

@@ -19,4 +19,4 @@ def moment(state: State) -> Moment:
 
 @query
 def has_open_work(state: State) -> bool:
-    return bool(state.open or state.plans.running)
+    return bool(state.open or state.scheduled.by_id or state.plans.running)

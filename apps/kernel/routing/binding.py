@@ -8,7 +8,7 @@ from apps.kernel.health.agreement import Who
 from apps.kernel.limits.demand import Demand
 from apps.kernel.limits.gates import Gate
 from apps.kernel.limits.requirements import Choice
-from apps.kernel.model.admission import Admission
+from apps.kernel.model.admission import OUTSIDE_WINDOW, Admission
 from apps.kernel.monitoring.status import status_through
 from apps.kernel.routing.fitness import narrowed, shortfalls
 from apps.kernel.routing.strategies import in_order
@@ -113,6 +113,10 @@ def _try(state: State, before: OpenWork, gate: Gate) -> tuple[OpenWork, str | No
     verdict = cost_refusal(state, trial, trial.hold) or (blocker and refusal_of(needs, now))
     if verdict:
         return trial, verdict.reason, True
+    if (hours := state.catalog.windows and state.catalog.windows.hours_of(admission, [gate.limit.id])) and (
+        hours.opening(now).starts_at > now
+    ):
+        return trial, OUTSIDE_WINDOW, True
     if deadlines.is_late_on_its_route(trial, now):
         return trial, "DEADLINE_EXCEEDED", True
     if blocker and blocker.limit.kind in ("BUDGET", "QUOTA"):

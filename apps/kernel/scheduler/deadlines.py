@@ -17,12 +17,19 @@ _SURE_PART_OF_WAIT = 0.8
 """A waiter is given up early only if even this fraction of its expected wait is too long."""
 
 
+def counted_from(request: AdmissionRequest, asked_at: int) -> int:
+    """Where its waits and its latency count from."""
+    return max(asked_at, to_ms(request.not_before)) if request.not_before else asked_at
+
+
 def deadline_of(request: AdmissionRequest, created_at: int, parent: Admission | None) -> int | None:
     """The earliest of its `deadline`, its `maxLatencyMs` and its parent's deadline."""
     stated = max(1, to_ms(request.deadline)) if request.deadline else None
     if stated and stated > LAST_TIME:
         raise invalid("deadline", "It must be before the year 9999.")
-    by_latency = created_at + request.max_latency_ms if request.max_latency_ms else None
+    by_latency = (
+        counted_from(request, created_at) + request.max_latency_ms if request.max_latency_ms else None
+    )
     return min(filter(None, (stated, by_latency, parent.deadline if parent else None)), default=None)
 
 

@@ -11,6 +11,7 @@ from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler.draining import held_beyond, starts_at
 from apps.kernel.scheduler.fair_share import Queues
 from apps.kernel.scheduler.open_work import OpenWork
+from apps.kernel.scheduler.reserved_room import ReservedRoom
 
 
 class Fence:
@@ -43,6 +44,7 @@ class Fence:
 class Fences:
     def __init__(self, queues: Queues) -> None:
         self.queues = queues
+        self.reserved = ReservedRoom()
         self.at: dict[Meter, list[Fence]] = {}
         """The oldest first."""
         self.by_owner: dict[OpenWork, Fence] = {}

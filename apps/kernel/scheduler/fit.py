@@ -9,7 +9,7 @@ from apps.kernel.scheduler.open_work import OpenWork
 
 def blocker_of(fences: Fences, work: OpenWork, needs: list[Need], now: int) -> Meter | None:
     """The first meter with no room for it. Work with no estimate needs at least some."""
-    fenced = fences.at
+    fenced, reserved = fences.at, fences.reserved
     for meter, amount in needs:
         spare = meter.room(now) - (amount or 1)
         if spare < 0:
@@ -17,9 +17,17 @@ def blocker_of(fences: Fences, work: OpenWork, needs: list[Need], now: int) -> M
                 return meter
         elif meter in fenced and fences.keep_out(work, meter, spare, now):
             return meter
+        if reserved and reserved.keeps_out_until(work, meter, amount, now):
+            return meter
         if meter.pace and not meter.pace.is_idle(spare, now) and is_paced(fences, work, meter, amount, now):
             return meter
     return None
+
+
+def kept_out_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
+    """0 unless the meter has room for it, but only in a capacity reservation. Then, when to look again."""
+    amount = work.hold.amount_of(meter) or 1
+    return fences.reserved.keeps_out_until(work, meter, amount, now) if meter.room(now) >= amount else 0
 
 
 def is_paced(fences: Fences, work: OpenWork, meter: Meter, amount: int, now: int) -> bool:

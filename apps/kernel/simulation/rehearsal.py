@@ -66,7 +66,9 @@ def scenes(state: State, caller: Caller, tenant: str, requests: dict[str, PlanRe
 
 
 def _scene_for(state: State, plan: Plan) -> Scene | None:
-    """None where the forecast alone must do: among very much other work, or across working hours."""
+    """None where the forecast alone must do: among very much other work, across working hours, or later."""
+    if plan.is_scheduled(state.now) or state.catalog.windows:
+        return None
     outlook = outlook_of(state, plan)
     own = [step.way.work for step in outlook.steps if step.way]
     gates = [state.meters.gate(each) for each in outlook.resources]

@@ -34,6 +34,7 @@ class Plan:
         self.tenant = terms.tenant
         self.size = terms.request.size
         self.deadline = max(1, to_ms(terms.request.deadline)) if terms.request.deadline else None
+        self.not_before = to_ms(terms.request.not_before) if terms.request.not_before else 0
         self.caller = Caller(terms.submitter, max_priority=terms.max_priority)
         self.index = {step.id: index for index, step in enumerate(steps)}
         self.order = in_order(steps)
@@ -52,6 +53,10 @@ class Plan:
     @property
     def is_under_way(self) -> bool:
         return self.progress.state in UNDER_WAY
+
+    def is_scheduled(self, now: int) -> bool:
+        """Whether it waits for its `notBefore`."""
+        return now < self.not_before and self.is_under_way
 
     def item_id(self, number: int) -> str:
         return self.item_ids[number] if self.item_ids else str(number + 1)

@@ -47,6 +47,7 @@ def reconfigure(state: State, published: Published) -> None:
             state.reviews.set(state.meters.gate(resource_id), state.now)
     for admission in [*{work: work.admission for work in affected}.values(), *_stranded(state)]:
         state.restore(admission)
+    state.look_again_at_later_work()
     state.families.may_be_deadlocked = state.plans.is_edited = True
 
 

@@ -24,8 +24,10 @@ from apps.kernel.scheduler.fences import Fences
 from apps.kernel.scheduler.lanes import Lanes
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.scheduler.shedding import SHORT_QUEUE
+from apps.kernel.state.capacity_reservations import RESERVATION_PREFIX, CapacityReservations
 from apps.kernel.state.plans import PLAN_PREFIX, Plans
 from apps.kernel.state.rotation import Rotation
+from apps.kernel.state.scheduled import Scheduled
 from apps.kernel.state.unconfirmed import Unconfirmed
 from apps.kernel.structures.cells import Cells, Fetch
 from apps.kernel.structures.timers import Timers
@@ -44,6 +46,8 @@ class State:
         self.lanes = Lanes(self.cells, self.journal, self.catalog.weights)
         self.queues = self.lanes.queues
         self.fences = Fences(self.queues)
+        self.reservations = CapacityReservations(self.meters, self.cells, self.fences.reserved)
+        self.scheduled = Scheduled()
         self.open: dict[str, OpenWork] = {}
         self.attended: Collection[str] = ()
         """The admissions for which a caller is waiting at this process."""
@@ -100,7 +104,8 @@ class State:
             return work.admission
         if stranded := self.stranded.get(admission_id):
             return stranded[0]
-        return self.journal.admissions.get(admission_id) or self.recalled.get(admission_id)
+        ended = self.journal.admissions.get(admission_id) or self.recalled.get(admission_id)
+        return self.scheduled.by_id.get(admission_id, ended)
 
     def restore(self, admission: Admission) -> None:
         """Take an admission as it was stored, or work it out again under a new configuration."""
@@ -109,6 +114,9 @@ class State:
             return
         if admission.state != "QUEUED":
             self.hold(self.holder_for(admission))
+            return
+        if admission.scheduled_for:
+            self.scheduled.add(admission)
             return
         found = self.demand_of_waiter(admission)
         if isinstance(found, Verdict):
@@ -138,6 +146,9 @@ class State:
         if key.startswith(PLAN_PREFIX):
             if Culprit("plan", key.split(SEPARATOR)[1]) not in self.set_aside:
                 self.plans.load(key, value)
+            return
+        if key.startswith(RESERVATION_PREFIX):
+            self.reservations.load(value, self.now)
             return
         resource_id = key.removeprefix(GATE_PREFIX)
         gate = (
@@ -177,12 +188,23 @@ class State:
         if self.lanes.flexible:
             self.to_reroute.update(dict.fromkeys(self.catalog.groups_reaching(resource_id), True))
 
+    def follow_reservations(self) -> None:
+        for meter in self.reservations.follow(self.now):
+            self.lanes.wake(meter)
+
+    def look_again_at_later_work(self) -> None:
+        """After an edit."""
+        self.scheduled.look_again(self.now)
+        self.reservations.look_again(self.now)
+
     def wake_paused(self) -> None:
         for gate in self.meters.pauses.gates.values():
             self.lanes.wake(gate)
 
     def forget(self, admission_id: str) -> None:
         self.stranded.pop(admission_id, None)
+        if self.scheduled.by_id:
+            self.scheduled.remove(admission_id)
         if work := self.open.get(admission_id):
             if work.admission.state == "QUEUED":
                 self.dequeue(work)
@@ -294,6 +316,7 @@ class State:
             self.meters.keep_only([work.hold for work in (*self.open.values(), *reserved)], self.now)
             self.durations.keep_only([work.duration for work in self.open.values()], self.now)
             self.cells.made = 0
+            self.reservations.look_again(self.now)
 
     def _forget_offer(self, work: OpenWork) -> None:
         for meter, _ in work.hold.binding:
