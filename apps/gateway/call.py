@@ -35,6 +35,12 @@ def _whole_number(text: str) -> int:
     return int(text)
 
 
+def _percentage(text: str) -> float:
+    if not (text.isascii() and text.replace(".", "", 1).isdecimal()):
+        raise ValueError("Expected a number such as 99.5.")
+    return float(text)
+
+
 def _truth(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError("Expected true or false.")
@@ -51,6 +57,8 @@ _FIELDS: dict[bytes, tuple[str, Callable[[str], Any]]] = {
     b"capacity-priority": ("priority", str.upper),
     b"capacity-max-wait-ms": ("maxWaitMs", _whole_number),
     b"capacity-max-cost": ("maxCost", str),
+    b"capacity-min-trust": ("minTrust", str.upper),
+    b"capacity-min-reliability-percent": ("minReliabilityPercent", _percentage),
     b"capacity-idempotent": ("idempotent", _truth),
 }
 _KNOWN = {*_FIELDS, b"capacity-tenant", b"capacity-resource"}

@@ -30,6 +30,8 @@ _SENTENCES = {
     "DEADLINE_EXCEEDED": "This call could not finish by its deadline",
     "EXCEEDS_CAPACITY": "This call is larger than a whole limit",
     "MAX_COST_EXCEEDED": "This call could cost more than it may",
+    "TRUST_TOO_LOW": "The resource is not trusted enough for this call",
+    "RELIABILITY_TOO_LOW": "The resource has lately failed too often for this call",
     "CANCELLED": "This call was cancelled while it waited",
 }
 _ERROR_TYPES = {

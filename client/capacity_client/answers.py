@@ -72,6 +72,7 @@ class Admission(Answer):
     max_output_tokens: int | None
     job_id: str | None
     trace_id: str | None
+    work_class: str | None
 
 
 class ResourceStatus(Answer):
@@ -80,6 +81,9 @@ class ResourceStatus(Answer):
     in_use: int
     available: int | None
     queue_depth: int
+    trust: str | None
+    resource_version: int | None
+    policy_version: int | None
 
 
 class Snapshot(Answer):
@@ -87,6 +91,7 @@ class Snapshot(Answer):
     version: str
     ttl_ms: int
     resources: list[ResourceStatus]
+    configuration_version: int
 
 
 class Balance(Answer):

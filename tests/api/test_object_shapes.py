@@ -59,7 +59,7 @@ def test_every_field_can_be_patched_in_and_out(call, full):
         path = f"{path_of(kind)}/{sent['id']}"
         bare = {
             key: sent[key]
-            for key in ("id", "type", "resources", "limit", "period", "currency")
+            for key in ("id", "type", "resources", "rules", "limit", "period", "currency")
             if key in sent
         }
         call("post", path_of(kind), bare)

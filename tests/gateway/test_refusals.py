@@ -53,6 +53,8 @@ def test_bad_calls_are_told_what_is_wrong_and_nothing_is_sent(site, services):
         (site.chat(key=site.stack.key("acme", role="viewer")), 403, "role planner"),
         (site.chat({"Capacity-Priority": "URGENT"}), 400, "Capacity-Priority: Expected one of"),
         (site.chat({"Capacity-Max-Wait-Ms": "-5"}), 400, "Capacity-Max-Wait-Ms: Expected a whole number"),
+        (site.chat({"Capacity-Min-Trust": "high"}), 400, "not trusted enough"),
+        (site.chat({"Capacity-Min-Reliability-Percent": "nan"}), 400, "Percent: Expected a number"),
         (site.chat({"Capacity-Labels": "apollo"}), 400, "Capacity-Labels: Expected pairs"),
         (site.chat({"Capacity-Labels": "a b=1"}), 400, "Capacity-Labels: "),
         (site.chat({"Capacity-Parent": "none"}), 404, "Capacity-Parent: There is no admission"),

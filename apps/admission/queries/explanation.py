@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from apps.admission.ledger import charges
 from apps.admission.models import Admission, Record
+from apps.admission.queries.versions import ObjectVersion, versions_behind
 from apps.admission.storage import checks
 from apps.kernel.model import records
 from apps.kernel.model.answers import LimitRef
@@ -96,6 +97,9 @@ class Explanation(Struct, rename="camel"):
     execution_time_ms: int | None
     timeline: list[TimelineEntry]
     """The first and the latest steps, if there are more than 500."""
+    work_class: str | None
+    versions: list[ObjectVersion]
+    """Of each object that the decision rested on, as it stood at `configurationVersion`."""
 
 
 def explain(row: Admission) -> Explanation:
@@ -106,6 +110,9 @@ def explain(row: Admission) -> Explanation:
     steps = [*first, *reversed(list(latest))]
     timeline = list(map(_step, steps, checks.details_of(steps)))
     limits = next((step.limits for step in reversed(timeline) if step.limits), [])
+    limits_named = {
+        (each.kind, each.id) for each in (*limits, *(step.limited_by for step in timeline)) if each
+    }
     has_run = admission.started_at and admission.ended_at
     return Explanation(
         admission.id,
@@ -122,6 +129,8 @@ def explain(row: Admission) -> Explanation:
         admission.granted_at - admission.decided_at if admission.granted_at else None,
         admission.ended_at - admission.started_at if has_run else None,
         timeline,
+        admission.work_class,
+        versions_behind(admission, limits_named),
     )
 
 

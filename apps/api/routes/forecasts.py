@@ -59,7 +59,9 @@ class CounterForecasts(View):
 
 
 class Alteration(Shape, frozen=True, kw_only=True):
-    kind: Literal["resource", "pool", "capability", "quota", "budget", "tenant", "sheddingpolicy"]
+    kind: Literal[
+        "resource", "pool", "capability", "quota", "budget", "tenant", "sheddingpolicy", "workclass"
+    ]
     id: Id
     set: Annotated[dict[str, Any], Meta(description="As the body of a PATCH of that object")]
 

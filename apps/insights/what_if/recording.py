@@ -229,5 +229,5 @@ def _as_declared(admission: Admission) -> list[Ending]:
 def _likeness(admission: Admission) -> object:
     request = admission.request
     return request.capability or tuple(
-        each.resource_id or each.pool_id for each in request.requirements or ()
+        each.resource_id or each.pool_id or each.resource_type for each in request.requirements or ()
     )

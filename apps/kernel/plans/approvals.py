@@ -24,7 +24,9 @@ def note_taken(state: State, plan: Plan, item: Item, index: int, review: Admissi
     """Call for each record of a review that is running."""
     step, noted = plan.steps[index], _noted(plan, item, index)
     if (step.approval or noted) and not (noted and noted.admission_id == review.id):
-        covered = plan.after[index] if step.approval else ()
+        covered = (
+            plan.after[index] if step.approval or not noted else map(plan.index.__getitem__, noted.routes)
+        )
         routes = {plan.steps[each].id: _route_now(state, plan, item, each) for each in covered}
         _note(plan, item, index, Approval(review.id, routes))
         state.plans.save_item(plan, item)

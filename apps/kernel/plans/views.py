@@ -10,7 +10,7 @@ from apps.kernel.model.answers import Decision, LimitRef
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.plan_requests import Route
-from apps.kernel.model.plans import ENDED, Item, ItemStep, PlanState, StepState, result_of
+from apps.kernel.model.plans import ENDED, Approval, Item, ItemStep, PlanState, StepState, result_of
 from apps.kernel.model.values import Priority
 from apps.kernel.plans import reviews
 from apps.kernel.plans.course import condition_of
@@ -116,6 +116,10 @@ class StepResult(Struct, rename="camel"):
     admission_id: str | None
     attempts: int
     reason: str | None
+    approves: dict[str, Route | None] | None = None
+    """Of an open item's review: by step, the one route that it covers. Null: all of the plan's."""
+    expires_at: datetime | None = None
+    """When that approval lapses."""
 
 
 class ItemView(Struct, rename="camel"):
@@ -185,11 +189,19 @@ def total_of(costs: dict[str, int]) -> str | None:
     return to_decimal(sum(costs.values())) if len(costs) < 2 else None
 
 
-def item_view(step_ids: list[str], item: Item, running: frozenset[str] = frozenset()) -> ItemView:
+def item_view(
+    step_ids: list[str],
+    item: Item,
+    running: frozenset[str] = frozenset(),
+    approvals: dict[str, Approval] | None = None,
+) -> ItemView:
     """`running` are the ids of the plan's admissions that hold a lease."""
     steps = {
         name: _step_result(item_step, running) for name, item_step in zip(step_ids, item.steps, strict=True)
     }
+    for name, approval in (approvals or {}).items():
+        if steps[name].state != "QUEUED":
+            steps[name].approves, steps[name].expires_at = approval.routes, _time(approval.until)
     states = {each.state for each in steps.values()}
     in_order: tuple[ItemState, ...] = ("UNKNOWN", "RUNNING", "QUEUED", "PENDING")
     state = next((each for each in in_order if each in states), None) or _ended(result_of(item))

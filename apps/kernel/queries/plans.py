@@ -68,7 +68,10 @@ def items_at_hand(state: State, caller: Caller, plan_id: str) -> ItemsAtHand:
         0 if plan.progress.state in ("DEFERRED", "REJECTED") else plan.size,
         plan.progress.opened,
         "PENDING" if plan.is_under_way else "CANCELLED",
-        {number: item_view(step_ids, item, running) for number, item in plan.items.items()},
+        {
+            number: item_view(step_ids, item, running, plan.approvals.get(number))
+            for number, item in plan.items.items()
+        },
     )
 
 

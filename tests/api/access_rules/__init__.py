@@ -32,6 +32,8 @@ TENANTS_OWN = {
     "budget": lambda c: _HANDED_OVER | {"tenant": c.tenant, "resource": c.own, "limit": "1000"},
 }
 """The kinds of which a tenant can have its own. The rest are the platform's."""
+HIDDEN = {"workclass": lambda c: {"rules": [{"tenant": "*", "workflow": "one that nothing names"}]}}
+"""Of the platform's, those that no tenant sees."""
 
 
 @dataclass
@@ -73,7 +75,7 @@ def rule_for(route):
 
 
 def new(c, kind):
-    return {"id": fresh(kind.name)} | TENANTS_OWN.get(kind.name, lambda c: {})(c)
+    return {"id": fresh(kind.name)} | (TENANTS_OWN | HIDDEN).get(kind.name, lambda c: {})(c)
 
 
 def made(c, kind):
@@ -87,12 +89,14 @@ def editors(kind):
 def reading(c, kind, succeeds=READERS):
     if kind.name == "tenant":
         return Attempt(succeeds, c.tenant)
+    if kind.name in HIDDEN:
+        return Attempt(ADMIN, made(c, kind))
     return Attempt(succeeds, made(c, kind), shared=kind.name not in TENANTS_OWN)
 
 
 def editing(c, kind, body=None, query=""):
     return Attempt(
-        editors(kind), made(c, kind), body, query, shared=kind.name not in (*TENANTS_OWN, "tenant")
+        editors(kind), made(c, kind), body, query, shared=kind.name not in (*TENANTS_OWN, *HIDDEN, "tenant")
     )
 
 
