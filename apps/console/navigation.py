@@ -27,6 +27,7 @@ _ICONS = {
     "resource": "dns",
     "pool": "hub",
     "capability": "bolt",
+    "workclass": "rule",
     "quota": "data_usage",
     "budget": "payments",
     "unit": "straighten",

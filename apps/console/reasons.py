@@ -15,6 +15,7 @@ from apps.console.pages.raises import remedy
 from apps.console.vocabulary import label, value_name
 from apps.kernel.model.answers import Answer, LimitRef
 from apps.kernel.model.figures import Figures
+from apps.kernel.routing import fitness
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
@@ -30,6 +31,11 @@ _REASONS = {
     "PAUSED": _("Its tenant or agent is paused"),
     "ALREADY_COMPLETED": _("The attempt that it repeats was completed"),
     "RESOURCE_RETIRED": _("The resource was retired"),
+    "TRUST_TOO_LOW": _("The resource is not trusted enough for this work"),
+    "RELIABILITY_TOO_LOW": _("The resource has lately failed too often for this work"),
+    "STAND_IN_NOT_APPROVED": _("The resource is not an approved stand-in for this capability"),
+    "APPROVAL_EXPIRED": _("Its earlier approval has lapsed"),
+    "ROUTE_CHANGED": _("The route has changed since it was approved"),
     "QUOTA_HELD": _("Running work holds the rest of the quota"),
     "BUDGET_HELD": _("Running work holds the rest of the budget"),
     "QUOTA_EXCEEDED": _("The quota is used up"),
@@ -65,7 +71,7 @@ def why(reason: str | None) -> str | None:
 
 def lacks_room(reason: str | None) -> bool:
     """Whether a higher limit could help."""
-    return reason not in ("RESOURCE_UNAVAILABLE", "RESOURCE_RETIRED", "PAUSED")
+    return reason not in ("RESOURCE_UNAVAILABLE", "RESOURCE_RETIRED", "PAUSED", *fitness.REASONS)
 
 
 def limit_named(kind: str, object_id: str, field: str | None = None) -> str:

@@ -9,6 +9,7 @@ from apps.kernel.model.schema import ResourceType
 ANY = frozenset(get_args(ResourceType))
 
 _SHORT_ROW = 4
+_USUAL_IN_ROWS = {("Usage", "cost"), ("ClassRule", "labels")}
 _MODELS, _PEOPLE, _MACHINES = frozenset({"LLM"}), frozenset({"HUMAN"}), frozenset({"COMPUTE"})
 _SERVICES = frozenset({"API", "EXTERNAL_SERVICE", "DATABASE", "VECTOR_STORE", "QUEUE"})
 
@@ -38,6 +39,7 @@ _USUAL: dict[str, dict[str, frozenset[str]]] = {kind.shape.__name__: {} for kind
     "Quota": _always("unit", "period", "tenant", "user"),
     "Tenant": _always("weight"),
     "Pool": _always("strategy"),
+    "WorkClass": _always("priority"),
     "Classification": _always("requiresApproval", "critical"),
     "SheddingPolicy": _always("attentionAtPercent", "restrictionAtPercent", "protectionAtPercent"),
     KINDS["settings"].shape.__name__: _always("timeZone", "alerts"),
@@ -51,7 +53,7 @@ def types_asking_for(part: Part, group: Part, *, is_row: bool) -> frozenset[str]
     if part.required:
         return ANY
     if is_row and len(group.children or ()) > _SHORT_ROW:
-        is_usual = part.key in ("quantity", "concurrency") or (part.within, part.key) == ("Usage", "cost")
+        is_usual = part.key in ("quantity", "concurrency") or (part.within, part.key) in _USUAL_IN_ROWS
         return ANY if is_usual or part.names else frozenset()
     if part.within not in _USUAL or part.key == "name" or len(group.children or ()) == 1:
         return ANY

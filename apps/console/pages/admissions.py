@@ -4,13 +4,16 @@ from collections import Counter
 
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.admission import live
 from apps.admission.models import Admission
 from apps.admission.queries.explanation import MOST_STEPS, TimelineEntry, explain
+from apps.admission.queries.versions import ObjectVersion
 from apps.audit import clock
+from apps.configuration.kinds import KINDS
 from apps.console import checks, reasons, words
 from apps.console.blocks import (
     Action,
@@ -78,6 +81,7 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
         lines(admission) if admission.granted_at else None,
         *(block for section in sections() for block in section.admission_blocks(actor, row)),
         _timeline(explained.timeline),
+        _versions(explained.versions),
     ]
     correcting = Action(_("Correct the charge"), url("admission_correct", admission.id))
     return show(
@@ -114,6 +118,11 @@ def _decided(
     return [reasons.verdict(actor, answer, step.limits if step else ())], limits
 
 
+def _versions(versions: list[ObjectVersion]) -> Table | None:
+    rows = [[capfirst(KINDS[each.kind].label), each.id, each.version] for each in versions]
+    return Table(_("Decided under"), [_("Kind"), _("Id"), _("Version")], rows) if rows else None
+
+
 def facts(admission: kernel.Admission) -> list[tuple[str, object]]:
     asked, observed = admission.request, admission.observed
     report = admission.reconciliation or admission.report
@@ -124,6 +133,8 @@ def facts(admission: kernel.Admission) -> list[tuple[str, object]]:
         (_("Outcome"), report and reasons.why(report.outcome)),
         (_("Tenant"), admission.tenant),
         (_("Priority"), value_name(admission.priority)),
+        (_("Class of work"), admission.work_class),
+        (_("Least trust"), asked.min_trust and value_name(asked.min_trust)),
         (_("Capability"), asked.capability and to_object("capability", asked.capability)),
         (_("Asks for"), words.some_of(asked_for(admission))),
         (_("Idempotency key"), asked.idempotency_key and code(asked.idempotency_key)),

@@ -38,6 +38,7 @@ _PURPOSES = {
     "quota": gettext_lazy("A quota limits the requests, tokens or other use of a tenant, user or agent."),
     "budget": gettext_lazy("A budget limits what may be spent in a period."),
     "pool": gettext_lazy("A pool holds resources that can stand in for one another."),
+    "workclass": gettext_lazy("A class sets the priority and the terms of work that matches your rules."),
     "unit": gettext_lazy("A unit is something of your own to count, limit and price, such as pages."),
     "sheddingpolicy": gettext_lazy("A shedding policy says at what load less urgent work is turned away."),
     "tenant": gettext_lazy("A tenant is a customer or team, with its own keys and a fair share of capacity."),

@@ -32,6 +32,8 @@ _DETAILS = (
     "deadline",
     "maxWaitMs",
     "maxCost",
+    "minTrust",
+    "minReliabilityPercent",
 )
 
 

@@ -1,13 +1,18 @@
 from tests.console.pages.plans.planning import on, submit, work
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create, patch, person, serving
+from tests.factories import PersonFactory, ResourceFactory
+from tests.support.governance import patch, serving
 
 
 def test_a_class_made_in_the_admin_shows_on_its_work_with_the_versions_that_decided(world):
     admin = Visitor("admin")
-    admin.open("/admin/workClasses/_add/").press(
-        "preview", {"rules[0].tenant": "acme"}, id="careful", priority="HIGH", minTrust="HIGH"
-    ).press()
+    admin.save(
+        "/admin/workClasses/_add/",
+        {"rules[0].tenant": "acme"},
+        id="careful",
+        priority="HIGH",
+        minTrust="HIGH",
+    )
     assert serving("workclass", "careful").rules[0].tenant == "acme"
     patch(world.admin, "resource", "acme-api", trust="LOW")
     refused = admit("acme", "acme-api")
@@ -19,11 +24,13 @@ def test_a_class_made_in_the_admin_shows_on_its_work_with_the_versions_that_deci
 
 
 def test_a_reviewer_sees_the_route_that_they_approve_and_why_they_are_asked_again(world):
-    create(world.admin, "resource", id="people", type="HUMAN")
-    create(world.admin, "resource", id="spare", type="API")
+    ResourceFactory(by=world.admin, id="people", type="HUMAN")
+    ResourceFactory(by=world.admin, id="spare", type="API")
     spare = [{"requirements": [{"resourceId": "spare"}]}]
-    plan = submit("acme", on("people", "review", approval={}), on("acme-api", "issue", "review", alternatives=spare))
-    person("reviewer", "acme", "reviewer")
+    plan = submit(
+        "acme", on("people", "review", approval={}), on("acme-api", "issue", "review", alternatives=spare)
+    )
+    PersonFactory(username="reviewer", tenant="acme", role="reviewer")
     reviewer = Visitor("reviewer").open("/admin/reviews/").press()
     assert "What you approve Step Uses issue acme-api" in reviewer.text
     reviewer.press("approve")

@@ -20,6 +20,7 @@ from apps.kernel.model import schema
 from apps.kernel.model.answers import Answer
 from apps.kernel.model.money import to_nanos
 from apps.kernel.model.requests import AdmissionRequest
+from apps.kernel.model.values import Degree
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
@@ -65,7 +66,9 @@ def routing_of(actor: Actor, row: Admission) -> list[Block | None]:
 def routing_tried(asked: AdmissionRequest, answer: Answer) -> Table | None:
     """A dry run names what it would take only if it is admitted."""
     passed_over = list((answer.passed_over or {}).items())
-    has_choice = passed_over or asked.capability or any(each.pool_id for each in asked.requirements or ())
+    has_choice = (
+        passed_over or asked.capability or any(not each.resource_id for each in asked.requirements or ())
+    )
     return _routing([each.resource_id for each in answer.grants], passed_over) if has_choice else None
 
 
@@ -97,7 +100,7 @@ def _table(actor: Actor, title: str, pool: schema.Pool, members: list[Checkup], 
                 to_object("resource", each.row.id),
                 is_weighted and f"{_('Weight')} {words.number(pool.weights.get(each.row.id, 1))}",
             ),
-            state(each.state.status),
+            with_note(state(each.state.status), _trust(each.state.trust)),
             _use(each),
             health.latency(each),
             _price(each.row),
@@ -115,6 +118,10 @@ def _table(actor: Actor, title: str, pool: schema.Pool, members: list[Checkup], 
         "",
     ]
     return Table(title, columns, rows, _("There are none that you can see."), actions)
+
+
+def _trust(trust: Degree | None) -> str | None:
+    return trust and f"{label('trust')}: {value_name(trust)}"
 
 
 def _use(member: Checkup) -> str | None:

@@ -10,12 +10,14 @@ from django.utils.translation import gettext_lazy
 
 from apps.admission.live import caller_for
 from apps.admission.plans import live
+from apps.console import words
 from apps.console.blocks import Action, Filters, Live, Table, link, url, with_note
 from apps.console.forms.plain import FilterForm, any_of
 from apps.console.page import show
 from apps.console.pages.plans import display
 from apps.console.paging import PAGE_ROWS
 from apps.kernel.model.plan_requests import MOST_ITEMS
+from apps.kernel.plans import approvals
 from apps.kernel.plans.views import ItemState, StepResult
 from apps.tenancy.actor import Actor
 
@@ -51,4 +53,8 @@ def result(step: StepResult) -> str:
     shown = display.state(step.state)
     attempts = _("Attempts: %(count)s") % {"count": step.attempts} if step.attempts > 1 else None
     linked = link(shown, url("admission", step.admission_id)) if step.admission_id else shown
-    return with_note(linked, step.reason or attempts)
+    reason = (
+        display.why(step.reason) if step.reason in (approvals.LAPSED, approvals.REROUTED) else step.reason
+    )
+    validity = step.expires_at and _("Valid until %(time)s") % {"time": words.moment(step.expires_at)}
+    return with_note(linked, validity or reason or attempts)

@@ -14,7 +14,7 @@ from apps.console.blocks import Action, Facts, Form, Notice, Submit, Table, url
 from apps.console.cells import to_admission, when
 from apps.console.forms.plain import done, posted
 from apps.console.page import show
-from apps.console.pages.plans import display, items
+from apps.console.pages.plans import display, items, steps
 from apps.kernel.model.admission import Admission, StepRef
 from apps.kernel.model.problems import Problem, invalid
 from apps.tenancy.actor import Actor
@@ -67,7 +67,7 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
         Facts("", facts),
         Table(_("Handed back earlier"), [_("Time"), _("Who"), _("Reason")], earlier) if earlier else None,
         display.references(review.request.references),
-        _course(actor, step),
+        *_course(actor, step),
         Form([form], submits[-1:] if moot else submits) if is_mine else None,
         trail=[Action(_("Reviews"), url("reviews"))],
     )
@@ -96,7 +96,13 @@ def _closed(review: Admission) -> str:
     return _("You do not hold this review, so you cannot answer it.")
 
 
-def _course(actor: Actor, step: StepRef) -> Table:
+def _course(actor: Actor, step: StepRef) -> list[Table]:
     found, _following = live.page_of_items(caller_for(actor, "viewer"), step.plan_id, step.item, 1)
     rows = [[name, items.result(each)] for item in found for name, each in item.steps.items()]
-    return Table(_("This item's steps"), [_("Step"), _("Result")], rows)
+    course = Table(_("This item's steps"), [_("Step"), _("Result")], rows)
+    routes = [
+        [name, route and steps.uses(route)]
+        for item in found
+        for name, route in (item.steps[step.step_id].approves or {}).items()
+    ]
+    return [course, Table(_("What you approve"), [_("Step"), _("Uses")], routes)] if routes else [course]

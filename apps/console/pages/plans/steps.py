@@ -7,7 +7,10 @@ from apps.console.blocks import Table, Tone, together, url, with_note
 from apps.console.cells import to_object
 from apps.console.pages.ops.drawing import Box, Drawing, draw
 from apps.console.pages.plans import display
+from apps.console.vocabulary import value_name
+from apps.kernel.model.plan_requests import Route
 from apps.kernel.model.plans import UNDER_WAY
+from apps.kernel.model.schema import Requirement
 from apps.kernel.plans.views import PlanView, StepView
 
 _MOST_NAMED = 4
@@ -33,7 +36,7 @@ def table(plan: PlanView) -> Table:
     rows = [
         [
             with_note(step.id, _("Review") if step.is_review else None),
-            with_note(_uses(step), _("On an alternative") if step.route else None),
+            with_note(uses(step.routes[step.route]), _("On an alternative") if step.route else None),
             display.out_of(step.running, plan.concurrency[step.id]),
             with_note(words.number(step.queued), display.why(step.reason) if step.queued else None),
             with_note(words.number(step.completed), display.setbacks(plan, step)),
@@ -61,18 +64,18 @@ def _status(plan: PlanView, step: StepView) -> tuple[str, Tone]:
     return _("Idle"), "plain"
 
 
-def _uses(step: StepView) -> str:
-    route = step.routes[step.route]
+def uses(route: Route) -> str:
     if route.capability:
         return to_object("capability", route.capability)
     needs = route.requirements or ()
-    named = together(
-        *(
-            to_object("pool", each.pool_id) if each.pool_id else to_object("resource", each.resource_id or "")
-            for each in needs[:_MOST_NAMED]
-        )
-    )
+    named = together(*map(_named, needs[:_MOST_NAMED]))
     return together(named, "…" * (len(needs) > _MOST_NAMED))
+
+
+def _named(asked: Requirement) -> str:
+    if asked.resource_id:
+        return to_object("resource", asked.resource_id)
+    return to_object("pool", asked.pool_id) if asked.pool_id else value_name(asked.resource_type or "")
 
 
 def _duration(ms: int | None) -> str | None:
