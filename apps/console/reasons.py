@@ -15,7 +15,7 @@ from apps.console.pages.raises import remedy
 from apps.console.vocabulary import label, value_name
 from apps.kernel.model.answers import Answer, LimitRef
 from apps.kernel.model.figures import Figures
-from apps.kernel.routing import fitness
+from apps.kernel.model.standards import SHORTFALLS
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
@@ -71,7 +71,7 @@ def why(reason: str | None) -> str | None:
 
 def lacks_room(reason: str | None) -> bool:
     """Whether a higher limit could help."""
-    return reason not in ("RESOURCE_UNAVAILABLE", "RESOURCE_RETIRED", "PAUSED", *fitness.REASONS)
+    return reason not in ("RESOURCE_UNAVAILABLE", "RESOURCE_RETIRED", "PAUSED", *SHORTFALLS)
 
 
 def limit_named(kind: str, object_id: str, field: str | None = None) -> str:

@@ -11,6 +11,9 @@ from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.schema import Capability, Requirement
 from apps.kernel.model.values import DEGREE
 
+SHORTFALLS = ("TRUST_TOO_LOW", "STAND_IN_NOT_APPROVED", "RELIABILITY_TOO_LOW")
+"""The reasons for which a resource does not meet a standard."""
+
 
 class Standard(NamedTuple):
     trust: int

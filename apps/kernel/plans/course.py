@@ -10,13 +10,13 @@ from apps.kernel.model.admission import OUTSIDE_WINDOW, SCHEDULED, Verdict
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.plans import PlanState
 from apps.kernel.model.records import SYSTEM, Event
+from apps.kernel.model.standards import SHORTFALLS
 from apps.kernel.model.values import HOUR_MS, NEVER, SECOND_MS
 from apps.kernel.monitoring.status import own_status
 from apps.kernel.plans import items
 from apps.kernel.plans.forecast import forecast
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.routes import can_be_served, choose, down_at
-from apps.kernel.routing import fitness
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.state import State
@@ -206,7 +206,7 @@ def condition_of(state: State, plan: Plan) -> tuple[PlanState, Verdict | None, s
             "BUDGET_EXCEEDED",
             "QUOTA_EXCEEDED",
             "EXCEEDS_CAPACITY",
-            *fitness.REASONS,
+            *SHORTFALLS,
         ):
             return "WAITING_RESOURCE", held_by, step_id
         demand = way.work.demand

@@ -19,8 +19,6 @@ from apps.kernel.model.values import DEGREE, MINUTE_MS, NEVER
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.state import State
 
-REASONS = ("TRUST_TOO_LOW", "STAND_IN_NOT_APPROVED", "RELIABILITY_TOO_LOW")
-
 _TROUBLE_COUNTS_FOR_MS = MINUTE_MS
 _ROUNDING = 1e-9
 
