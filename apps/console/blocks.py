@@ -91,8 +91,6 @@ class Figures:
 
 @dataclass(frozen=True)
 class Table:
-    """With `bulk`, each row's first cell is the id that its checkbox sends to that action."""
-
     template: ClassVar = "console/blocks/table.html"
     title: str
     columns: Sequence[str]
@@ -101,14 +99,13 @@ class Table:
     actions: Sequence[Action] = ()
     paging: Sequence[Action] = ()
     note: str = ""
-    bulk: Action | None = None
     totals: Sequence[Sequence[object]] = ()
 
     @property
     def headings(self) -> list[tuple[str, bool]]:
         """Each with whether it stands over figures."""
         figures = {
-            index - bool(self.bulk)
+            index
             for row in self.rows
             for index, cell in enumerate(row)
             if isinstance(cell, SafeString) and cell.startswith("<data ")

@@ -77,6 +77,7 @@ _PAGES: dict[str, tuple[str, View]] = {
     "grants": (f"{_OBJECT}access/", people.set_grant),
     "raise": (f"{_OBJECT}raise/", raises.give),
     "raise_end": (f"{_OBJECT}end-raise/", raises.end),
+    "top_ups": ("budgets/<id:budget_id>/top-ups/", top_ups.TopUps.view),
     "top_up": ("budgets/<id:budget_id>/top-up/", top_ups.add),
     "request_add": (f"{_OBJECT}ask/", raise_requests.ask),
     "requests": ("requests/", raise_requests.RaiseRequests.view),

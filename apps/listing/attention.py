@@ -9,7 +9,7 @@ from apps.attention import working
 from apps.attention.findings import SeverityName
 from apps.attention.models import Severity
 from apps.kernel.model.values import Id
-from apps.listing.filters import Filters, Where, any_of, between, of_tenant
+from apps.listing.filters import Filters, Where, any_of, between, of_tenant, search
 
 ItemStatus = Literal["OPEN", "ACKNOWLEDGED", "SNOOZED", "RESOLVED"]
 DeliveryStatus = Literal["PENDING", "DELIVERED", "FAILED"]
@@ -20,6 +20,7 @@ def _with_severity(rows: QuerySet[Any], names: tuple[str, ...]) -> QuerySet[Any]
 
 
 class ItemFilters(Filters):
+    q = search(_("Object or tenant"), "Part of its object's or its tenant's id", "object_id", "tenant")
     status = any_of(_("State"), ItemStatus)
     kind = any_of(_("Kind"), Id, "alert")
     severity = Where(_("Severity"), tuple[SeverityName, ...], _with_severity)
@@ -37,10 +38,12 @@ class ItemFilters(Filters):
 
 
 class ReceiverFilters(Filters):
+    q = search(_("Name"), "Part of its name", "name")
     tenant = of_tenant()
 
 
 class DeliveryFilters(Filters):
+    q = Where(_("Message id"), by="message_id", about="Its message's id")
     status = any_of(_("State"), DeliveryStatus)
     type = any_of(_("Type"), Id)
     from_, to = between("created_at")

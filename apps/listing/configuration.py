@@ -14,7 +14,7 @@ from apps.configuration.kinds import KINDS, Kind
 from apps.configuration.models import ChangeItem
 from apps.configuration.raises import Raise
 from apps.kernel.model.values import Id
-from apps.listing.filters import Filters, Narrow, Where, any_of, between, of_tenant
+from apps.listing.filters import Filters, Narrow, Where, any_of, between, of_tenant, search
 from apps.tenancy.governed import State
 
 StateName = Literal["DRAFT", "VALIDATED", "ACTIVE", "DEPRECATED", "RETIRED"]
@@ -76,6 +76,13 @@ class ChangeFilters(Filters):
 
 
 class RaiseRequestFilters(Filters):
+    q = search(
+        _("Object, author or reason"),
+        "Part of the object's id, the requester's name or the reason",
+        "object_id",
+        "requester_name",
+        "reason",
+    )
     status = any_of(_("State"), RequestStatus)
     tenant = of_tenant()
     kind = any_of(_("Kind"), RaisedKind)

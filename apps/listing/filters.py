@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import django_filters
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -128,6 +128,15 @@ class Filters(django_filters.FilterSet):  # type: ignore[misc]
 
 def any_of(label: Any, values: Any, column: str | None = None) -> Where:
     return Where(label, tuple[values, ...], column, "in")
+
+
+def search(label: Any, about: str, *columns: str) -> Where:
+    """For `q`: part of any of these columns, in any letter case."""
+
+    def narrow(rows: QuerySet[Any], text: str) -> QuerySet[Any]:
+        return rows.filter(Q(*((f"{each}__icontains", text.strip()) for each in columns), _connector=Q.OR))
+
+    return Where(label, by=narrow, about=about)
 
 
 def of_tenant() -> Where:

@@ -83,6 +83,7 @@ def _own_rules(scene):
         Rule("raise", EDITED, own),
         Rule("raise", SHARED_EDITED, shared),
         Rule("raise_end", SHARED_EDITED, [budget, "cap"], {"value": "acme"}),
+        Rule("top_ups", SHARED, ["wallet"]),
         Rule("top_up", SHARED_EDITED, ["wallet"]),
         Rule("object", SHARED, [budget, "wallet"]),
         Rule("request_add", SEEN, own),

@@ -10,6 +10,7 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
+from tests.console.pages.attention.rules import item_of
 from tests.support.governance import World, person, serving
 from tests.support.waiting import eventually
 
@@ -223,3 +224,38 @@ def test_figures_that_are_not_refreshed_say_why(stack, sign_in):
     page.context.clear_cookies()
     page.mouse.move(0, 0)
     expect(notice).to_contain_text("your session has ended")
+
+
+def test_a_list_is_sorted_ticked_and_acted_on_from_a_phone(stack, sign_in):
+    with stack.orm():
+        for name in ("phone-1", "phone-2"):
+            item_of("acme", name)
+    page = sign_in(stack, "owner", viewport={"width": 390, "height": 800})
+    page.goto("/admin/attention/?q=phone")
+    page.get_by_role("button", name="Filter and sort").click()
+    page.get_by_label("Sort by").select_option("since")
+    page.get_by_role("button", name="Apply Filters").click()
+    expect(page.locator("#result_list td a")).to_have_text(
+        ["phone-1 is unavailable", "phone-2 is unavailable"]
+    )
+    assert page.evaluate("document.querySelector('.scroll').scrollWidth <= innerWidth")
+
+    page.evaluate("result_list.dataset.old = ''")
+    expect(page.locator("[data-old]")).to_have_count(0)  # ticks must work in a refreshed table
+    page.get_by_text("Select all rows").click()
+    expect(page.locator(".staleness")).to_contain_text("Not refreshing")
+    for button in page.locator(".ticked button").all():
+        expect(button).to_be_in_viewport(ratio=1)
+    press(page, "Acknowledge")
+    expect(page.get_by_text("Done: 2 of 2.")).to_be_visible()
+
+
+def test_a_refresh_leaves_a_wide_list_where_it_was_scrolled_to(stack, sign_in):
+    with stack.orm():
+        item_of("acme", "wide")
+    page = sign_in(stack, "owner", viewport={"width": 1024, "height": 800})
+    page.goto("/admin/attention/?q=wide")
+    page.add_style_tag(content="#result_list { min-width: 1500px }")
+    page.evaluate("result_list.parentElement.scrollLeft = 200; result_list.dataset.old = ''")
+    expect(page.locator("[data-old]")).to_have_count(0)
+    assert page.evaluate("result_list.parentElement.scrollLeft") == 200

@@ -182,6 +182,18 @@ def test_audit_finds_a_key_by_its_name(scene):
     assert shown(owner, "/admin/audit/?q=globex-bot") == []
 
 
+def test_a_search_narrows_each_list_that_has_one(scene):
+    admin = Visitor("admin")
+    for address, text, wanted in (
+        ("/admin/attention/", "ACME-API", scene.item),
+        ("/admin/requests/", "acme grows", scene.request),
+        ("/admin/webhooks/", "acme-h", scene.webhook),
+        (f"/admin/webhooks/{scene.webhook.pk}/", scene.delivery.message_id, scene.delivery),
+    ):
+        assert shown(admin, f"{address}?q={text}") == [wanted.pk]
+        assert shown(admin, f"{address}?q=zzz") == []
+
+
 def test_bookmarked_filters_keep_their_meaning(scene):
     issuing.revoke(scene.world.owner, scene.key.id)
     owner = Visitor("owner")

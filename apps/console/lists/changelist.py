@@ -61,7 +61,7 @@ class KeysetChangeList(ChangeList):  # type: ignore[misc]
             if (said := inputs.in_words(field))
         ]
         self.has_active_filters, self.clear_all_filters_qs = bool(self.chips), request.path
-        self.form.fields[ORDER_VAR] = self._sort_field()
+        self.form.fields = {ORDER_VAR: self._sort_field(), **self.form.fields}
         self.filter_specs = [FilterSheet(self.form)]
         self.exports = listed.exports(self.get_query_string())
 

@@ -14,7 +14,7 @@ from apps.console import balances
 from apps.console.blocks import Block, Filters, Table, badge, together, with_note
 from apps.console.forms.plain import FilterForm
 from apps.console.pages import top_ups
-from apps.console.pages.raises import remedy, worded_limit
+from apps.console.pages.raises import limit_cell, remedy
 from apps.console.vocabulary import label, unit_name, value_name
 from apps.kernel.model import schema
 from apps.kernel.model.figures import Figures
@@ -47,7 +47,7 @@ def columns(actor: Actor, rows: list[Allowance]) -> tuple[list[str], list[list[o
                 "; ".join(selected) or _("Everyone together"),
                 value_name("PREPAID")
                 if entity.limit is None
-                else with_note(worded_limit(entity, str(entity.limit)), " · ".join(counts)),
+                else with_note(limit_cell(entity, str(entity.limit)), " · ".join(counts)),
                 with_note(balances.in_brief(found[0]), fullest or "")
                 if found and disclosure.sees_use_of(actor, row, found[0].whose.tenant)
                 else None,
@@ -85,7 +85,7 @@ def blocks(request: HttpRequest, actor: Actor, row: Allowance, edits_it: bool) -
         [] if rows else list(filter(None, [remedy(actor, row, edits_it)])),
         note=note if len(counters) > COUNTERS_SHOWN else "",
     )
-    history = top_ups.history(request, actor, row, edits_it) if top_ups.is_prepaid(row) else None
+    history = top_ups.history(actor, row, edits_it) if top_ups.is_prepaid(row) else None
     return [Filters(CounterFilters(request.GET)) if wanted or table.note else None, table, history]
 
 

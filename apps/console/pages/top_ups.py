@@ -1,9 +1,14 @@
 """Topping up a prepaid budget, and its history."""
 
 import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
@@ -16,17 +21,20 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.models import Budget
 from apps.console import balances, words
 from apps.console.blocks import Action, Form, Notice, Submit, Table, url, with_note
-from apps.console.cells import when
+from apps.console.cells import money, when
 from apps.console.forms.inputs import MomentField, suggesting
 from apps.console.forms.plain import attempt, posted, reason_field
+from apps.console.lists.base import Column, ListAdmin
 from apps.console.navigation import trail_to
 from apps.console.page import show
-from apps.console.paging import paged
+from apps.console.pages.audit import HISTORY_ROWS
 from apps.console.vocabulary import label
 from apps.kernel.model.counter_names import NONE_NAMED
+from apps.kernel.model.money import to_decimal
 from apps.kernel.model.problems import conflict
 from apps.kernel.model.selectors import CONFIGURED, Selectors
 from apps.kernel.model.top_ups import ToppedUp, TopUpRequest
+from apps.listing.admissions import TopUpFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import Governed
@@ -88,24 +96,55 @@ def add(request: HttpRequest, actor: Actor, budget_id: str) -> HttpResponse:
     return show(request, _("Top up"), notice, Form([form], [Submit(_("Top up"))], back), trail=trail_to(row))
 
 
-def history(request: HttpRequest, actor: Actor, row: Governed, edits_it: bool) -> Table:
-    shown, paging = paged(request, access.visible(actor, TopUp).filter(budget=row.id), "-number")
-    rows = [
-        [
-            when(each.at),
-            balances.named(each.selectors),
-            words.money(each.amount, each.currency),
-            when(each.expires_at),
-            None if each.lapsed is None else words.money(each.lapsed, each.currency),
-            with_note(each.actor, each.reason),
+class TopUps(ListAdmin[TopUp]):
+    model, filterset_class = TopUp, TopUpFilters
+    title = gettext_lazy("Top-ups")
+    advice = gettext_lazy("It has not been topped up, so it has no money to spend.")
+    list_filter = ("tenant", "user", "agent", "labels", "from", "to")
+    ordering, sortable_by = ("-number",), ("number",)
+    exported = ("id", "at", "selectors", "amount", "currency", "expires_at", "actor", "reason")
+
+    def __init__(self, actor: Actor, budget_id: str) -> None:
+        super().__init__(actor)
+        self.budget = access.get(actor, Budget, budget_id)
+        self.trail = trail_to(self.budget)
+
+    def columns(self, rows: Sequence[TopUp]) -> list[Column[TopUp]]:
+        return [
+            Column(_("When"), lambda row: when(row.at), "number"),
+            Column(_("For"), lambda row: balances.named(row.selectors)),
+            Column(_("Amount"), lambda row: money(int(row.amount), row.currency), is_money=True),
+            Column(_("Expires"), lambda row: when(row.expires_at)),
+            Column(
+                _("Lapsed"),
+                lambda row: row.lapsed is not None and money(int(row.lapsed), row.currency),
+                is_money=True,
+            ),
+            Column(_("By"), lambda row: with_note(row.actor, row.reason)),
         ]
-        for each in (stored.decoded() for stored in shown)
-    ]
-    return Table(
-        _("Top-ups"),
-        [_("When"), _("For"), _("Amount"), _("Expires"), _("Lapsed"), _("By")],
-        rows,
-        _("It has not been topped up, so it has no money to spend."),
-        [button(row, {})] if edits_it and row.serves else [],
-        paging=paging,
-    )
+
+    def records(self, rows: Sequence[TopUp]) -> list[list[Any]]:
+        return [
+            [
+                row.id,
+                row.at,
+                row.selectors,
+                Decimal(to_decimal(int(row.amount))),
+                row.currency,
+                row.expires_at,
+                row.actor,
+                row.reason,
+            ]
+            for row in rows
+        ]
+
+    def narrow(self, rows: QuerySet[TopUp], given: Mapping[str, Any]) -> QuerySet[TopUp]:
+        return rows.filter(budget=self.budget.id)
+
+
+def history(actor: Actor, row: Governed, edits_it: bool) -> Table:
+    listed = TopUps(actor, row.id)
+    latest = list(listed.narrow(listed.get_queryset(), {}).order_by("-number")[:HISTORY_ROWS])
+    actions = [button(row, {})] if edits_it and row.serves else []
+    actions.append(Action(_("See all"), url("top_ups", row.id), "small"))
+    return replace(listed.table(_("Top-ups"), latest, actions), empty=listed.advice)

@@ -13,6 +13,7 @@ from apps.admission.models import Admission
 from apps.attention import remedies
 from apps.attention.causes import unknown_outcomes
 from apps.configuration import shapes
+from apps.console import reasons
 from apps.console.blocks import Action, Block, Facts, Form, Notice, Submit, url
 from apps.console.forms.outline import Part, outline
 from apps.console.forms.plain import ReasonForm, attempt, posted
@@ -20,7 +21,6 @@ from apps.console.forms.structured import StructForm
 from apps.console.page import show
 from apps.console.pages import admissions, corrections
 from apps.console.pages.plans.display import references
-from apps.console.vocabulary import value_name
 from apps.kernel.model import admission as kernel
 from apps.kernel.model.requests import Report
 from apps.kernel.model.settlement import lines_used
@@ -70,7 +70,7 @@ def ending_form(data: QueryDict | None, ended: list[kernel.Admission]) -> forms.
     def said(report: Report) -> str:
         used = (each.used if each.is_measured else lines_used(each.lines, report, ()) for each in ended)
         cost = admissions.cost_of(tuple(chain(*used))) or _("no money")
-        return _("%(outcome)s: charges %(cost)s") % {"outcome": value_name(report.outcome), "cost": cost}
+        return _("%(outcome)s: charges %(cost)s") % {"outcome": reasons.why(report.outcome), "cost": cost}
 
     form = forms.Form(data)
     form.fields["outcome"] = forms.ChoiceField(
