@@ -23,7 +23,7 @@ def classify(catalog: Catalog, caller: Caller, admission: Admission, *, is_step:
             work_class.priority,
             request.priority,
             caller.max_priority,
-            capability and capability.max_priority,
+            capability.max_priority if capability else None,
         )
         admission.priority = max(filter(None, ceilings), key=RANK.__getitem__)
     if not is_step:  # A step has its plan's deadline, which was checked when the plan was submitted.

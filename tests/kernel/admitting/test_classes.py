@@ -1,6 +1,7 @@
 import pytest
 
 from apps.kernel.model.bound_keys import Binding
+from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.problems import Problem
 from apps.kernel.model.requests import Caller
 from tests.kernel.desk import MINUTE, need, resource
@@ -79,6 +80,15 @@ def test_a_default_deadline_applies_to_a_request_that_has_none(desk):
     assert (running.valid_for_ms, waiter.valid_for_ms) == (MINUTE, 5000)
     desk.pass_time(5001)
     assert desk.read(waiter).reason == "DEADLINE_EXCEEDED"
+
+
+def test_work_for_later_keeps_its_default_deadline_and_its_demand_for_trust(desk):
+    desk.edit("workClasses", "a-rest", default_deadline_ms=5000, min_trust="HIGH")
+    later = to_datetime(desk.now + MINUTE)
+    trusted, untrusted = (desk.ask(each, not_before=later) for each in ("safe", "api"))
+    assert trusted.valid_for_ms == MINUTE + 5000
+    desk.pass_time(MINUTE)
+    assert (desk.wait(trusted).decision, desk.wait(untrusted).reason) == ("ADMIT", "TRUST_TOO_LOW")
 
 
 def test_a_required_deadline_is_asked_of_requests_and_plans(desk):
