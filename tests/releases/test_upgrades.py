@@ -36,6 +36,10 @@ def test_a_released_database_opens_whole(path, new_stack):
         restoring.restore(file, manifest, replace=False)
         assert all(each.decoded().state == each.state for each in Admission.objects.all())
         assert all(msgspec.to_builtins(evidence_of(each)) == each.evidence for each in Item.objects.all())
+    assert stack.sql("SELECT keeps_all_detail FROM admission_head") == [(True,)]
+    assert (
+        stack.sql("SELECT FROM admission_steps_strays UNION ALL SELECT FROM admission_settled_strays") == []
+    )
     for name, table in manifest.tables.items():
         assert stack.sql(f"SELECT count(*) FROM {name}")[0][0] >= table.rows, name
     configuration = yaml.safe_load(then["configuration"])

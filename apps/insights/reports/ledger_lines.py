@@ -62,7 +62,7 @@ def executions(actor: Actor, span: Span, filters: Mapping[str, str], *, after: s
         f" AND {own}.execution_id > {queries.literal(after)} ORDER BY 1 LIMIT {most:d})"
         for own, joined in _joined(actor, span, filters)
     )
-    rows = queries.fetch(f"{' UNION '.join(selects)} ORDER BY 1 LIMIT {most:d}")
+    rows = queries.fetch(f"SELECT * FROM ({' UNION '.join(selects)}) found ORDER BY 1 LIMIT {most:d}")
     return [each for (each,) in rows]
 
 
@@ -81,7 +81,9 @@ def latest(
             f" {f'AND r.number < {before:d}' if before else ''} ORDER BY r.number DESC LIMIT {most:d})"
             for own, joined in _joined(actor, span, filters)
         )
-        rows = queries.fetch(f"{' UNION ALL '.join(selects)} ORDER BY 1 DESC LIMIT {most:d}")
+        rows = queries.fetch(
+            f"SELECT * FROM ({' UNION ALL '.join(selects)}) found ORDER BY 1 DESC LIMIT {most:d}"
+        )
     found = []
     for *plain, detail_text, charges_text in rows:
         detail = msgspec.json.decode(detail_text or "{}", type=Detail)
@@ -97,16 +99,17 @@ def _joined(actor: Actor, span: Span, filters: Mapping[str, str]) -> Iterator[tu
     if (numbers := _few_lines(actor, span, filters)) is not None:
         where += f" AND r.number = ANY('{{{','.join(map(str, numbers))}}}'::bigint[])"
     admissions, records = (queries.visible(actor, each) for each in (Admission, Record))
-    for own, tiers, tables in (
-        ("a", spend.DETAILED, f"{admissions} a JOIN admission_record r ON r.admission_id = a.id"),
-        ("r", spend.COMPACT, f"{records} r LEFT JOIN admission_admission a ON false"),
-    ):
+    tables = {
+        "a": f"{admissions} a JOIN admission_record r ON r.admission_id = a.id",
+        "r": f"{records} r LEFT JOIN admission_admission a ON false",
+    }
+    for tiers, own in spend.tiers_since(span.start).items():
         indexed = "".join(
             f" AND {own}.{column} = {queries.literal(filters[name])}"
             for name, column in _INDEXED.items()
             if filters.get(name) or (name in filters and name != "user")
         )
-        yield own, f"{tables} WHERE r.tier {tiers} AND {where}{indexed}"
+        yield own, f"{tables[own]} WHERE r.tier {tiers} AND {where}{indexed}"
 
 
 def _few_lines(actor: Actor, span: Span, filters: Mapping[str, str]) -> set[int] | None:

@@ -134,10 +134,11 @@ class Report:
         records = queries.visible(self.actor, Record)
         where = f"r.number + 0 <= {_ROLLED_THROUGH} AND {ledger_lines.narrowing(span, self.filters)}"
         selects = []
-        for tiers, column in zip(spend.TIERS, ("a.execution_id", "r.execution_id"), strict=True):
+        for tiers, alias in spend.tiers_since(span.start).items():
             among, execution = "", "''"
             if executions is not None:
-                among, execution = f" AND {column} = ANY({queries.literal(executions)}::text[])", column
+                execution = f"{alias}.execution_id"
+                among = f" AND {execution} = ANY({queries.literal(executions)}::text[])"
             selects.append(spend.lines(records, tiers, where + among, execution=execution))
         lines = " UNION ALL ".join(selects)
         starts = ", ".join(queries.time(QUARTER_HOUR.floor(start)) for start, _part in self._parts)

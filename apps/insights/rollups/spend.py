@@ -4,16 +4,17 @@ from django.db import connection
 
 from apps.admission.ledger import charges, marks
 from apps.admission.models import Record
+from apps.admission.queries import compacted
 from apps.insights.models import CallerSpend, ServiceSpend, Spend, TotalSpend
 from apps.insights.rollups import adding
 from apps.insights.rollups.grains import QUARTER_HOUR
 from apps.kernel.model.limits import Limit
-from apps.kernel.model.values import LABEL_PREFIX
+from apps.kernel.model.values import LABEL_PREFIX, LAST_TIME
 
 SPEND_TABLES: tuple[type[Spend], ...] = (TotalSpend, ServiceSpend, CallerSpend)
 """From the smallest to the most detailed."""
 
-DETAILED, COMPACT = TIERS = (f"IN ({Record.Tier.STEP}, {Record.Tier.HELD})", f"= {Record.Tier.LINE}")
+DETAILED, COMPACT = f"IN ({Record.Tier.STEP}, {Record.Tier.HELD})", f"= {Record.Tier.LINE}"
 """Conditions on a record's tier. Each admission's records are in one, so a query keeps to its partitions."""
 
 _BOOKED_KIND = f"coalesce({marks.booked_kind('a', 'r')}, 'SPEND')"
@@ -63,7 +64,7 @@ _AMOUNTS = ", ".join(
 def lines(records: str, tiers: str, where: str, *, execution: str = "''") -> str:
     """A query with the columns of `CallerSpend` and `execution`, over the `records` (r) and admissions (a).
 
-    `tiers` is one of `TIERS`. A charge is an estimate until the admission's next ledger line that is not
+    `tiers` is DETAILED or COMPACT. A charge is an estimate until the admission's next ledger line that is not
     one, which takes that back. Identical records are counted before they are unpacked, which saves the most.
     """
     return f"""
@@ -96,6 +97,11 @@ def lines(records: str, tiers: str, where: str, *, execution: str = "''") -> str
         GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
     ) alike LEFT JOIN LATERAL {charges.unpacked("charges")} charge ON true
     """
+
+
+def tiers_since(start: int) -> dict[str, str]:
+    """Each with the alias whose table has the indexes. Most periods have no lines, and save the planning."""
+    return {DETAILED: "a", COMPACT: "r"} if compacted.any_between(start, LAST_TIME) else {DETAILED: "a"}
 
 
 def counted_by(limit: Limit) -> str:

@@ -108,6 +108,7 @@ def test_a_restore_gives_back_every_row_and_keeps_the_guards(saved, new_stack):
     assert now.pop("admission_head") != then.pop("admission_head")
     assert "restore,backup,backup.zip" in now["audit_auditrecord"].pop()[0]
     assert now == then
+    assert stack.sql("SELECT FROM admission_steps_strays") == []
     assert set(now) < set(json.loads(zipfile.ZipFile(saved.path).read(archive.MANIFEST))["tables"])
     stack.apply({"tenants": [{"id": "next"}]})
     with pytest.raises(psycopg.errors.RaiseException, match="append-only"):
