@@ -14,3 +14,9 @@ provide promtool promtool prometheus
 provide tinyproxy tinyproxy-bin tinyproxy
 provide npm npm node
 provide faketime faketime libfaketime
+provide curl curl curl
+provide soffice libreoffice-calc libreoffice
+
+# axe-core, as its lock file pins it.
+cd "$(dirname "$0")/../tests/console/axe"
+[ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --ignore-scripts --no-audit --no-fund

@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 from django.utils.translation import gettext as _
 
-from apps.configuration import dependencies, references, rules, shapes
+from apps.configuration import dependencies, references, rules, several, shapes
 from apps.configuration.index import Index, Key
 from apps.configuration.kinds import KINDS, Kind
 from apps.configuration.models import RaiseRequest
@@ -81,14 +81,15 @@ def check_new_references(actor: Actor, steps: list[ObjectChange]) -> None:
     added = [(step, reference) for step in steps for reference in _added_references(step)]
     in_change = {step.key: step.after.state.value for step in steps}
     states = states_seen(actor, {each[:2] for _step, each in added} - in_change.keys()) | in_change
+    problems = []
     for step, (kind, id_, field) in added:
         state = states.get((kind, id_), State.RETIRED)
         if state == State.RETIRED or (step.after.serves and state not in SERVING):
-            raise invalid(shapes.joined(step.path, field), rules.unknown(kind, id_))
-        if state == State.DEPRECATED:
-            raise invalid(
-                shapes.joined(step.path, field), _("'%s' is deprecated: nothing new may use it.") % id_
-            )
+            problems.append(invalid(shapes.joined(step.path, field), rules.unknown(kind, id_)))
+        elif state == State.DEPRECATED:
+            detail = _("'%s' is deprecated: nothing new may use it.") % id_
+            problems.append(invalid(shapes.joined(step.path, field), detail))
+    several.raise_any(problems)
 
 
 def check_placement(actor: Actor, step: ObjectChange, before: Index, after: Index) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from apps.configuration import currencies, dependencies, permissions, rules, shapes
+from apps.configuration import currencies, dependencies, permissions, rules, several, shapes
 from apps.configuration.index import Index, Key
 from apps.configuration.kinds import Kind
 from apps.configuration.rules import Fault
@@ -40,7 +40,13 @@ def check(
     actor: Actor, steps: list[ObjectChange], affected: Affected, after: Index, paths: dict[Key, str]
 ) -> None:
     """`after` holds the validated drafts too. `paths` say where the author wrote each object."""
-    for key, fault in _faults(steps, affected, after):
+    checked = {step.key: step.after.entity for step in steps if after.get(*step.key)}
+    several.raise_any(
+        _problem(actor, key, fault, paths)
+        for key, entity in (checked | affected).items()
+        for fault in rules.faults_among(entity, after)
+    )
+    for key, fault in _faults_of_the_whole(steps, after):
         raise _problem(actor, key, fault, paths)
 
 
@@ -50,10 +56,8 @@ def _concerns_others(step: ObjectChange) -> bool:
     return any(each.field.partition(".")[0] not in _OWN_CONCERN for each in step.differences)
 
 
-def _faults(steps: list[ObjectChange], affected: Affected, after: Index) -> Iterator[tuple[Key, Fault]]:
-    checked = {step.key: step.after.entity for step in steps if after.get(*step.key)}
-    for key, entity in (checked | affected).items():
-        yield from ((key, fault) for fault in rules.faults_among(entity, after))
+def _faults_of_the_whole(steps: list[ObjectChange], after: Index) -> Iterator[tuple[Key, Fault]]:
+    """These take it that every reference is sound."""
     if any(_dependencies(step.after) - _dependencies(step.before, serving=True) for step in steps):
         yield from dependencies.faults(after)
     yield from currencies.faults(after)

@@ -6,7 +6,7 @@ from django.utils.translation import ngettext
 from apps.admission import live
 from apps.configuration import consequences
 from apps.configuration.previews import Preview
-from apps.console import balances, words
+from apps.console import balances, coverage, words
 from apps.console.blocks import Block, Notice
 from apps.console.sections import sections
 from apps.console.vocabulary import label
@@ -19,7 +19,7 @@ MOST_LIMITS_SHOWN = 10
 def effect_of(actor: Actor, checked: Preview) -> list[Block | None]:
     added = (block for section in sections() for block in section.change_blocks(actor, checked))
     warnings = [Notice(each, "busy") for each in consequences.of(checked.steps)]
-    return [*warnings, *_on_open_work(actor, checked), *added]
+    return [coverage.table(checked), *warnings, *_on_open_work(actor, checked), *added]
 
 
 def _on_open_work(actor: Actor, checked: Preview) -> list[Notice]:

@@ -10,6 +10,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from apps.console.blocks import Action, Block, Notice, url
+from apps.console.forms import refusals
 from apps.console.sections import View
 from apps.console.site import actor_of, site
 from apps.console.viewer import as_typed
@@ -57,7 +58,7 @@ def require(actor: Actor, role: Role) -> None:
 
 
 def _refusal(request: HttpRequest, problem: Problem) -> HttpResponse:
-    title, text = _("That did not work"), problem.detail
+    title, text = _("That did not work"), refusals.in_labels(problem.detail)
     if problem.status == 403:
         title = _("Not allowed")
     elif problem.status == 404:

@@ -9,9 +9,10 @@ from django.contrib import messages
 from django.forms import Form as DjangoForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
-from apps.configuration import changes
+from apps.configuration import changes, rollback
 from apps.configuration.models import Change
 from apps.configuration.previews import Preview, preview
 from apps.configuration.steps import Edit
@@ -20,6 +21,7 @@ from apps.console.blocks import Action, Block, Form, Notice, Submit, Table, url
 from apps.console.effects import effect_of
 from apps.console.forms.plain import ReasonForm, attempt
 from apps.console.page import show
+from apps.console.site import actor_of
 from apps.console.viewer import TYPED_IN
 from apps.kernel.model.problems import Problem
 from apps.tenancy.actor import Actor
@@ -89,7 +91,11 @@ def announce(request: HttpRequest, change: Change | None, landing: str) -> HttpR
         messages.warning(request, _("Not in effect yet: a second person must approve this change."))
         landing = url("change", change.pk)
     else:
-        messages.success(request, _("Saved as change %(change)s.") % {"change": change})
+        saved = _("Saved as change %(change)s.") % {"change": change}
+        if rollback.may_undo(actor_of(request), change):
+            undo = url("change_roll_back", change.pk)
+            saved = format_html('{} <a class="undo" href="{}">{}</a>', saved, undo, _("Roll back"))
+        messages.success(request, saved)
     return redirect(landing)
 
 

@@ -84,6 +84,11 @@ async function suggest(input) {
   input.list.replaceChildren(...(await reply.json()).results.map((value) => new Option(value, value)));
 }
 
+on("change", "[data-suggests-for]", (kind) => {
+  const { dataset } = kind.form.elements[kind.dataset.suggestsFor];
+  dataset.suggest = dataset.suggest.replace(/[^/]+\/$/, `${kind.value}/`);
+});
+
 let typing;
 on("focusin", "[data-suggest]", suggest);
 on("input", "[data-suggest]", (input) => {

@@ -1,8 +1,9 @@
 """Chromium against the real processes."""
 
 import json
+import os
 import re
-import shlex
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -162,12 +163,22 @@ def test_a_first_visit_leads_to_a_first_call(new_stack, sign_in):
     page.fill("[name=id]", "first")
     press(page, "Preview", "Save", "Add a resource")
     page.fill("[name=id]", "model")
+    page.get_by_label("Price", exact=True).first.check()
+    price = page.get_by_label("A million input tokens").first
+    expect(price).to_be_hidden()
     page.get_by_label("Type").select_option("Language model")
+    price.fill("$3")
+    assert page.locator("main :is(input, select):visible").count() <= 12
+    press(page, "Preview", "Save", "Add a budget")
+    page.fill("[name=id]", "monthly")
+    page.fill("[name=limit]", "100")
     press(page, "Preview", "Save", "Create a key", "Create the key")
-    _curl, address, *options = shlex.split(page.locator("pre").last.inner_text().replace("\\\n", ""))
-    headers = dict(option.split(": ") for option in options[1:-2:2])
-    reply = stack.caller().post(address.removeprefix(stack.url), json.loads(options[-1]), headers)
-    assert reply["decision"] == "ADMIT"
+    example = ["sh", "-ec", page.locator("pre").last.inner_text()]
+    ran = subprocess.run(
+        example, env={"PATH": os.environ["PATH"]}, capture_output=True, check=True, timeout=60
+    )
+    admitted, completed = map(json.loads, ran.stdout.splitlines())
+    assert (admitted["decision"], completed["state"]) == ("ADMIT", "COMPLETED")
     page.goto("/admin/")
     expect(page.locator("section", has_text="Latest admissions")).to_contain_text("model")
 

@@ -1,5 +1,6 @@
 """Turns a sheet into edits. An empty cell is the default; an absent column leaves its field as it is."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,8 +9,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from apps.configuration import disclosure, shapes
+from apps.configuration import disclosure, rules, several, shapes
 from apps.configuration.kinds import Kind
+from apps.configuration.previews import preview
 from apps.configuration.sheets import cells, numbers, tables
 from apps.configuration.sheets.cells import Cell
 from apps.configuration.sheets.columns import SHEET_KINDS, VERSION, Column, by_heading, squashed
@@ -39,26 +41,32 @@ class Sheet:
     kinds: set[Kind] = field(default_factory=set)
     places: dict[str, tuple[Table, Layout, int]] = field(default_factory=dict)
 
+    problems: list[Problem] = field(default_factory=list)
+    faulty_ids: set[str] = field(default_factory=set)
+
     @contextmanager
     def located(self) -> Iterator[None]:
         """A problem with one of the edits comes out naming its cell and column."""
         try:
             yield
         except Problem as problem:
-            row, _dot, inner = (problem.field or "").partition(".")
-            if row not in self.places:
-                raise
-            table, layout, number = self.places[row]
-            at = (
-                i
-                for i, column in layout.items()
-                if f"{inner or 'id'}.".replace("[", ".").startswith(f"{column.heading}.")
-            )
-            if (index := next(at, None)) is not None:
-                place = f"{table.address(number, index)} ({layout[index].heading})"
-            else:
-                place = f"{table.address(number, min(layout))} ({inner})"
-            raise Problem(problem.status, problem.code, problem.detail, place) from problem
+            several.raise_any(map(self._at_its_cell, several.each_of(problem)))
+
+    def _at_its_cell(self, problem: Problem) -> Problem:
+        row, _dot, inner = (problem.field or "").partition(".")
+        if row not in self.places:
+            return problem
+        table, layout, number = self.places[row]
+        at = (
+            i
+            for i, column in layout.items()
+            if f"{inner or 'id'}.".replace("[", ".").startswith(f"{column.heading}.")
+        )
+        if (index := next(at, None)) is not None:
+            place = f"{table.address(number, index)} ({layout[index].heading})"
+        else:
+            place = f"{table.address(number, min(layout))} ({inner})"
+        return Problem(problem.status, problem.code, problem.detail, place)
 
 
 def read(
@@ -69,11 +77,23 @@ def read(
     for table in tables.read(content, filename):
         held = _kind_of(table, filename, kind)
         sheet.kinds.add(held)
+        _read_table(actor, sheet, table, held)
+    if sheet.problems:
         with sheet.located():
-            _read_table(actor, sheet, table, held)
+            several.raise_any([*sheet.problems, *_problems_of_the_rest(actor, sheet)])
     if not sheet.places:
         raise invalid(None, _("The sheet has no rows under its header."))
     return sheet
+
+
+def _problems_of_the_rest(actor: Actor, sheet: Sheet) -> list[Problem]:
+    """What the sound rows would meet next, except for naming a row that is faulty."""
+    try:
+        preview(actor, sheet.edits)
+    except Problem as problem:
+        found = several.each_of(problem)
+        return [each for each in found if sheet.faulty_ids.isdisjoint(re.findall("'([^']+)'", each.detail))]
+    return []
 
 
 def _kind_of(table: Table, filename: str, given: Kind | None) -> Kind:
@@ -90,19 +110,22 @@ def _kind_of(table: Table, filename: str, given: Kind | None) -> Kind:
 
 def _layout(table: Table, kind: Kind) -> Layout:
     layout: Layout = {}
+    problems: list[Problem] = []
     known = by_heading(kind)
     for index, heading in enumerate(table.header):
-        if heading == "":
+        if heading == "" or len(problems) >= several.MOST:
             continue
         address = table.address(table.header_number, index)
         column = known.get(squashed(heading))
         if column is None:
             nearest = known[get_close_matches(squashed(heading), known, n=1, cutoff=0)[0]].heading
             detail = _("Unknown column `%(heading)s`. The nearest known column is `%(nearest)s`.")
-            raise invalid(address, detail % {"heading": str(heading)[:100], "nearest": nearest})
-        if column in layout.values():
-            raise invalid(address, _("'%s' appears twice.") % column.heading)
-        layout[index] = column
+            problems.append(invalid(address, detail % {"heading": str(heading)[:100], "nearest": nearest}))
+        elif column in layout.values():
+            problems.append(invalid(address, _("'%s' appears twice.") % column.heading))
+        else:
+            layout[index] = column
+    several.raise_any(problems)
     return layout
 
 
@@ -119,9 +142,8 @@ def _read_table(actor: Actor, sheet: Sheet, table: Table, kind: Kind) -> None:
     known = access.visible(actor, kind.model).in_bulk()
     stored = {id_: row for id_, row in known.items() if row.state != State.RETIRED}
     editable = set(access.visible(actor, kind.model, "owner").values_list("id", flat=True))
-    for number, row in table.rows.items():
-        path = f"rows[{len(sheet.places)}]"
-        sheet.places[path] = table, layout, number
+
+    def edit_of(number: int, row: list[Cell], path: str) -> Edit | None:
         _check_width(table, layout, number, row)
         reader = cells.Reader(style)
         values = _values(reader, layout, row, path)
@@ -131,12 +153,30 @@ def _read_table(actor: Actor, sheet: Sheet, table: Table, kind: Kind) -> None:
         shown = disclosure.shown(actor, old) if old else None
         entity = _entity(kind, shown, values, path)
         _check_currencies(entity, reader.currencies, path)
+        if entity != shown:
+            is_outdated = entity.id in known and exported_version not in (None, known[entity.id].version)
+            if is_outdated and not sheet.overwrites:
+                raise _outdated(entity.id, path)
+            faults = rules.faults_alone(entity)
+            several.raise_any(invalid(shapes.joined(path, each.field), each.detail) for each in faults)
         # An export includes the shared objects that its reader cannot edit. Left alone, they are no edit.
-        if old is None or old.id in editable or entity != shown:
-            sheet.edits.append(Edit(kind, entity.id, entity, version=old.version if old else None, path=path))
-        is_outdated = entity.id in known and exported_version not in (None, known[entity.id].version)
-        if is_outdated and entity != shown and not sheet.overwrites:
-            raise _outdated(entity.id, path)
+        elif old and old.id not in editable:
+            return None
+        return Edit(kind, entity.id, entity, version=old.version if old else None, path=path)
+
+    for number, row in table.rows.items():
+        path = f"rows[{len(sheet.places)}]"
+        sheet.places[path] = table, layout, number
+        try:
+            sheet.edits += filter(None, [edit_of(number, row, path)])
+        except Problem as problem:
+            sheet.problems.append(problem)
+            sheet.faulty_ids.update(
+                str(cell) for i, cell in enumerate(row) if i in layout and layout[i].path == _ID
+            )
+        if len(sheet.problems) >= several.MOST:
+            with sheet.located():
+                several.raise_any(sheet.problems)
 
 
 def _outdated(id_: str, path: str) -> Problem:
@@ -158,11 +198,13 @@ def _check_width(table: Table, layout: Layout, number: int, row: list[Cell]) -> 
 
 def _values(reader: cells.Reader, layout: Layout, row: list[Cell], path: str) -> Values:
     values: Values = {}
+    problems = []
     for index, column in layout.items():
         try:
             values[column.path] = reader.value(row[index] if index < len(row) else "", column.type)
         except Problem as problem:
-            raise invalid(shapes.joined(path, column.heading), problem.detail) from problem
+            problems.append(invalid(shapes.joined(path, column.heading), problem.detail))
+    several.raise_any(problems)
     return values
 
 

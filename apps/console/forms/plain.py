@@ -11,6 +11,7 @@ from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
 
 from apps.audit.trail import MAX_REASON_CHARACTERS
+from apps.configuration import several
 from apps.console.forms import refusals
 from apps.console.forms.structured import StructForm
 from apps.kernel.model.problems import OwnReview, Problem, conflict, forbidden
@@ -37,6 +38,10 @@ def reason_field(*, required: bool = False) -> forms.CharField:
 
 class ReasonForm(forms.Form):
     reason = reason_field()
+
+
+class FileForm(forms.Form):
+    """Its refusals are about a file, and keep the file's own names for things."""
 
 
 def any_of(label: Any, choices: Any, everything: Any = None) -> forms.ChoiceField:
@@ -66,14 +71,22 @@ def attempt(action: Callable[[], Result], form: forms.Form, *others: forms.Form)
     try:
         return action()
     except Problem as problem:
-        problem = _translated(problem)
-        if isinstance(form, StructForm):
-            form.blame(problem)
-        elif problem.field in form.fields:
-            form.add_error(problem.field, problem.detail)
-        else:
-            form.add_error(None, refusals.located(problem.field, problem.detail))
+        for each in several.each_of(problem):
+            _blame(form, _translated(each))
         return None
+
+
+def _blame(form: forms.Form, problem: Problem) -> None:
+    if isinstance(form, FileForm):
+        form.add_error(None, str(problem))
+        return
+    problem = Problem(problem.status, problem.code, refusals.in_labels(problem.detail), problem.field)
+    if isinstance(form, StructForm):
+        form.blame(problem)
+    elif problem.field in form.fields:
+        form.add_error(problem.field, problem.detail)
+    else:
+        form.add_error(None, refusals.located(problem.field, problem.detail))
 
 
 def once(request: HttpRequest, action: Callable[[], Result]) -> Callable[[], Result]:
@@ -108,7 +121,7 @@ def _translated(problem: Problem) -> Problem:
         else _("Something named here does not exist, or you cannot see it."),
         "NOT_QUEUED": _("It is no longer waiting."),
     }.get(problem.code, problem.detail)
-    return Problem(problem.status, problem.code, refusals.in_labels(str(detail)), problem.field)
+    return Problem(problem.status, problem.code, str(detail), problem.field)
 
 
 def done(action: Callable[[], object], form: forms.Form) -> bool:

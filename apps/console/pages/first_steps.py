@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from apps.configuration import permissions
 from apps.configuration.kinds import KINDS
-from apps.configuration.models import Resource
+from apps.configuration.models import Budget, Resource
 from apps.console.blocks import Action, Block, Table, badge, url, with_note
 from apps.console.pages import keys
 from apps.tenancy import access
@@ -23,15 +23,19 @@ def guide(request: HttpRequest, actor: Actor) -> list[Block | None]:
     steps = [
         (_("Add a tenant"), _("The customer or team on whose behalf work is done."), adding("tenant")),
         (_("Add a resource"), _("An API, a model or a team, and how much it can take."), adding("resource")),
+        (_("Add a budget"), _("The most that may be spent, by the resources' prices."), adding("budget")),
         (_("Create a key"), _("Your program sends it with every call."), url("key_add")),
         (
             _("Make a first call"),
-            _("Ask before each piece of work, and go on when the answer is ADMIT."),
+            _("Ask before each piece of work, go on if the answer is ADMIT, and then say that it ended."),
             None,
         ),
     ]
-    has = [access.visible(actor, model).filter(state__in=SERVING).exists() for model in (Tenant, Resource)]
-    has += [has_key, False]
+    has_tenant, has_resource, has_budget = (
+        access.visible(actor, model).filter(state__in=SERVING).exists()
+        for model in (Tenant, Resource, Budget)
+    )
+    has = [has_tenant, has_resource, has_budget, has_key, False]
     rows = [
         [
             number + 1,
@@ -44,5 +48,5 @@ def guide(request: HttpRequest, actor: Actor) -> list[Block | None]:
         ]
         for number, (title, meaning, href) in enumerate(steps)
     ]
-    call = keys.example_call(request, actor, "YOUR_KEY") if all(has[:3]) else None
+    call = keys.example_call(request, actor, "YOUR_KEY") if has_tenant and has_resource and has_key else None
     return [Table(_("First steps"), [], rows), call]

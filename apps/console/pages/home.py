@@ -21,6 +21,7 @@ from apps.console.page import show
 from apps.console.pages import changes, first_steps, raise_requests
 from apps.console.pages.admission_list import Admissions
 from apps.console.pages.attention import burn_down, center, display, pressure, quiet_workers
+from apps.console.pages.insights import over_time
 from apps.console.pages.plans import listing as plans
 from apps.console.paging import few
 from apps.tenancy import access
@@ -61,6 +62,7 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
             _figures(actor),
             *needs,
             None if needs or quiet else Notice(center.nothing_to_do(), "good"),
+            Beside(charts) if (charts := over_time.on_home(actor)) else None,
             Beside([pressure.resources(lines), pressure.queues(lines)]),
             plans.under_way(actor),
             burn_down.budgets(actor),
@@ -114,7 +116,10 @@ def _figures(actor: Actor) -> Figures:
         for severity in Severity
     ]
     waiting = words.number(live.queue(None, actor.tenants(), 0).total)
-    return Figures([*counted, (_("Waiting now"), waiting, link(_("Queue"), url("queue")))])
+    alarming = [
+        name for name, count, _note in counted if name == str(Severity.CRITICAL.label) and count != "0"
+    ]
+    return Figures([*counted, (_("Waiting now"), waiting, link(_("Queue"), url("queue")))], alarming)
 
 
 def _holding_back(actor: Actor) -> Table | None:

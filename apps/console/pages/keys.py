@@ -221,13 +221,16 @@ def example_call(request: HttpRequest, actor: Actor, token: str, key: ApiKey | N
     body: object = {"requirements": [{"resourceId": resource or "RESOURCE"}]}
     if key and key.capabilities:
         body = {"capability": key.capabilities[0]}
+    address = f"{_origin(request)}/api/v1/admissions"
+    headers = f'-H "Authorization: Bearer {token}" \\\n  -H "Capacity-Tenant: {tenant or "TENANT"}"'
     lines = [
-        f"curl {_origin(request)}/api/v1/admissions",
-        f'-H "Authorization: Bearer {token}"',
-        f'-H "Capacity-Tenant: {tenant or "TENANT"}"',
-        f"--json {shlex.quote(json.dumps(body))}",
+        f"answer=$(curl -sS {address} \\\n  {headers} \\\n  --json {shlex.quote(json.dumps(body))})",
+        'echo "$answer"',
+        """id=$(echo "$answer" | sed -E 's/.*"admissionId":"([^"]*)".*/\\1/')""",
+        f"curl -sS \"{address}/$id/complete\" \\\n  {headers} \\\n  --json '{{}}'",
     ]
-    return Snippet(_("Ask for capacity"), " \\\n  ".join(lines), _("The answer will show under Admissions."))
+    note = _("Your work goes between the two calls. It will show under Admissions.")
+    return Snippet(_("Ask for capacity"), "\n".join(lines), note)
 
 
 def _for_sdks(request: HttpRequest, actor: Actor, token: str, key: ApiKey) -> list[Snippet]:

@@ -10,6 +10,8 @@ from apps.console import balances, words
 from apps.console.blocks import Action, Block, Figures, Table, badge, together, url, with_note
 from apps.console.cells import state
 from apps.console.pages import queue
+from apps.console.pages.insights import over_time
+from apps.console.pages.ops import outage
 from apps.console.pages.raises import remedy
 from apps.console.vocabulary import label, value_name
 from apps.kernel.model.figures import Figures as LimitFigures
@@ -59,7 +61,9 @@ def blocks(actor: Actor, row: Resource, edits_it: bool) -> list[Block | None]:
     waiters = live.queue(row.id, actor.tenants(), WAITERS_SHOWN)
     whole_queue = Action(_("See all"), url("queue", resource=row.id), "small")
     return [
+        *outage.blocks(actor, row, edits_it),
         Figures(headline),
+        *over_time.of_resource(actor, row.id),
         _limits(actor, row, now.limits, edits_it),
         queue.shares(_("Use by tenant"), use) if use else None,
         queue.waiting(actor, waiters, [whole_queue]) if waiters.total else None,

@@ -17,7 +17,7 @@ from apps.configuration.sheets import exporting, importing
 from apps.configuration.sheets.columns import SHEET_KINDS
 from apps.configuration.steps import Edit
 from apps.console.blocks import Action, Notice, url
-from apps.console.forms.plain import posted
+from apps.console.forms.plain import FileForm, posted
 from apps.console.navigation import list_of
 from apps.console.page import require
 from apps.console.pages.objects import Objects
@@ -29,7 +29,7 @@ MAX_BYTES = 3 * 2**19
 """So that it fits in the preview's form, which carries it: nothing is stored until it is saved."""
 
 
-class UploadForm(forms.Form):
+class UploadForm(FileForm):
     file = forms.FileField(
         label=gettext_lazy("CSV or XLSX file"),
         required=False,

@@ -11,6 +11,7 @@ from msgspec import Struct
 from apps.insights.forecasts import seasonal, series
 from apps.insights.models import CallerSpend, RollUp, ServiceSpend
 from apps.insights.reports import queries
+from apps.insights.reports.spans import Span
 from apps.insights.rollups import spend
 from apps.insights.rollups.grains import HOUR
 from apps.kernel.model.figures import Figures
@@ -47,20 +48,33 @@ def forecast(actor: Actor, limit: Limit, figures: Figures, now: int) -> Burn:
 def forecast_each(actor: Actor, counters: Sequence[tuple[Limit, Figures]], now: int) -> list[Burn]:
     # One run has no usual pace.
     paced = {index: each for index, each in enumerate(counters) if "execution" not in each[1].whose.named()}
-    sources = [_source(*each) for each in paced.values()]
+    # An opening balance or a credit does not come again.
+    sources = [_source(*each, "source IN ('ADMISSION', 'SPEND')") for each in paced.values()]
     hourly = dict(zip(paced, series.read_each(actor, HOUR, series.learning_span(now), sources), strict=True))
     return [_carried_on(*each, hourly.get(index, {}), now) for index, each in enumerate(counters)]
 
 
-def _source(limit: Limit, figures: Figures) -> tuple[type[RollUp], str, str]:
+def so_far(actor: Actor, limit: Limit, figures: Figures, now: int) -> list[tuple[int, float]]:
+    """What it had consumed at each hour of its period, for five weeks at most, and has now."""
+    if "execution" in figures.whose.named():
+        return [(now, figures.consumed)]
+    start = HOUR.ceiling(max(limit.period_at(now)[0] if figures.resets_at else 0, now - HORIZON_MS))
+    [hourly] = series.read_each(
+        actor, HOUR, Span(start, HOUR.ceiling(now)), [_source(limit, figures, "true")]
+    )
+    hours = range(start if figures.resets_at else min(hourly, default=now), now, HOUR_MS)[::-1]
+    since = accumulate(hourly.get(at, 0) for at in hours)
+    past = [(at, max(0, figures.consumed - more)) for at, more in zip(hours, since, strict=True)]
+    return [*reversed(past), (now, figures.consumed)]
+
+
+def _source(limit: Limit, figures: Figures, only: str) -> tuple[type[RollUp], str, str]:
     whose = figures.whose.named()
     requests = "quantity" if "resource" in whose else "requests"
     amount = spend.counted_by(limit) if limit.unit else "money" if limit.currency else requests
     where = queries.matching(whose | ({"currency": limit.currency} if limit.currency else {}))
     model = ServiceSpend if whose.keys() <= set(ServiceSpend.keys) else CallerSpend
-    # An opening balance or a credit does not come again.
-    where += " AND source IN ('ADMISSION', 'SPEND')"
-    return model, amount, where
+    return model, amount, f"{where} AND {only}"
 
 
 def _carried_on(limit: Limit, figures: Figures, hourly: dict[int, float], now: int) -> Burn:

@@ -17,7 +17,6 @@ from apps.tenancy.actor import Actor, operator
 from apps.tenancy.governed import Governed
 
 MOST_COUNTERS = 5
-_GLANCE_SECONDS = 0.2
 
 
 def of_resource(actor: Actor, row: Resource) -> demand.DemandForecast:
@@ -42,6 +41,16 @@ def of_allowance(actor: Actor, row: Governed, tenant: str | None = None) -> list
         return burn.forecast_each(operator(), [(limit, each) for each in wanted[:MOST_COUNTERS]], now)
 
 
+def so_far(outlook: burn.Burn) -> list[tuple[int, float]]:
+    """The past of a counter that `of_allowance` gave."""
+    figures = outlook.figures
+    limit, now = live.catalog().allowances[f"{figures.kind}/{figures.id}"], sums.database_now()
+    with keeper.reading():
+        return burn.so_far(
+            operator(), limit, figures, min(now, outlook.course[0][0] - 1) if outlook.course else now
+        )
+
+
 def at_a_glance(seen: Sequence[Figures]) -> list[burn.Burn | None]:
     """Of counters whose use the viewer may see. None for one that is unused, or while roll-ups are behind."""
     allowances, now = live.catalog().allowances, sums.database_now()
@@ -52,7 +61,7 @@ def at_a_glance(seen: Sequence[Figures]) -> list[burn.Burn | None]:
         and (limit := allowances.get(f"{each.kind}/{each.id}"))
         and limit.period in burn.PERIODS
     }
-    if not (wanted and keeper.catch_up(_GLANCE_SECONDS)):
+    if not (wanted and keeper.catch_up(keeper.GLANCE_SECONDS)):
         return [None] * len(seen)
     with keeper.snapshot():
         found = dict(zip(wanted, burn.forecast_each(operator(), list(wanted.values()), now), strict=True))

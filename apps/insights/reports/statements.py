@@ -10,7 +10,7 @@ from msgspec import Meta
 from apps.admission.ledger import sums
 from apps.configuration import published
 from apps.configuration.models import Budget
-from apps.insights.reports import usage
+from apps.insights.reports import ledger_lines, usage
 from apps.insights.reports.spans import Span
 from apps.kernel.model import schema
 from apps.kernel.model.periods import MONTHS_IN, bounds, day_in, local_date, local_time
@@ -20,6 +20,8 @@ from apps.kernel.model.values import LABEL_PREFIX, DayOfMonth, Id, Labels, Text
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.models import Tenant
+
+BOOKED = ("SPEND", "OPENING_BALANCE", "CREDIT")
 
 
 class Terms(Shape, frozen=True, kw_only=True):
@@ -41,6 +43,15 @@ class Statement(NamedTuple):
     first_day: date
     months: int
 
+    @property
+    def last_day(self) -> date:
+        return local_date(self.report.zone, self.report.span.end - 1)
+
+    def booked(self, source: str, *, before: int | None = None, most: int) -> list[ledger_lines.LedgerLine]:
+        """Its bookings of one kind, the latest first."""
+        actor, span, filters = self.report.actor, self.report.span, {**self.report.filters, "source": source}
+        return ledger_lines.latest(actor, span, filters, before=before, most=most)
+
     def month(self, periods_later: int = 0) -> str:
         """The name of this statement, or of a neighbour."""
         start = 12 * self.first_day.year + self.first_day.month - 1
@@ -55,12 +66,20 @@ def prepare(actor: Actor, tenant_id: str, terms: Terms) -> Statement:
     tenant = access.get(actor, Tenant, tenant_id)
     if not all(each.startswith(LABEL_PREFIX) for each in terms.group_by):
         raise invalid("groupBy", _("A statement can be itemised only by labels, such as label.project."))
+    return _statement(actor, terms, (*terms.group_by, "source", "resource"), tenant=tenant.id)
+
+
+def by_tenant(actor: Actor, terms: Terms) -> Statement:
+    """The total of each tenant's statement."""
+    return _statement(actor, terms, ("tenant",))
+
+
+def _statement(actor: Actor, terms: Terms, group_by: tuple[str, ...], **filters: str) -> Statement:
     period, day, zone = _calendar(actor, terms)
     at = local_time(zone, day_in(_month_named(terms.month), day)) if terms.month else sums.database_now()
     span = Span(*bounds(period, zone, at, day))
-    filters = {LABEL_PREFIX + name: value for name, value in terms.labels.items()}
-    group_by = (*terms.group_by, "source", "resource")
-    report = usage.prepare(actor, span, zone, group_by, tenant=tenant.id, **filters)
+    filters |= {LABEL_PREFIX + name: value for name, value in terms.labels.items()}
+    report = usage.prepare(actor, span, zone, group_by, **filters)
     return Statement(report, local_date(zone, span.start), MONTHS_IN[period])
 
 

@@ -21,6 +21,7 @@ from apps.kernel.model.values import DAY_MS
 
 BATCH_RECORDS = 10_000
 MINUTES_KEPT_MS = 3 * DAY_MS
+GLANCE_SECONDS = 0.2
 LONGEST_READ_SECONDS = 20
 
 # The planner would often rather read all of a table than look a few thousand rows up.

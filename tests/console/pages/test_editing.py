@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.utils.translation import override
 
@@ -138,3 +140,24 @@ def test_settings_show_what_is_in_force_after_the_first_change_to_them_is_rolled
         state="RETIRED", data={"id": "platform", "timeZone": "Asia/Tokyo"}
     )  # as 0.1.0 did
     assert "Asia/Tokyo" not in Visitor("admin").open("/admin/settings/").page.fields.values()
+
+
+def test_a_saved_change_offers_its_rollback(owner):
+    owner.save(EDIT, {SLOTS: "1"})
+    owner.open(next(each for each in owner.page.links if each.endswith("/roll-back/"))).press("save")
+    assert slots("acme-api") == 3
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ({}, r"All work All tenants share one limit. Each month Now 1 \w+ \d+, 00:00 to 1 .* of UTC"),
+        (
+            {"tenant": "acme", "user": "*", "period": "TOTAL"},
+            "Only Tenant: acme .* each user apart. .* never",
+        ),
+    ],
+)
+def test_a_preview_says_whom_and_what_period_a_budget_covers(world, typed, said):
+    admin = Visitor("admin").open("/admin/budgets/_add/").press("preview", typed, id="new", limit="$5")
+    assert re.search(said, admin.text)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -41,3 +43,19 @@ def test_the_audit_export_follows_its_filters_and_holds_no_formula(world):
     owner.press("preview", name="Again").press("save", reason="=1+1")
     _header, line = owner.client.get("/admin/audit/_export/?q=1%2B1").text.splitlines()
     assert ",'=1+1," in line
+
+
+def test_an_import_lists_all_its_errors_at_once_in_the_sheets_own_words(world):
+    rows = [
+        "id,type,capacity.maxConcurrency,cost.perRequest,dependsOn,adaptive",
+        "cells,API,many,free,,",
+        "rule,API,,,,true",
+        "unknown,API,1,,missing,",
+        "again,API,1,,absent,",
+        "sound,API,1,,cells,",
+    ]
+    text = upload(Visitor("admin"), "\n".join(rows).encode()).text
+    assert re.findall(r"([A-F][0-9]) \(", text) == ["C2", "D2", "F3", "E4", "E5"]
+    assert "F3 (adaptive): It needs a capacity.maxConcurrency" in text
+    text = upload(Visitor("admin"), b"id,tipe,nam\na,API,b").text
+    assert text.count("Unknown column") == 2

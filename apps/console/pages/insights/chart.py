@@ -37,6 +37,12 @@ class Chart:
     note: str = ""
     marks: Sequence[tuple[int, str]] = ()
     """The places on the axis that may be named, and how. By default, any by its label."""
+    event: tuple[int, str] | None = None
+    """A place to mark with a line, and what happens there."""
+
+    @property
+    def event_percent(self) -> float:
+        return round(100 * (self.event[0] + 0.5) / len(self.labels), 2) if self.event else 0
 
     @cached_property
     def ticks(self) -> list[float]:

@@ -16,7 +16,7 @@ from apps.console.cells import when
 from apps.console.navigation import trail_to
 from apps.console.page import require, show
 from apps.console.pages.attention.display import say
-from apps.console.pages.insights import wording
+from apps.console.pages.insights import burn_chart, wording
 from apps.console.pages.insights.chart import Chart, Series
 from apps.console.pages.raises import remedy
 from apps.console.vocabulary import label
@@ -214,10 +214,14 @@ def _range(low: float, high: float, worded: Callable[[float], str] = wording.who
 
 def _burn(outlook: Burn) -> Iterator[Block]:
     figures = outlook.figures
-    if not outlook.course:
-        yield Table(balances.whose(figures), [], [], _too_little().text)
-        return
     worded = wording.money_in(figures.currency) if figures.currency else wording.whole
+    past = outlooks.so_far(outlook)
+    chart = burn_chart.chart(
+        outlook, past, worded, _basis(outlook.pattern) if outlook.course else _too_little().text
+    )
+    if not outlook.course:
+        yield chart if past[1:] else Table(balances.whose(figures), [], [], _too_little().text)
+        return
     until, end = outlook.course[-1]
     earliest = outlook.reaches_limit_at("high") if figures.available else None
     doubt = (
@@ -233,19 +237,4 @@ def _burn(outlook: Burn) -> Iterator[Block]:
             (_("Runs out"), wording.running_out(outlook), doubt),
         ]
     )
-    every = 1 if len(outlook.course) < 200 else 4
-    course = [each for each in outlook.course if int(wording.time_label(each[0], "G")) % every == 0]
-    series = [
-        Series(
-            _("80 per cent interval"),
-            [each.high for _at, each in course],
-            "pale",
-            "band",
-            [each.low for _at, each in course],
-        ),
-        Series(_("Expected"), [each.expected for _at, each in course], "accent", "line"),
-        Series(_("Limit"), [figures.limit] * len(course), "bad", "dashed"),
-    ]
-    labels = [wording.time_label(at, "j M H:i") for at, _each in course]
-    marks = wording.days_among([at for at, _each in course])
-    yield Chart(balances.whose(figures), labels, series, worded, _basis(outlook.pattern), marks)
+    yield chart

@@ -27,6 +27,7 @@ SECTION = Section(
         "usage_export": ("usage/_export/", usage.export),
         "usage_charges": ("usage/charges/", usage.charges),
         "usage_book": ("usage/_book/", booking.book),
+        "statements": ("usage/statements/", statements.browse),
         "statement": ("usage/statements/<id:tenant>/", statements.read),
         "forecasts": ("forecasts/", forecasts.browse),
         "forecast": ("<kind:kind>/<id:object_id>/forecast/", forecasts.read),
@@ -37,6 +38,7 @@ SECTION = Section(
     entries=[
         Entry("operations", gettext_lazy("Overload"), "waves", "overload"),
         Entry("insights", gettext_lazy("Usage"), "bar_chart", "usage"),
+        Entry("insights", gettext_lazy("Statements"), "receipt", "statements"),
         Entry("insights", gettext_lazy("Forecasts"), "query_stats", "forecasts"),
         Entry("insights", gettext_lazy("What-if"), "replay", "what_ifs"),
     ],

@@ -1,27 +1,31 @@
-"""A tenant's statement."""
+"""Every tenant's total for a period, and one tenant's statement."""
+
+from dataclasses import replace
 
 from django import forms
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.formats import date_format
 from django.utils.functional import lazy
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from apps.admission.ledger import sums
+from apps.admission.ledger.sums import database_now
 from apps.audit.downloads import streamed_csv
 from apps.configuration import shapes
-from apps.configuration.kinds import KINDS
-from apps.console.blocks import Action, Filters, Notice, Table, url
+from apps.console import cells
+from apps.console.blocks import Action, Filters, Notice, Style, Table, link, url
 from apps.console.forms.inputs import LabelsField, suggesting
 from apps.console.forms.plain import FilterForm
-from apps.console.page import show
+from apps.console.page import require, show
 from apps.console.pages.insights import usage, wording
+from apps.console.paging import PAGE_ROWS
 from apps.console.vocabulary import value_name
-from apps.insights.reports import exports, statements
-from apps.insights.reports.usage import Line
+from apps.insights.reports import statement_file, statements
+from apps.insights.reports.statements import Statement
 from apps.insights.rollups import keeper
-from apps.kernel.model.periods import MONTHS_IN, local_date
+from apps.kernel.model.periods import MONTHS_IN, local_date, to_ms
 from apps.kernel.model.values import LABEL_PREFIX
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -29,6 +33,11 @@ from apps.tenancy.models import Tenant
 
 
 class StatementFilters(FilterForm):
+    month = forms.CharField(
+        label=gettext_lazy("Month"),
+        required=False,
+        widget=forms.TextInput({"type": "month", "placeholder": "2027-03"}),
+    )
     period = forms.ChoiceField(
         label=gettext_lazy("Period"),
         choices=[("", "—"), *((each, lazy(value_name, str)(each)) for each in MONTHS_IN)],
@@ -42,7 +51,6 @@ class StatementFilters(FilterForm):
     )
     label = forms.CharField(label=gettext_lazy("Itemise by the label"), required=False)
     labels = LabelsField()
-    month = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def terms(self) -> statements.Terms:
         given = {name: value for name, value in self.cleaned_data.items() if value}
@@ -51,53 +59,117 @@ class StatementFilters(FilterForm):
         return shapes.read(given, statements.Terms)
 
 
+def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
+    require(actor, "viewer")
+    form = StatementFilters(request.GET)
+    del form.fields["label"]
+    if not form.is_valid():
+        return show(request, _("Statements"), Filters(form))
+    statement = statements.by_tenant(actor, form.terms())
+    with keeper.reading():
+        totals, page = statement.report.totals(), statement.report.page(request.GET.get("cursor"), PAGE_ROWS)
+    rows = [
+        [
+            link(tenant, wording.changed_address(request, address, month=statement.month())),
+            *usage.amounts(line),
+            _export(request, statement, address, "small"),
+        ]
+        for line in page.lines
+        for tenant in line.values
+        for address in [url("statement", tenant)]
+    ]
+    table = _table(request, statement, [_("Tenant"), *usage.amount_columns(), ""], rows)
+    sums = [[_("Total"), *usage.amounts(each), ""] for each in totals]
+    table = replace(table, totals=sums, paging=usage.paging(request, page.next))
+    return show(request, _("Statements"), Filters(form), wording.simulated(actor), table)
+
+
 def read(request: HttpRequest, actor: Actor, tenant: str) -> HttpResponseBase:
     access.get(actor, Tenant, tenant)
     form = StatementFilters(request.GET)
-    trail = [Action(_("Usage"), url("usage")), Action(tenant, url("object", KINDS["tenant"], tenant))]
+    title, trail = (
+        _("Statement of %(tenant)s") % {"tenant": tenant},
+        [Action(_("Statements"), url("statements"))],
+    )
     if not form.is_valid():
-        return show(request, _("Statement"), Filters(form), trail=trail)
+        return show(request, title, Filters(form), trail=trail)
     statement = statements.prepare(actor, tenant, form.terms())
     report = statement.report
     if "csv" in request.GET:
         keeper.require_complete()
-        return streamed_csv(exports.rows(report), f"statement-{statement.month()}")
+        name = f"statement-{tenant}-{statement.first_day}-{statement.last_day}"
+        return streamed_csv(statement_file.rows(statement), name)
     with keeper.reading():
         totals, lines = report.totals(), report.lines()
-    is_running = report.span.end > sums.database_now()
-    return show(
-        request,
-        _("Statement"),
-        Filters(form),
-        wording.simulated(actor, [tenant]),
-        Notice(_("This period is still running.")) if is_running and lines else None,
-        usage.headline(totals) if totals else None,
-        _table(request, statement, lines, is_running),
-        trail=trail,
-        actions=[Action(_("Export CSV"), wording.changed_address(request, month=statement.month(), csv="1"))],
-    )
-
-
-def _table(request: HttpRequest, statement: statements.Statement, lines: list[Line], is_last: bool) -> Table:
-    report = statement.report
     rows = [
         [*(each or None for each in labels), wording.SOURCES[source], resource or None, *usage.amounts(line)]
         for line in lines
         for *labels, source, resource in [line.values]
     ]
-    days = statement.first_day, local_date(report.zone, report.span.end - 1)
+    table = _table(
+        request, statement, [*map(wording.dimension, report.group_by), *usage.amount_columns()], rows
+    )
+    sums = [[_("Total"), *[""] * len(report.group_by[1:]), *usage.amounts(each)] for each in totals]
+    return show(
+        request,
+        title,
+        Filters(form),
+        wording.simulated(actor, [tenant]),
+        Notice(_("This period is still running.")) if _is_running(statement) and lines else None,
+        usage.headline(totals) if totals else None,
+        replace(table, totals=sums),
+        _bookings(statement),
+        trail=trail,
+        actions=[_export(request, statement, request.path)],
+    )
+
+
+def _table(request: HttpRequest, statement: Statement, columns: list[str], rows: list[list[object]]) -> Table:
+    days = statement.first_day, statement.last_day
     is_calendar_month = statement.months == 1 and statement.first_day.day == 1
     title = date_format(days[0], "F Y") if is_calendar_month else " – ".join(map(date_format, days))
-    paging = [
+    neighbours = [
         Action(text, wording.changed_address(request, month=statement.month(step)), "small")
-        for text, step in [(_("Earlier"), -1), (_("Later"), 1)][: 1 if is_last else 2]
+        for text, step in [(_("Earlier"), -1), (_("Later"), 1)][: 1 if _is_running(statement) else 2]
     ]
     note = _("The period is as in %(zone)s. A late report or a booking can still change it.")
+    empty = _("Nothing was charged in this period.")
     return Table(
-        title,
-        [*map(wording.dimension, report.group_by), _("Requests"), _("Tokens, and other units"), _("Cost")],
-        rows,
-        _("Nothing was charged in this period."),
-        actions=paging,
-        note=note % {"zone": report.zone},
+        capfirst(title), columns, rows, empty, neighbours, note=note % {"zone": statement.report.zone}
     )
+
+
+def _bookings(statement: Statement) -> Table | None:
+    found = [each for source in statements.BOOKED for each in statement.booked(source, most=PAGE_ROWS + 1)]
+    latest = sorted(found, key=lambda each: each.number, reverse=True)[:PAGE_ROWS]
+    rows = [
+        [
+            link(
+                date_format(local_date(statement.report.zone, to_ms(each.charged_at))),
+                url("admission", each.admission_id),
+            ),
+            wording.SOURCES[each.source],
+            each.note,
+            charge.resource or None,
+            cells.money(charge.money, charge.currency) if charge.currency else None,
+        ]
+        for each in sorted(latest, key=lambda each: each.charged_at)
+        for charge in each.charges
+    ]
+    columns = [_("Date"), _("Kind of charge"), _("Reason"), _("Resource"), _("Amount")]
+    note = _("The latest %(count)s are shown. The export has them all.") % {"count": PAGE_ROWS}
+    return (
+        Table(_("Invoices and credits"), columns, rows, note=note if found[PAGE_ROWS:] else "")
+        if rows
+        else None
+    )
+
+
+def _export(request: HttpRequest, statement: Statement, address: str, style: Style = "") -> Action:
+    return Action(
+        _("Export CSV"), wording.changed_address(request, address, month=statement.month(), csv="1"), style
+    )
+
+
+def _is_running(statement: Statement) -> bool:
+    return statement.report.span.end > database_now()

@@ -37,7 +37,7 @@ class UsageFilters(FilterForm):
     last = DayField(label=gettext_lazy("Through"), required=False)
     by = forms.ChoiceField(
         label=gettext_lazy("Group by"),
-        choices=[(each, wording.DIMENSIONS[each]) for each in SELECTORS],
+        choices=[(each, wording.DIMENSIONS[each]) for each in (*SELECTORS, "day", "month")],
         required=False,
     )
     label = forms.CharField(label=gettext_lazy("Or by the label"), required=False)
@@ -48,7 +48,7 @@ class UsageFilters(FilterForm):
         today, tenants = timezone.localdate(), actor.tenants()
         is_one_tenant = query.get("tenant") or (tenants is not None and len(tenants) == 1)
         defaults = {
-            "first": today - timedelta(days=29),
+            "first": today.replace(day=1),
             "last": today,
             "by": "resource" if is_one_tenant else "tenant",
         }

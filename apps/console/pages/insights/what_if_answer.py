@@ -36,6 +36,12 @@ def blocks(actor: Actor, question: Question, answer: Answer) -> Iterator[Block]:
     if answer.agreement is None and not question.trace:
         yield Notice(_("No work that you can see was recorded in that period."))
         return
+    if answer.before == answer.after and not search:
+        is_same_question = not question.altered and question.traffic == 1
+        same = _("Nothing differs: neither a limit nor the traffic was changed.")
+        yield Notice(
+            same if is_same_question else _("Nothing differs: this work would have gone the same way.")
+        )
     pairs = [(each.tenant, each.before, each.after) for each in answer.tenants[:TENANTS_SHOWN]]
     if len(pairs) > 1:
         pairs.insert(0, (_("Everyone together"), answer.before, answer.after))

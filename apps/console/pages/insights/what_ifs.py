@@ -39,6 +39,7 @@ from apps.console.forms.plain import attempt, posted
 from apps.console.lists.base import Column, ListAdmin
 from apps.console.page import require, show
 from apps.console.pages.insights import what_if_answer, wording
+from apps.console.pages.insights.trial_limit import TrialLimitForm
 from apps.console.vocabulary import label
 from apps.insights.models import WhatIf
 from apps.insights.what_if import asking
@@ -88,7 +89,13 @@ class WhatIfForm(forms.Form):
         return Decimal(words.read_number(self.cleaned_data["traffic"]))
 
 
+def _limits_of_resources() -> list[tuple[str, str]]:
+    return [(each, label(each)) for each in dict.fromkeys([*limits.CAPACITY_LIMITS, *_rates_in_use()])]
+
+
 class SearchForm(forms.Form):
+    folded_as = gettext_lazy("Find the smallest limit")
+
     resource = forms.CharField(
         label=gettext_lazy("Find the smallest limit of"),
         help_text=gettext_lazy("A resource. Empty: no search."),
@@ -97,9 +104,7 @@ class SearchForm(forms.Form):
     )
     field = forms.ChoiceField(
         label=gettext_lazy("Limit"),
-        choices=lambda: [
-            (each, label(each)) for each in dict.fromkeys([*limits.CAPACITY_LIMITS, *_rates_in_use()])
-        ],
+        choices=_limits_of_resources,
         required=False,
         initial="maxConcurrency",
     )
@@ -120,6 +125,8 @@ class SearchForm(forms.Form):
 
 
 class TraceForm(forms.Form):
+    folded_as = gettext_lazy("Play a trace")
+
     trace = forms.FileField(
         label=gettext_lazy("Or play a trace"),
         help_text=gettext_lazy("A CSV file with a row for each request, in place of the recorded period."),
@@ -185,6 +192,7 @@ def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
     search = SearchForm(
         data, initial={name: request.GET[name] for name in request.GET.keys() & {"resource", "field"}}
     )
+    trial = TrialLimitForm(actor, data, _limits_of_resources())
     trace = TraceForm(data, request.FILES if data else None)
 
     def start() -> WhatIf:
@@ -194,12 +202,13 @@ def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
         parts = trace.parts()
         since, until = (None, None) if parts else (first, last)
         return asking.ask(
-            actor, asking.question(actor, since, until, traffic, altered, search.search(), parts)
+            actor,
+            asking.question(actor, since, until, traffic, altered or trial.altered, search.search(), parts),
         )
 
-    if row := attempt(start, form, search, trace):
+    if row := attempt(start, form, trial, search, trace):
         return redirect(url("what_if", row.id))
-    shown = [form, search, trace] if actor.holds_anywhere("owner") and not altered else [form, trace]
+    shown = [form, trial, search, trace] if actor.holds_anywhere("owner") and not altered else [form, trace]
     block = Form(shown, [Submit(_("Run the replay"))], url("what_ifs"))
     notice = Notice(_("It replays recorded work on a copy. Nothing is changed."))
     return show(request, _("New what-if"), notice, _differences(altered), block, trail=[_to_list()])

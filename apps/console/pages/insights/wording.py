@@ -1,6 +1,6 @@
 """What the reports' pages say in the same way."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from django.http import HttpRequest
 from django.utils import timezone
@@ -28,6 +28,8 @@ DIMENSIONS = {
     "workflow": gettext_lazy("Workflow"),
     "execution": gettext_lazy("Execution"),
     "source": gettext_lazy("Kind of charge"),
+    "day": gettext_lazy("Day"),
+    "month": gettext_lazy("Month"),
     "priority": gettext_lazy("Priority"),
     "reason": gettext_lazy("Reason"),
     "point": gettext_lazy("Point of refusal"),
@@ -65,11 +67,6 @@ def whole(value: float) -> str:
 def money_in(currency: str) -> Callable[[float], str]:
     """For a chart or a forecast, where the last digits mean nothing."""
     return lambda nanos: words.money(round(round(nanos), -7 if abs(nanos) >= NANOS / 10 else -3), currency)
-
-
-def sums_of_money(amounts: Mapping[str, int]) -> str:
-    """Side by side, never added."""
-    return " + ".join(words.money(nanos, currency) for currency, nanos in sorted(amounts.items())) or "—"
 
 
 def changed_address(request: HttpRequest, path: str = "", /, **changes: str | None) -> str:

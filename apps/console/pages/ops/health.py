@@ -24,7 +24,6 @@ from apps.console.blocks import (
     Figures,
     Filters,
     Live,
-    Notice,
     Table,
     badge,
     link,
@@ -121,12 +120,10 @@ def _rows(actor: Actor, shown: list[Checkup]) -> list[list[object]]:
 def blocks(actor: Actor, row: Resource) -> list[Block | None]:
     """For the resource's own page."""
     edits_it = access.may(actor, row)
-    found: list[Block | None] = []
-    for checkup in checkups.of(actor, [row]):
-        troubles = diagnosis.troubles(checkup)
-        found += [Notice(each.text, each.tone, each.actions(edits_it)) for each in troubles]
-        found.append(Facts(_("Health"), _facts(checkup), _controls(checkup) if edits_it else []))
-    return found
+    return [
+        Facts(_("Health"), _facts(checkup), _controls(checkup) if edits_it else [])
+        for checkup in checkups.of(actor, [row])
+    ]
 
 
 def _facts(checkup: Checkup) -> list[tuple[str, object]]:

@@ -25,3 +25,16 @@ def test_home_is_not_green_while_reviews_wait(desk):
     owner, outsider = (Visitor(name).open("/admin/").text for name in ("owner", "outsider"))
     assert "Reviews waiting for a person: 1." in owner
     assert ["Nothing needs a person" in each for each in (owner, outsider)] == [False, True]
+
+
+def test_home_charts_spend_and_load_and_a_critical_count_stands_out(desk):
+    desk.spend("acme", "12.34")
+    admin = Visitor("admin").open("/admin/")
+    assert "Reported: $12.34" in admin.text
+    assert "Succeeded in time: 1" in admin.text
+    assert "alarming" not in admin.response.text
+    assert "12.34" not in Visitor("outsider").open("/admin/").text
+    desk.fail("acme", "acme-api", 3)
+    desk.fail("acme", "acme-api", 2)
+    desk.sweep()
+    assert '<div class="card alarming"><span>Critical' in admin.open("/admin/").response.text

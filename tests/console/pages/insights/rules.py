@@ -29,6 +29,8 @@ def rules(scene):
         Rule("usage_charges", VIEWERS),
         Rule("usage_book", OWNERS),
         *(Rule("admission", SEEN, [each.id]) for each in scene.bookings),
+        Rule("usage", VIEWERS, query={"by": "day"}),
+        Rule("statements", VIEWERS),
         Rule("statement", SEEN, ["acme"]),
         Rule("forecasts", VIEWERS),
         Rule("forecast", SEEN, [KINDS["resource"], "acme-api"]),

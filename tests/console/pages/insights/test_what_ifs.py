@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from apps.insights.models import WhatIf
 from apps.insights.what_if import asking
-from tests.console.scene import Visitor
+from tests.console.scene import Visitor, admit
 from tests.support.governance import World, person, set_slots, slots
 
 
@@ -67,3 +67,24 @@ def test_an_uploaded_trace_is_played_in_place_of_the_period(world):
     row.refresh_from_db()
     assert asking.answer_of(row).after.started == 3
     assert "Before and after" in owner.client.get(f"/admin/what-ifs/{row.id}/").text
+
+
+def test_a_limit_is_changed_on_the_page_itself_and_no_difference_is_said(world):
+    for user in "abcde":
+        admit("acme", "acme-api", userId=user, maxWaitMs=0)
+    owner = Visitor("owner")
+
+    def replayed(**typed):
+        owner.open("/admin/what-ifs/_add/").press(**typed)
+        if row := WhatIf.objects.filter(status="PENDING").first():
+            asking.run(row.id)
+            owner.open(owner.address)
+        return owner.text
+
+    assert "acme 5 2 → 1" in replayed(of_id="acme-api", new_limit="4")
+    assert "Nothing differs" not in owner.text
+    assert slots("acme-api") == 3
+    assert "would have gone the same way" in replayed(of_kind="quotas", of_id="acme-users", new_limit="999")
+    assert "neither a limit nor the traffic" in replayed()
+    assert "That is its limit now" in replayed(of_id="acme-api", new_limit="3")
+    assert "that you may edit" in replayed(of_id="shared-api", new_limit="9")
