@@ -1,4 +1,5 @@
 """Every page under axe-core, the keyboard alone, and small screens: Chromium against the real processes."""
+# ruff: noqa: F811
 
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tests.support.governance import World
 
 AXE = Path(__file__).with_name("axe") / "node_modules" / "axe-core" / "axe.min.js"
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
+FOCUSED_TEXT = """((each) => (each.labels?.[0] ?? each).innerText.slice(0, 40))(document.activeElement)"""
 CHECK = """async () => {
   for (const each of document.querySelectorAll("main details")) each.open = true;
   const { violations } = await axe.run({ resultTypes: ["violations"] });
@@ -40,15 +42,13 @@ def stack(stacks):
 def faults_on(page):
     assert AXE.exists(), "axe-core is missing. Run scripts/install-test-programs.sh, as `make test` does."
     page.wait_for_selector("html:not([x-cloak])")
-    page.evaluate(
-        "async () => { window.refresh = () => {}; for (let id = setTimeout(() => {}); id; ) clearTimeout(id--); }"
-    )
+    page.evaluate("window.isInUse = () => true")  # or a live refresh would replace what is being checked
     page.evaluate(AXE.read_text())
     return page.evaluate(CHECK)
 
 
 @pytest.mark.timeout(600)
-def test_every_page_passes_axe(stack, sign_in):  # noqa: F811
+def test_every_page_passes_axe(stack, sign_in):
     """Pages take turns between two looks, since all are made of the same few blocks."""
     looks = [
         sign_in(stack, "admin", viewport=LAPTOP),
@@ -76,7 +76,7 @@ def test_every_page_passes_axe(stack, sign_in):  # noqa: F811
     assert not found, "\n".join(f"{address} {fault}" for fault, address in found.items())
 
 
-def test_axe_finds_a_fault_that_is_planted(stack, sign_in):  # noqa: F811
+def test_axe_finds_a_fault_that_is_planted(stack, sign_in):
     page = sign_in(stack, "admin")
     page.goto("/admin/try/")
     page.evaluate("document.querySelector('label').remove()")
@@ -86,15 +86,12 @@ def test_axe_finds_a_fault_that_is_planted(stack, sign_in):  # noqa: F811
 def tab_to(page, text):
     for _ in range(100):
         page.keyboard.press("Tab")
-        if page.evaluate(
-            "(text) => (document.activeElement.labels?.[0] ?? document.activeElement).innerText.includes(text)",
-            text,
-        ):
+        if text in page.evaluate(FOCUSED_TEXT):
             return
     pytest.fail(f"The Tab key never reaches {text}")
 
 
-def test_a_limit_is_changed_and_its_owner_signs_out_by_keyboard_alone(stack, sign_in):  # noqa: F811
+def test_a_limit_is_changed_and_its_owner_signs_out_by_keyboard_alone(stack, sign_in):
     page = sign_in(stack, "admin", viewport=LAPTOP)
 
     def follow(*texts):
@@ -125,7 +122,7 @@ def test_a_limit_is_changed_and_its_owner_signs_out_by_keyboard_alone(stack, sig
 
 
 @pytest.mark.parametrize("locale", ["en-US", "pt-BR"])
-def test_the_sidebar_fits_a_laptop_whichever_group_is_open(stack, sign_in, locale):  # noqa: F811
+def test_the_sidebar_fits_a_laptop_whichever_group_is_open(stack, sign_in, locale):
     page = sign_in(stack, "admin", viewport=LAPTOP, locale=locale)
     groups = page.locator(".console-sidebar .groups")
     for group in groups.locator("details").all()[::-1]:
@@ -134,7 +131,7 @@ def test_the_sidebar_fits_a_laptop_whichever_group_is_open(stack, sign_in, local
         assert groups.evaluate("(each) => each.scrollHeight <= each.clientHeight")
 
 
-def test_a_live_refresh_keeps_a_table_scrolled_and_brings_a_plans_buttons_up_to_date(stack, sign_in):  # noqa: F811
+def test_a_live_refresh_keeps_a_table_scrolled_and_brings_a_plans_buttons_up_to_date(stack, sign_in):
     page, plan = (
         sign_in(stack, "admin", viewport=PHONE),
         next(each for each in stack.rules if each.route == "plan"),

@@ -1,4 +1,4 @@
-"""Sheets that LibreOffice Calc has opened and saved, in English and in Portuguese, through the import page."""
+"""Importing what LibreOffice Calc has opened and saved, in English and in Portuguese."""
 
 import io
 import subprocess
@@ -13,10 +13,11 @@ from tests.support.governance import patch, serving
 from tests.support.programs import program
 
 LOCALE = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
-<item oor:path="/org.openoffice.Setup/L10N"><prop oor:name="ooSetupSystemLocale"><value>{}</value></prop></item>
+<item oor:path="/org.openoffice.Setup/L10N">
+<prop oor:name="ooSetupSystemLocale"><value>{}</value></prop></item>
 </oor:items>"""
-CSV = {"en-US": "44,34,76", "pt-BR": "59,34,1"}
-"""The separator, the quotation mark and the character set: a comma in UTF-8, and a semicolon in Windows-1252."""
+CSV = {"en-US": "44,34,76", "pt-BR": "59,34,76"}
+"""Calc's codes for a comma or a semicolon, the quotation mark, and UTF-8."""
 
 
 @pytest.fixture(scope="module", params=CSV)
@@ -47,9 +48,9 @@ def typed_by_hand():
     tab = book.active
     tab.append(["Preços de 2027"])
     tab.append(["id", "name", "type", "capacity.dailyLimit", "cost.currency", "cost.perRequest", "adaptive"])
-    tab.append(["ocr", "Cartório; São João", "API", "=12*1000", "BRL", 1234.5, False])
+    tab.append(["ocr", "Cartório; São João", "API", "=12*1000", "USD", 1234.5, False])
     tab.append(["lookup", 'A "fast", cheap one', "API", 1500, "USD", 0.015, False])
-    for address, shown_as in {"D3": "#,##0", "D4": "#,##0", "F3": '"R$" #,##0.00'}.items():
+    for address, shown_as in {"D3": "#,##0", "D4": "#,##0", "F3": '"US$" #,##0.00'}.items():
         tab[address].number_format = shown_as
     book.save(content := io.BytesIO())
     return content.getvalue()

@@ -9,9 +9,7 @@ def test_a_failing_resources_page_starts_with_what_is_wrong_and_for_whom(world):
     create(world.admin, "resource", id="intake", type="AGENT", dependsOn=["ocr"])
     admin = Visitor("admin")
     assert "Tenants affected" not in admin.open("/admin/resources/ocr/").text
-    calls = [
-        (admit(tenant, "ocr"), f"503 for {tenant}") for tenant in ("acme", "globex") * 3
-    ]
+    calls = [(admit(tenant, "ocr"), f"503 for {tenant}") for tenant in ("acme", "globex") * 3]
     for call, reason in calls:
         live.complete(Caller("key:test"), call.admission_id, Report(outcome="FAILURE", reason=reason))
 
