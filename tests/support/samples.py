@@ -45,6 +45,7 @@ _SUPPORT = {
     "units": [{"id": "other-unit"}],
     "sheddingPolicies": [{"id": "other-sheddingpolicy"}],
     "capabilities": [{"id": "other-capability", "resources": [{"resourceId": "other-resource"}]}],
+    "workClasses": [{"id": "other-workclass", "rules": [{"tenant": "other-tenant"}]}],
 }
 
 
