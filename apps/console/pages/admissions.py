@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.admission import live
 from apps.admission.models import Admission
+from apps.admission.queries import compacted
 from apps.admission.queries.explanation import MOST_STEPS, TimelineEntry, explain
 from apps.admission.queries.versions import ObjectVersion
 from apps.audit import clock
@@ -68,7 +69,9 @@ _STEPS = {
 
 
 def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
-    row = access.get(actor, Admission, admission_id)
+    row, is_compact = compacted.stored_or_found(actor, admission_id)
+    if is_compact:
+        return _read_compact(request, row)
     admission, explained = row.decoded(), explain(row)
     is_waiting = admission.state == "QUEUED"
     verdict, limits = (
@@ -90,6 +93,19 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
         *([Live(blocks)] if admission.state in kernel.OPEN else blocks),
         trail=[Action(_("Admissions"), url("admissions"))],
         actions=[correcting] if corrections.may_correct(actor, admission) else _controls(actor, admission),
+    )
+
+
+def _read_compact(request: HttpRequest, row: Admission) -> HttpResponse:
+    admission = row.decoded()
+    return show(
+        request,
+        admission.id,
+        Notice(_("Its steps have expired. This is what is kept for the rest of the retention.")),
+        Facts("", [(_("Asked"), when(admission.created_at)), *facts(admission)]),
+        lines(admission) if admission.granted_at else None,
+        _timeline(explain(row).timeline),
+        trail=[Action(_("Admissions"), url("admissions"))],
     )
 
 
@@ -158,7 +174,7 @@ def facts(admission: kernel.Admission) -> list[tuple[str, object]]:
         (_("Cost"), cost_of(admission.used) if admission.granted_at else None),
         (_("Left out"), ", ".join(admission.omitted)),
         (_("If enforced"), observed and with_note(reasons.why(observed.reason), observed.limit)),
-        (_("Revision"), admission.revision),
+        (_("Revision"), admission.revision or None),
     ]
 
 
