@@ -5,12 +5,13 @@ BIN := $(VENV)/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo up test lint format bench chaos soak check-installation lock programs tools
+.PHONY: help demo up test test-quick lint format bench chaos soak check-installation lock programs tools
 
 help:
 	@echo "make demo    run the Work Permit batch, and stay up for browsing"
 	@echo "make up      run the service on your own data"
 	@echo "make test    run every check and test (ARGS go to pytest)"
+	@echo "make test-quick  run the tests that take one minute"
 	@echo "make bench   run the benchmarks"
 	@echo "make chaos   hold the promises against 500,000 operations and 200 faults"
 	@echo "make soak    watch memory under 30 minutes of steady load"
@@ -26,6 +27,14 @@ test: lint programs
 	sh scripts/install-chromium.sh $(BIN)/python
 	sh scripts/install-test-programs.sh
 	$(BIN)/pytest --numprocesses=3 --dist=loadscope $(ARGS)
+
+# The rules, the configuration, access, and a first call to each of the API and the admin. No browser or load.
+QUICK := tests/kernel --ignore=tests/kernel/properties --ignore=tests/kernel/simulation \
+	tests/configuration tests/tenancy tests/audit tests/listing tests/client/metering \
+	tests/api/planner/test_admissions.py tests/api/routes/test_objects.py tests/console/pages/test_admissions.py
+
+test-quick: $(VENV)/.tools programs
+	$(BIN)/pytest --numprocesses=2 --dist=loadscope $(QUICK) $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""A field that the product takes or gives is named in the manual."""
+"""A field that the product takes or gives is in the manual: written as code, beside others of its object."""
 
 import re
 
@@ -11,15 +11,39 @@ from apps.kernel.model.plan_requests import Candidates, Claim, Replan
 from apps.kernel.model.requests import Report
 from apps.kernel.model.schema import Configuration
 from apps.kernel.simulation.workload import Workload
-from tests.docs.manual import PAGES, text_of
+from tests.docs.manual import PAGES, blocks, prose, text_of
 
 
-def fields_of(shape):
+def names_on(text):
+    """In a code span, or as a key in an example."""
+    spans = " ".join(re.findall(r"`([^`]+)`", prose(text)))
+    examples = " ".join(code for _language, code in blocks(text, "json", "yaml", "http"))
+    return {*re.findall(r"\w+", spans), *re.findall(r'(\w+)"?:', examples)}
+
+
+def missing(shape, texts):
+    pages = list(map(names_on, texts))
     _, components = msgspec.json.schema_components([shape])
-    return {name for each in components.values() for name in each.get("properties", ())}
+    return {
+        f"{name}.{field}"
+        for name, each in components.items()
+        for fields in [set(each.get("properties", ()))]
+        for field in fields
+        if not any(field in page and len(page & fields) >= min(2, len(fields)) for page in pages)
+    }
+
+
+def test_a_mere_word_or_a_field_of_something_else_does_not_count():
+    class Parcel(msgspec.Struct):
+        size: int
+        weight: int
+        colour: str
+        owner: str
+
+    pages = ["It has a `size` and a `weight`, and any colour.", "A key has an `owner`."]
+    assert missing(Parcel, pages) == {"Parcel.colour", "Parcel.owner"}
 
 
 @pytest.mark.parametrize("shape", [Ask, Answer, Report, Configuration, Workload, Candidates, Claim, Replan])
 def test_every_field_is_named(shape):
-    named = set(re.findall(r"\w+", " ".join(map(text_of, PAGES))))
-    assert fields_of(shape) - named == set()
+    assert missing(shape, [text_of(page) for page in PAGES if page.parent.name == "docs"]) == set()
