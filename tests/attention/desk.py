@@ -9,10 +9,9 @@ from django.utils import timezone
 from apps.admission.turn import process
 from apps.admission.turn.jobs import Job
 from apps.attention import wording, workers
-from apps.attention.delivery import receivers, sending
+from apps.attention.delivery import sending
 from apps.attention.models import Delivery, Item, Receiver
 from apps.attention.sweep import Sweeper
-from apps.audit.models import Event
 from apps.configuration import changes, edits, shapes
 from apps.kernel.model.requests import AdmissionRequest, Caller, Report
 from apps.tenancy import access
@@ -76,15 +75,6 @@ class Desk:
         Item.objects.update(**{each: F(each) - timedelta(minutes=minutes) for each in columns})
         return self.sweep()
 
-    def webhook(self, url, actor=None, **terms):
-        return receivers.create(
-            actor or self.world.admin, receivers.WebhookTerms(name="hook", url=url, **terms)
-        )
-
-    def channel(self, listener, **terms):
-        url = f"json://127.0.0.1:{listener.port}/"
-        return receivers.create(self.world.admin, receivers.ChannelTerms(name="chat", url=url, **terms))
-
     def deliver(self):
         self.sweep()
         for thread in sending.start_senders():
@@ -93,10 +83,6 @@ class Desk:
     def end_rests(self):
         Receiver.objects.update(not_before=timezone.now())
         Delivery.objects.update(due_at=timezone.now())
-
-
-def happen(name="BUDGET_WARNING", tenant="acme", **data):
-    return Event.objects.create(type=name, tenant=tenant, subject="thing", data=data)
 
 
 def history(item):

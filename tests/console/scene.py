@@ -17,10 +17,10 @@ from apps.configuration import changes, raises, shapes
 from apps.kernel.model.periods import to_ms
 from apps.kernel.model.requests import AdmissionRequest, Caller, Report
 from apps.kernel.model.top_ups import TopUpRequest
-from apps.tenancy import issuing
 from tests.console.browsing import Page
 from tests.console.rules import of_sections
-from tests.support.governance import create, set_slots
+from tests.factories import BudgetFactory, KeyFactory, RaiseRequestFactory
+from tests.support.governance import set_slots
 
 
 class Scene:
@@ -34,12 +34,11 @@ class Scene:
         self.change = set_slots(world.owner, "acme-api", 4)
         self.pending = set_slots(world.owner, "acme-vault", 1)
         self.record = AuditRecord.objects.filter(change_id=self.change.pk).first()
-        self.key, _token = issuing.create(world.owner, issuing.KeyTerms(name="acme-bot", tenants=("acme",)))
-        issuing.create(world.outsider, issuing.KeyTerms(name="globex-bot", tenants=("globex",)))
-        wanted = raises.Raise(kind="budget", id="cap", limit="900")
-        self.request = raises.request(world.owner, "acme", wanted, reason="acme grows")
-        raises.request(world.outsider, "globex", wanted, reason="globex grows")
-        create(world.admin, "budget", id="wallet", tenant="*", agent="payer", period="PREPAID")
+        self.key = KeyFactory(by=world.owner, name="acme-bot", tenants=("acme",))
+        KeyFactory(by=world.outsider, name="globex-bot", tenants=("globex",))
+        self.request = RaiseRequestFactory(by=world.owner, reason="acme grows")
+        RaiseRequestFactory(by=world.outsider, tenant="globex", reason="globex grows")
+        BudgetFactory(by=world.admin, id="wallet", tenant="*", agent="payer", period="PREPAID")
         for tenant in ("acme", "globex"):
             top_ups.add(
                 world.admin, "wallet", TopUpRequest(amount="7", tenant=tenant, reason=f"{tenant} paid")

@@ -11,8 +11,8 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
-from tests.console.pages.attention.rules import item_of
-from tests.support.governance import World, person, serving
+from tests.factories import OutageFactory, PersonFactory, UserFactory
+from tests.support.governance import World, serving
 from tests.support.waiting import eventually
 
 PASSWORD = "a password for tests"
@@ -23,7 +23,7 @@ def stack(stacks):
     with stacks(web=2) as stack:
         with stack.orm():
             World()
-            person("colleague", "acme", "owner")
+            PersonFactory(username="colleague", tenant="acme", role="owner")
             for user in User.objects.all():
                 user.set_password(PASSWORD)
                 user.save()
@@ -157,7 +157,7 @@ def test_rows_are_added_and_removed_with_suggestions_from_what_one_may_see(stack
 def test_a_first_visit_leads_to_a_first_call(new_stack, sign_in):
     stack = new_stack()
     with stack.orm():
-        User.objects.create_superuser("admin", password=PASSWORD)
+        UserFactory(username="admin", password=PASSWORD, superuser=True)
     page = sign_in(stack, "admin")
     press(page, "Add a tenant")
     page.fill("[name=id]", "first")
@@ -186,7 +186,7 @@ def test_a_first_visit_leads_to_a_first_call(new_stack, sign_in):
 def test_a_huge_charge_reaches_a_shared_budget_once_it_is_confirmed(new_stack, sign_in):
     stack = new_stack(celery=True)
     with stack.orm():
-        User.objects.create_superuser("admin", password=PASSWORD)
+        UserFactory(username="admin", password=PASSWORD, superuser=True)
     stack.apply(
         {
             "tenants": [{"id": "acme"}, {"id": "globex"}],
@@ -240,7 +240,7 @@ def test_figures_that_are_not_refreshed_say_why(stack, sign_in):
 def test_a_list_is_sorted_ticked_and_acted_on_from_a_phone(stack, sign_in):
     with stack.orm():
         for name in ("phone-1", "phone-2"):
-            item_of("acme", name)
+            OutageFactory(tenant="acme", object_id=name)
     page = sign_in(stack, "owner", viewport={"width": 390, "height": 800})
     page.goto("/admin/attention/?q=phone")
     page.get_by_role("button", name="Filter and sort").click()
@@ -263,7 +263,7 @@ def test_a_list_is_sorted_ticked_and_acted_on_from_a_phone(stack, sign_in):
 
 def test_a_refresh_leaves_a_wide_list_where_it_was_scrolled_to(stack, sign_in):
     with stack.orm():
-        item_of("acme", "wide")
+        OutageFactory(tenant="acme", object_id="wide")
     page = sign_in(stack, "owner", viewport={"width": 1024, "height": 800})
     page.goto("/admin/attention/?q=wide")
     page.add_style_tag(content="#result_list { min-width: 1500px }")

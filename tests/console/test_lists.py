@@ -22,9 +22,9 @@ from apps.console.lists.base import ListAdmin
 from apps.console.site import site
 from apps.listing import paging
 from apps.tenancy import issuing
-from tests.console.pages.attention.rules import item_of
 from tests.console.rules import rules
 from tests.console.scene import Visitor, admit, complete
+from tests.factories import OutageFactory
 from tests.support.governance import patch
 
 
@@ -208,8 +208,8 @@ def test_bookmarked_filters_keep_their_meaning(scene):
 
 
 def test_attention_items_are_worked_several_at_a_time(world):
-    ids = [item_of("acme", name).pk for name in "abc"]
-    others, owner = item_of("globex", "d"), Visitor("owner")
+    ids = [OutageFactory(tenant="acme", object_id=name).pk for name in "abc"]
+    others, owner = OutageFactory(tenant="globex", object_id="d"), Visitor("owner")
 
     def items(column):
         return list(Item.objects.order_by("id").values_list(column, flat=True))
@@ -230,7 +230,7 @@ def test_attention_items_are_worked_several_at_a_time(world):
 
 
 def test_a_viewer_has_no_ticks_and_changes_nothing(world):
-    item, teammate = item_of("acme", "a"), Visitor("teammate")
+    item, teammate = OutageFactory(tenant="acme", object_id="a"), Visitor("teammate")
     assert "action-select" not in teammate.open("/admin/attention/").response.text
     assert "Nothing was done" in act(teammate, "/admin/attention/", "acknowledge", [item.pk]).text
     assert Item.objects.get().status == "OPEN"
@@ -240,12 +240,12 @@ def test_a_viewer_has_no_ticks_and_changes_nothing(world):
 
 
 def test_all_that_match_means_those_that_were_shown_for_confirmation(world, monkeypatch):
-    ids, owner = [item_of("acme", name).pk for name in "ab"], Visitor("owner")
+    ids, owner = [OutageFactory(tenant="acme", object_id=name).pk for name in "ab"], Visitor("owner")
     act(owner, "/admin/attention/?tenant=acme", "resolve", ids[:1], select_across="on")
-    late = item_of("acme", "late")
+    late = OutageFactory(tenant="acme", object_id="late")
     assert "Done: 2 of 2." in owner.press().text
     assert list(Item.objects.exclude(status="RESOLVED")) == [late]
-    item_of("acme", "later")
+    OutageFactory(tenant="acme", object_id="later")
     monkeypatch.setattr(acting, "MOST_AT_ONCE", 1)
     sent = {"action": "acknowledge", "_selected_action": late.pk, "select_across": "on"}
     assert "More than 1 rows match" in owner.client.post("/admin/attention/", sent).text

@@ -13,11 +13,20 @@ from apps.audit.models import AuditRecord
 from apps.configuration import raises
 from apps.console import urls
 from apps.insights.rollups import keeper
-from apps.tenancy import issuing
 from tests.console.browsing import Page
 from tests.console.rules import ANYONE, PEOPLE, PUBLIC, VIEWERS, of_sections, rules
 from tests.console.scene import Scene, Visitor, admit
-from tests.support.governance import create, patch, person
+from tests.factories import (
+    BudgetFactory,
+    CapabilityFactory,
+    KeyFactory,
+    PersonFactory,
+    QuotaFactory,
+    RaiseRequestFactory,
+    ResourceFactory,
+    TenantFactory,
+)
+from tests.support.governance import patch
 
 TYPED_BACK = r'(value|href)="[^"]*"|<a class="button small chip"[^<]*'
 MARKUP = '"><blink onload=x>'
@@ -25,7 +34,7 @@ MARKUP = '"><blink onload=x>'
 
 @pytest.fixture(autouse=True)
 def people(world):
-    person("newcomer")
+    PersonFactory(username="newcomer")
     User.objects.update(password="usable")
 
 
@@ -128,9 +137,7 @@ def test_markup_in_names_stays_text(world):
     patch(world.admin, "quota", "acme-users", overrides={MARKUP: 1})
     admit("acme", "acme-api", userId=MARKUP, executionId=MARKUP, idempotencyKey=MARKUP)
     scene.waiter = admit("acme", concurrency=2, executionId=MARKUP, agentId=MARKUP)
-    scene.key, _token = issuing.create(
-        world.owner, issuing.KeyTerms(name=MARKUP, tenants=("acme",)), reason=MARKUP
-    )
+    scene.key = KeyFactory(by=world.owner, name=MARKUP, tenants=("acme",), reason=MARKUP)
     wanted = raises.Raise(kind="quota", id="acme-users", value=MARKUP, limit="9")
     scene.request = raises.request(world.owner, "acme", wanted, reason=MARKUP)
     client = Visitor("admin").client
@@ -161,17 +168,19 @@ def test_query_counts_do_not_grow_with_rows(scene):
         owner = scene.world.owner
         for number in range(first, last):
             name = f"more-{number}"
-            create(scene.world.admin, "tenant", id=name)
-            create(owner, "resource", id=name, type="API", tenantScope="TENANT", tenant="acme")
-            create(owner, "capability", id=name, resources=[{"resourceId": name}])
-            create(owner, "quota", id=name, tenant="acme", resource="*", limit=1000, period="DAY")
-            create(owner, "budget", id=name, tenant="acme", limit="1")
+            TenantFactory(by=scene.world.admin, id=name)
+            ResourceFactory(by=owner, id=name, type="API", tenantScope="TENANT", tenant="acme")
+            CapabilityFactory(by=owner, id=name, resources=[{"resourceId": name}])
+            QuotaFactory(by=owner, id=name, tenant="acme", resource="*", limit=1000, period="DAY")
+            BudgetFactory(by=owner, id=name, tenant="acme", limit="1")
             patch(owner, "resource", "acme-api", name=name)
             patch(owner, "resource", "acme-vault", name=name)
-            person(name, "acme", "viewer", grant=("resource", "acme-api", "viewer"))
-            person("teammate", grant=("resource", name, "viewer"))
-            issuing.create(owner, issuing.KeyTerms(tenants=("acme",)))
-            raises.request(owner, "acme", raises.Raise(kind="budget", id=name, limit="2"), reason="more")
+            PersonFactory(
+                username=name, tenant="acme", role="viewer", grant=("resource", "acme-api", "viewer")
+            )
+            PersonFactory(username="teammate", grant=("resource", name, "viewer"))
+            KeyFactory(by=owner, tenants=("acme",))
+            RaiseRequestFactory(by=owner, id=name, limit="2")
             admit("acme", name, userId=name)
             admit("acme", concurrency=2, userId=name)
             admit(name, concurrency=9)

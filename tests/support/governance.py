@@ -4,13 +4,11 @@ import io
 from contextlib import contextmanager
 
 import pytest
-from django.contrib.auth.models import User
 from django.core.management import call_command
 
 from apps.configuration import changes, documents, edits, files, published
 from apps.configuration.kinds import KINDS
 from apps.kernel.model.problems import Problem
-from apps.tenancy import identities, issuing, members
 from apps.tenancy.actor import operator
 from tests.factories import PersonFactory
 
@@ -50,20 +48,6 @@ class World:
 
 def load(text):
     return changes.submit(operator(), files.read(documents.parse(text).data))
-
-
-def person(name, tenant=None, role=None, *, grant=None):
-    """`grant` is (kind, id, role)."""
-    user, _ = User.objects.get_or_create(username=name)
-    if role:
-        members.set_role(operator(), user, tenant, role)
-    if grant:
-        members.set_grant(operator(), user, row(*grant[:2]), grant[2])
-    return identities.of_user(user)
-
-
-def key_of(actor, **terms):
-    return identities.of_key(issuing.create(actor, issuing.KeyTerms(**terms))[1])
 
 
 def row(kind, id_):

@@ -13,8 +13,8 @@ from standardwebhooks import Webhook
 
 from apps.attention.models import Item, Receiver
 from tests.attention.delivery.test_sending import outcomes
-from tests.attention.desk import happen
 from tests.console.scene import Visitor
+from tests.factories import EventFactory
 from tests.support.programs import certificate, free_port
 
 
@@ -92,7 +92,7 @@ def test_an_https_receiver_verifies_an_event_with_the_secret_that_the_page_showe
     receiver, owner = listen(certificate=own), Visitor("owner").open("/admin/webhooks/_add/")
     owner.press(name="hook", url=f"https://localhost:{receiver.port}/hook")
     [secret] = set(re.findall(r"whsec_\S+", owner.text))
-    happen(budgetId="cap")
+    EventFactory(data={"budgetId": "cap"})
     desk.deliver()
     [(headers, body)] = receiver.accepted
     assert Webhook(secret).verify(body, headers)["data"]["budgetId"] == "cap"

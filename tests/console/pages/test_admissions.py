@@ -1,16 +1,13 @@
 from apps.admission import live
 from apps.kernel.monitoring.controls import Order, Resume
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create, patch
+from tests.factories import ResourceFactory
+from tests.support.governance import patch
 
 
 def test_a_waiters_page_shows_what_holds_it_back_now(world):
-    create(
-        world.admin,
-        "resource",
-        id="narrow",
-        type="API",
-        capacity={"maxConcurrency": 1, "requestsPerMinute": 100},
+    ResourceFactory(
+        by=world.admin, id="narrow", type="API", capacity={"maxConcurrency": 1, "requestsPerMinute": 100}
     )
     admit("acme", "narrow")
     live.govern(world.admin, lambda controls: controls.pause("narrow", Order()))

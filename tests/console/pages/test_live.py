@@ -5,11 +5,12 @@ import pytest
 from apps.admission.models import Admission
 from apps.audit.models import AuditRecord
 from tests.console.scene import Visitor, admit, complete
-from tests.support.governance import create, patch, person
+from tests.factories import BudgetFactory, PersonFactory, QuotaFactory
+from tests.support.governance import patch
 
 
 def test_a_resources_governors_see_all_its_use_and_a_tenant_its_own(scene):
-    person("steward", grant=("owner", "platform-team", "viewer"))
+    PersonFactory(username="steward", grant=("owner", "platform-team", "viewer"))
     for name in ("admin", "steward"):
         text = Visitor(name).open("/admin/resources/shared-api/").text
         assert "Slots in use 4 Waiting 2" in text
@@ -23,7 +24,7 @@ def test_a_resources_governors_see_all_its_use_and_a_tenant_its_own(scene):
 
 def test_a_budget_is_a_subtraction_that_tells_waiting_from_used_up(world):
     patch(world.admin, "resource", "shared-api", cost={"perRequest": "0.000000007"})
-    create(world.owner, "budget", id="small", tenant="acme", limit="0.000000007", period="TOTAL")
+    BudgetFactory(by=world.owner, id="small", tenant="acme", limit="0.000000007", period="TOTAL")
     running = admit("acme")
     owner = Visitor("owner")
     assert "<$0.01 $0.00 <$0.01 $0.00 — Full: wait Raise" in owner.open("/admin/budgets/small/").text
@@ -43,7 +44,7 @@ def test_a_quota_reopens_at_its_own_midnight_shown_in_the_viewers_zone(world, zo
 
 
 def test_a_shared_quota_for_each_resource_does_not_name_another_tenants_resource(world):
-    create(world.admin, "quota", id="each", resource="*", limit=9, period="DAY")
+    QuotaFactory(by=world.admin, id="each", resource="*", limit=9, period="DAY")
     admit("globex", "globex-api")
     admit("acme", "acme-api")
     assert "globex-api" in Visitor("admin").open("/admin/quotas/each/").text

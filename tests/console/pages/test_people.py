@@ -2,30 +2,30 @@ from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 
 from tests.console.scene import Visitor
-from tests.support.governance import person
+from tests.factories import PersonFactory
 
 
 def test_an_owner_gives_and_takes_roles_in_their_own_tenant_only(world):
-    person("newcomer")
+    PersonFactory(username="newcomer")
     owner = Visitor("owner").open("/admin/people/_role/")
     assert "does not exist" in owner.press(user="newcomer", tenant="globex", role="viewer").text
     assert "more than you hold" in owner.press(tenant="acme", role="admin").text
     assert "Nobody has this user name" in owner.press(user="nobody", role="viewer").text
     owner.press(user="newcomer")
-    assert person("newcomer").roles == {"acme": "viewer"}
+    assert PersonFactory(username="newcomer").roles == {"acme": "viewer"}
     owner.open("/admin/people/_role/").press(user="newcomer", tenant="acme", role="")
-    assert person("newcomer").roles == {}
+    assert PersonFactory(username="newcomer").roles == {}
 
 
 def test_a_persons_roles_in_other_tenants_are_not_shown(world):
-    person("teammate", "globex", "owner")
+    PersonFactory(username="teammate", tenant="globex", role="owner")
     owner = Visitor("owner")
     for address in ("/admin/people/", f"/admin/people/{User.objects.get(username='teammate').pk}/"):
         assert "globex" not in owner.open(address).response.text
 
 
 def test_a_grant_opens_one_object_until_it_is_removed(world):
-    person("newcomer")
+    PersonFactory(username="newcomer")
     newcomer = Visitor("newcomer")
     owner = Visitor("owner").open("/admin/resources/acme-api/access/").press(user="newcomer", role="owner")
     assert "acme-vault" not in newcomer.open("/admin/resources/").text

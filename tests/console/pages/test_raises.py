@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 from apps.configuration import published
 from apps.configuration.models import RaiseRequest
 from tests.console.scene import Visitor, admit
-from tests.support.governance import person, serving
+from tests.factories import PersonFactory
+from tests.support.governance import serving
 
 
 def test_a_raise_ends_at_the_time_typed_in_the_viewers_zone_or_earlier_by_hand(world):
@@ -21,7 +22,7 @@ def test_a_raise_ends_at_the_time_typed_in_the_viewers_zone_or_earlier_by_hand(w
 
 
 def test_a_tenant_asks_and_the_owners_team_grants_less(world):
-    person("accountant", grant=("owner", "finance", "owner"))
+    PersonFactory(username="accountant", grant=("owner", "finance", "owner"))
     asking = Visitor("teammate").open("/admin/budgets/cap/ask/")
     assert "$500.00" in asking.text
     assert "more than the present limit" in asking.press(limit="400", until="", reason="Launch").text

@@ -3,12 +3,13 @@
 import pytest
 
 from tests.console.scene import Visitor, admit, complete
-from tests.support.governance import create, patch
+from tests.factories import BudgetFactory
+from tests.support.governance import patch
 
 
 @pytest.fixture
 def spent(world):
-    create(world.admin, "budget", id="pooled", limit="1000")
+    BudgetFactory(by=world.admin, id="pooled", limit="1000")
     patch(world.admin, "resource", "shared-api", capacity={"maxConcurrency": 100})
     complete(admit("globex", requirements=[{"resourceId": "shared-api", "cost": "612.34"}]))
     admit("globex", concurrency=37)

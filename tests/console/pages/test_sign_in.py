@@ -3,15 +3,16 @@ from datetime import timedelta
 import pytest
 from axes.models import AccessAttempt
 from django.contrib.auth import get_user
-from django.contrib.auth.models import User
 from django.db.models import F
+
+from tests.factories import UserFactory
 
 PASSWORD = "a long enough password"
 
 
 @pytest.fixture(autouse=True)
 def person(db):
-    return User.objects.create_user("person", password=PASSWORD)
+    return UserFactory(username="person", password=PASSWORD)
 
 
 def sign_in(client, password, address="127.0.0.1", **more):

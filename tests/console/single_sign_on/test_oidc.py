@@ -19,6 +19,7 @@ from django.core.exceptions import ImproperlyConfigured
 from apps.tenancy import identities
 from capacity_platform.settings import console
 from tests.console.browsing import Page
+from tests.factories import UserFactory
 
 KEY = rsa.generate_private_key(public_exponent=65537, key_size=2048)
 START, CALLBACK = "/admin/oidc/sso/login/", "/admin/oidc/sso/callback/"
@@ -92,7 +93,7 @@ def test_a_new_person_is_signed_in_with_no_rights(client, provider):
 
 
 def test_a_matching_name_and_address_do_not_take_over_an_account(client, provider):
-    admin = User.objects.create_superuser("admin", "admin@example.com")
+    admin = UserFactory(username="admin", email="admin@example.com", superuser=True)
     provider.claims |= {"preferred_username": "admin", "email_verified": True}
     sign_in(client, provider)
     assert get_user(client).is_authenticated

@@ -1,52 +1,30 @@
 """Receivers here are never sent anything: no Celery worker runs."""
 
-from apps.attention import items, working
-from apps.attention.causes.resources import ResourceTrouble
+from apps.attention import working
 from apps.attention.delivery import receivers
-from apps.attention.findings import Finding
-from apps.attention.models import Item
 from tests.console.rules import ADMINS, EDITED, MANAGED, OWNERS, SEEN, VIEWERS, Rule
+from tests.factories import ChannelFactory, OutageFactory, WebhookFactory
 
 ADMINS_OWN = (404, 404, 404, 404, 200)
 
 
-def item_of(tenant, name):
-    finding = Finding(
-        cause=f"resource/health/{name}",
-        alert="RESOURCE_UNAVAILABLE",
-        severity="CRITICAL",
-        title="%(id)s is unavailable",
-        evidence=ResourceTrouble(id=name, why="circuit", field="maxConcurrency", limit=3),
-        kind="resource",
-        object_id=name,
-        tenant=tenant,
-    )
-    items.report(finding)
-    return Item.objects.get(cause=finding.cause)
-
-
-def webhook_of(actor, tenant):
-    terms = receivers.WebhookTerms(name=f"{tenant}-hook", url=f"https://{tenant}.invalid/", tenant=tenant)
-    return receivers.create(actor, terms)
-
-
 def prepare(scene):
     world = scene.world
-    scene.item = item_of("acme", "acme-api")
-    item_of("globex", "globex-api")
-    scene.webhook = webhook_of(world.owner, "acme")
-    webhook_of(world.outsider, "globex")
-    scene.delivery = receivers.send_test(world.owner, scene.webhook)
-    scene.channel = receivers.create(
-        world.admin, receivers.ChannelTerms(name="chat", url="jsons://chat.invalid")
+    scene.item = OutageFactory(tenant="acme", object_id="acme-api")
+    OutageFactory(tenant="globex", object_id="globex-api")
+    scene.webhook = WebhookFactory(
+        by=world.owner, name="acme-hook", url="https://acme.invalid/", tenant="acme"
     )
+    WebhookFactory(by=world.outsider, name="globex-hook", url="https://globex.invalid/", tenant="globex")
+    scene.delivery = receivers.send_test(world.owner, scene.webhook)
+    scene.channel = ChannelFactory()
 
 
 def grow(scene, name):
     owner = scene.world.owner
-    working.assign(owner, item_of("acme", name).pk, "owner")
+    working.assign(owner, OutageFactory(tenant="acme", object_id=name).pk, "owner")
     working.comment(owner, scene.item.pk, name)
-    webhook_of(owner, "acme")
+    WebhookFactory(by=owner, name="acme-hook", url="https://acme.invalid/", tenant="acme")
     receivers.send_test(owner, scene.webhook)
 
 

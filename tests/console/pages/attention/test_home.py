@@ -3,9 +3,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from apps.attention import working
-from tests.console.pages.attention.rules import item_of
 from tests.console.pages.plans.test_reviews import permits
 from tests.console.scene import Visitor, admit
+from tests.factories import OutageFactory
 
 
 def test_home_is_not_green_over_a_snoozed_item(desk):
@@ -13,7 +13,9 @@ def test_home_is_not_green_over_a_snoozed_item(desk):
     owner = Visitor("owner")
     assert "Nothing needs a person" in owner.open("/admin/").text
     working.snooze(
-        desk.world.owner, item_of("acme", "acme-api").pk, until=timezone.now() + timedelta(hours=1)
+        desk.world.owner,
+        OutageFactory(tenant="acme", object_id="acme-api").pk,
+        until=timezone.now() + timedelta(hours=1),
     )
     assert "Snoozed, and still not resolved: 1." in owner.open("/admin/").text
     assert "Nothing needs a person" not in owner.text

@@ -5,7 +5,7 @@ from apps.audit.models import AuditRecord
 from apps.configuration import raises
 from tests.attention.desk import history
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create, person
+from tests.factories import PersonFactory, PoolFactory, ResourceFactory
 
 
 def at(item, name):
@@ -22,7 +22,7 @@ def remedies_on(visitor):
 
 def test_an_overload_says_which_band_it_is_in_and_whose_work_is_put_off(desk):
     narrow = {"capacity": {"maxConcurrency": 1}, "queue": {"maxDepth": 20}}
-    create(desk.world.admin, "resource", id="narrow", type="API", **narrow)
+    ResourceFactory(by=desk.world.admin, id="narrow", type="API", **narrow)
     for _ in range(1 + 15):
         admit("acme", "narrow")
     [item] = desk.sweep()
@@ -31,11 +31,11 @@ def test_an_overload_says_which_band_it_is_in_and_whose_work_is_put_off(desk):
 
 def test_an_outage_is_explained_worked_and_failed_over_from_its_page(desk):
     own = {"type": "API", "tenantScope": "TENANT", "tenant": "acme"}
-    create(desk.world.owner, "resource", id="lms", health={"failureThreshold": 2, "openMs": 600_000}, **own)
-    create(desk.world.admin, "pool", id="mirrors", resources=["shared-api"])
+    ResourceFactory(by=desk.world.owner, id="lms", health={"failureThreshold": 2, "openMs": 600_000}, **own)
+    PoolFactory(by=desk.world.admin, id="mirrors", resources=["shared-api"])
     desk.fail("acme", "lms", 2)
     [item] = desk.sweep()
-    person("reviewer", "acme", "reviewer")
+    PersonFactory(username="reviewer", tenant="acme", role="reviewer")
     owner, reviewer = at(item, "owner"), at(item, "reviewer")
     for fact in (
         "Affects lms",
@@ -71,7 +71,7 @@ def test_a_tenant_that_may_not_raise_a_budget_asks_and_the_budgets_team_answers(
     follow(owner, "/ask/").press(limit="2000", reason="Launch")
     desk.sweep()
 
-    person("accountant", grant=("owner", "finance", "owner"))
+    PersonFactory(username="accountant", grant=("owner", "finance", "owner"))
     asked = Item.objects.get(alert="RAISE_REQUESTED")
     assert remedies_on(at(asked, "owner")) == []
     assert "/admin/requests/" in follow(at(asked, "accountant"), "/approve/").address

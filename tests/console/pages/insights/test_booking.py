@@ -2,7 +2,7 @@ import pytest
 
 from apps.admission.models import Record
 from tests.console.scene import Visitor
-from tests.support.governance import create
+from tests.factories import BudgetFactory
 
 
 @pytest.mark.parametrize(
@@ -10,7 +10,7 @@ from tests.support.governance import create
     [({}, ["cap"]), ({"capability": "check"}, ["cap", "checks"]), ({"currency": "uds"}, [])],
 )
 def test_a_booking_is_previewed_with_the_budgets_that_count_it(world, typed, counting):
-    create(world.admin, "budget", id="checks", tenant="acme", capability="check", limit="50")
+    BudgetFactory(by=world.admin, id="checks", tenant="acme", capability="check", limit="50")
     owner = Visitor("owner").open("/admin/usage/_book/").press("preview", typed, cost="12", reason="Invoice")
     assert sorted(link.split("/")[-2] for link in owner.page.links if "/budgets/" in link) == counting
     assert ("No budget counts this. Check its currency, UDS" in owner.text) == (not counting)

@@ -11,12 +11,12 @@ from apps.console.blocks import url
 from apps.insights.forecasts import outlooks
 from apps.kernel.model.bookings import Booking
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create
+from tests.factories import BudgetFactory
 
 
 @pytest.mark.parametrize(("limit", "days_left"), [("640", 10), ("9000", None)])
 def test_home_and_the_forecast_agree_on_when_daily_batches_use_a_budget_up(world, limit, days_left):
-    create(world.admin, "budget", id="batches", tenant="acme", limit=limit, period="TOTAL")
+    BudgetFactory(by=world.admin, id="batches", tenant="acme", limit=limit, period="TOTAL")
     now = timezone.now()
     for day in range(22):
         at = now - timedelta(days=day, hours=1 + day * 7 % 23)

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 from apps.insights.models import WhatIf
 from apps.insights.what_if import asking
 from tests.console.scene import Visitor, admit
-from tests.support.governance import World, person, set_slots, slots
+from tests.factories import PersonFactory
+from tests.support.governance import World, set_slots, slots
 
 
 def test_from_the_edit_form_a_worker_answers_and_the_page_shows_it_by_itself(new_stack, page):
@@ -39,7 +40,7 @@ def test_from_the_edit_form_a_worker_answers_and_the_page_shows_it_by_itself(new
 
 
 def test_an_approver_can_replay_a_waiting_change_and_nobody_else_can_use_that_offer(world):
-    person("colleague", "acme", "owner")
+    PersonFactory(username="colleague", tenant="acme", role="owner")
     change = set_slots(world.owner, "acme-vault", 1)
     approver = Visitor("colleague").open(f"/admin/changes/{change.pk}/")
     offer = {"step": "offer", "change": approver.page.fields["change"]}

@@ -2,7 +2,7 @@ from apps.admission import live, orders
 from apps.configuration.kinds import KINDS
 from apps.kernel.monitoring.controls import Order
 from tests.console.rules import EDITED, SEEN, SHARED, SHARED_EDITED, VIEWERS, Rule
-from tests.support.governance import create
+from tests.factories import PoolFactory, ResourceFactory
 
 ORDERS = ("pause", "drain", "resume", "open_circuit", "close_circuit", "band")
 
@@ -10,11 +10,11 @@ ORDERS = ("pause", "drain", "resume", "open_circuit", "close_circuit", "band")
 def prepare(scene):
     """Each tenant has a paused agent and a pool, and a shared resource was paused for globex's sake."""
     admin = scene.world.admin
-    create(admin, "resource", id="paused-api", type="API")
+    ResourceFactory(by=admin, id="paused-api", type="API")
     live.govern(admin, lambda controls: controls.pause("paused-api", Order(reason="globex floods it")))
     for tenant in ("acme", "globex"):
-        create(admin, "resource", id=f"{tenant}-spare", type="API", tenantScope="TENANT", tenant=tenant)
-        create(admin, "pool", id=f"{tenant}-pool", resources=["paused-api", f"{tenant}-spare"])
+        ResourceFactory(by=admin, id=f"{tenant}-spare", type="API", tenantScope="TENANT", tenant=tenant)
+        PoolFactory(by=admin, id=f"{tenant}-pool", resources=["paused-api", f"{tenant}-spare"])
         orders.pause_caller(admin, tenant, f"{tenant}-bot", Order(reason=f"{tenant} loops"))
 
 

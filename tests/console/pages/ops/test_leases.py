@@ -6,10 +6,9 @@ from apps.admission.turn.jobs import Job
 from apps.audit.models import AuditRecord
 from apps.configuration import shapes
 from apps.kernel.model.requests import AdmissionRequest, Caller
-from apps.tenancy import issuing
 from tests.console.pages.ops.test_orders import follow
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create, person
+from tests.factories import KeyFactory, PersonFactory, ResourceFactory
 
 
 def state_of(answer):
@@ -30,7 +29,7 @@ def test_a_lease_is_ended_from_its_resources_page_and_needs_a_reason(world):
 
 
 def test_revoking_a_key_offers_to_end_its_leases(world):
-    key, _token = issuing.create(world.owner, issuing.KeyTerms(tenants=("acme",)))
+    key = KeyFactory(by=world.owner, tenants=("acme",))
     request = shapes.read({"requirements": [{"resourceId": "shared-api"}]}, AdmissionRequest)
     held = process.run(
         Job(lambda replica: replica.kernel.admit(Caller(key.actor_id), "acme", request, str(uuid.uuid4())))
@@ -43,9 +42,9 @@ def test_revoking_a_key_offers_to_end_its_leases(world):
 
 
 def test_a_resources_own_team_ends_any_tenants_lease_and_sees_nothing_else_of_it(world):
-    create(world.admin, "resource", id="apart", type="API")
+    ResourceFactory(by=world.admin, id="apart", type="API")
     held, elsewhere = admit("acme", executionId="secret-run"), admit("acme", "apart")
-    person("keeper", grant=("resource", "shared-api", "owner"))
+    PersonFactory(username="keeper", grant=("resource", "shared-api", "owner"))
     keeper = follow(Visitor("keeper").open("/admin/resources/shared-api/leases/"), "/end-lease/")
     assert "secret-run" not in keeper.text
     assert "Nothing is running on it." in keeper.press(reason="Stuck").text

@@ -1,12 +1,12 @@
 from apps.admission.plans import live
 from apps.kernel.model.requests import Caller, Report
 from tests.console.scene import Visitor, admit
-from tests.support.governance import create
+from tests.factories import ResourceFactory
 
 
 def test_a_failing_resources_page_starts_with_what_is_wrong_and_for_whom(world):
-    create(world.admin, "resource", id="ocr", type="API", health={"failureThreshold": 2})
-    create(world.admin, "resource", id="intake", type="AGENT", dependsOn=["ocr"])
+    ResourceFactory(by=world.admin, id="ocr", type="API", health={"failureThreshold": 2})
+    ResourceFactory(by=world.admin, id="intake", type="AGENT", dependsOn=["ocr"])
     admin = Visitor("admin")
     assert "Tenants affected" not in admin.open("/admin/resources/ocr/").text
     calls = [(admit(tenant, "ocr"), f"503 for {tenant}") for tenant in ("acme", "globex") * 3]

@@ -3,7 +3,7 @@
 from apps.attention import reviews
 from tests.console.pages.plans.planning import on, submit
 from tests.console.rules import EDITED, OWNERS, SEEN, VIEWERS, Rule
-from tests.support.governance import create
+from tests.factories import ResourceFactory
 
 MARKUP = '"><blink onload=x>'
 
@@ -15,7 +15,7 @@ def plan_for(tenant, user="planner"):
 
 
 def prepare(scene):
-    create(scene.world.admin, "resource", id="people", type="HUMAN")
+    ResourceFactory(by=scene.world.admin, id="people", type="HUMAN")
     scene.plan = plan_for("acme")
     plan_for("globex")
     scene.review = reviews.take(scene.world.owner).admission_id

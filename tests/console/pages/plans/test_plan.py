@@ -9,7 +9,8 @@ from apps.admission.turn import process
 from apps.admission.turn.jobs import Job
 from tests.console.pages.plans.planning import on, submit, view, work
 from tests.console.scene import Visitor
-from tests.support.governance import create, patch
+from tests.factories import BudgetFactory, ResourceFactory
+from tests.support.governance import patch
 
 
 def follow(visitor, part):
@@ -18,8 +19,8 @@ def follow(visitor, part):
 
 def checker(world, id_, slots, ms):
     own = {"type": "API", "tenantScope": "TENANT", "tenant": "acme", "cost": {"perRequest": "0.25"}}
-    create(
-        world.owner, "resource", id=id_, capacity={"maxConcurrency": slots, "estimatedLatencyMs": ms}, **own
+    ResourceFactory(
+        by=world.owner, id=id_, capacity={"maxConcurrency": slots, "estimatedLatencyMs": ms}, **own
     )
 
 
@@ -73,7 +74,7 @@ def test_a_plan_that_will_be_late_has_an_item_until_its_bottleneck_is_raised_or_
 
 def test_a_refused_plan_says_what_it_would_have_cost_and_offers_to_ask_for_more(world):
     checker(world, "wide", 4, 1000)
-    create(world.admin, "budget", id="imposed", tenant="acme", owner="finance", limit="1")
+    BudgetFactory(by=world.admin, id="imposed", tenant="acme", owner="finance", limit="1")
     owner = Visitor("owner").open(f"/admin/plans/{submit('acme', on('wide', 'risk'), items=8)}/")
     assert "It would cost more than the budget has left. Held back by “imposed”. Ask for more" in owner.text
     assert "Cost $2.00" in owner.text

@@ -9,21 +9,21 @@ from apps.attention import remedies, reviews
 from apps.audit.models import AuditRecord
 from apps.kernel.model.requests import Caller, Report
 from apps.kernel.plans.commands import PlanCommands
-from apps.tenancy import issuing
 from tests.console.pages.plans.planning import WORKER, on, submit, view, work
 from tests.console.scene import Visitor
-from tests.support.governance import create, patch, person, refused
+from tests.factories import KeyFactory, PersonFactory, ResourceFactory
+from tests.support.governance import patch, refused
 
 
 def permits(world, **fields):
-    create(world.admin, "resource", id="people", type="HUMAN", capacity={"maxConcurrency": 1})
+    ResourceFactory(by=world.admin, id="people", type="HUMAN", capacity={"maxConcurrency": 1})
     return submit("acme", on("people", "review"), on("acme-api", "issue", "review"), **fields)
 
 
 def test_only_approved_items_go_on_and_only_the_holder_answers(world):
     references = {"form": "https://permits.invalid/?a=1&b=2", "script": "javascript:alert(1)", "floor": 0}
     plan = permits(world, items=["hot", "cold"], references=references)
-    person("reviewer", "acme", "reviewer")
+    PersonFactory(username="reviewer", tenant="acme", role="reviewer")
     reviewer, owner = Visitor("reviewer").open("/admin/reviews/").press(), Visitor("owner")
     assert "form https://permits.invalid/?a=1&b=2 script javascript:alert(1) floor 0" in reviewer.text
     assert [link for link in reviewer.page.links if ":" in link] == [references["form"]]
@@ -49,7 +49,7 @@ def test_only_approved_items_go_on_and_only_the_holder_answers(world):
 
 def test_whoever_issued_the_submitting_key_can_neither_review_nor_reconcile_a_review(desk):
     world = desk.world
-    key, _token = issuing.create(world.owner, issuing.KeyTerms(tenants=("acme",)))
+    key = KeyFactory(by=world.owner, tenants=("acme",))
     permits(world, by=Caller(key.actor_id, people=key.holders))
     owner = Visitor("owner").open("/admin/reviews/")
     assert "so someone else must review it" in owner.text
