@@ -28,10 +28,10 @@ test: lint programs
 	sh scripts/install-test-programs.sh
 	$(BIN)/pytest --numprocesses=3 --dist=loadscope $(ARGS)
 
-# The rules, the configuration, access, and a first call to each of the API and the admin. No browser or load.
-QUICK := tests/kernel --ignore=tests/kernel/properties --ignore=tests/kernel/simulation \
-	tests/configuration tests/tenancy tests/audit tests/listing tests/client/metering \
-	tests/api/planner/test_admissions.py tests/api/routes/test_objects.py tests/console/pages/test_admissions.py
+# The kernel's main rules, access, the write path, and a first use of the API and the admin. No browser or load.
+QUICK := $(addprefix tests/kernel/,admitting charging limits model routing test_scenarios.py) \
+	tests/tenancy tests/audit tests/listing tests/configuration/test_changes.py \
+	tests/api/planner/test_admissions.py tests/api/routes/test_admissions.py tests/console/pages/test_admissions.py
 
 test-quick: $(VENV)/.tools programs
 	$(BIN)/pytest --numprocesses=2 --dist=loadscope $(QUICK) $(ARGS)
