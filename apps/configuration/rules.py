@@ -1,6 +1,6 @@
 """What makes one object valid, beyond the types of its fields."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -22,6 +22,7 @@ from apps.kernel.model.schema import (
     BatchPolicy,
     Budget,
     Capability,
+    ClassWindow,
     Entity,
     Pool,
     Quota,
@@ -56,6 +57,7 @@ def faults_alone(entity: Entity) -> Iterator[Fault]:
         detail = _("Unknown time zone '%(zone)s'. The nearest known is '%(nearest)s'.")
         yield Fault("timeZone", detail % {"zone": zone, "nearest": nearest})
     yield from _unit_faults(entity)
+    yield from _window_faults(getattr(entity, "windows", None) or ())
     if isinstance(entity, Resource):
         yield from _resource_faults(entity)
     if isinstance(entity, Pool):
@@ -207,6 +209,16 @@ def _capability_faults(capability: Capability) -> Iterator[Fault]:
             detail = _("Name either a resourceId or a poolId, or only a resourceType.")
             yield Fault(f"resources[{index}].resourceId", detail)
     yield from _repeats("approvedStandIns", capability.approved_stand_ins)
+
+
+def _window_faults(windows: Sequence[ClassWindow]) -> Iterator[Fault]:
+    for index, window in enumerate(windows):
+        if (window.priority is None) == (window.work_class is None):
+            yield Fault(f"windows[{index}].priority", _("A window names either a priority or a workClass."))
+        if window.start == window.end or window.start == "24:00":
+            yield Fault(
+                f"windows[{index}].from", _("A window opens before 24:00, and closes at another time.")
+            )
 
 
 def _band_faults(policy: SheddingPolicy) -> Iterator[Fault]:

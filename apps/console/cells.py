@@ -36,6 +36,7 @@ _STATES: dict[str, tuple[object, Tone]] = {
     "UNAVAILABLE": (gettext_lazy("Unavailable"), "bad"),
     "DEGRADED": (gettext_lazy("Degraded"), "busy"),
     "RECOVERING": (gettext_lazy("Recovering"), "busy"),
+    "SCHEDULED": (gettext_lazy("Scheduled"), "plain"),
     "QUEUED": (gettext_lazy("Waiting"), "busy"),
     "WAITING_RESOURCE": (gettext_lazy("Waiting for a resource"), "busy"),
     "OFFERED": (gettext_lazy("Offered"), "busy"),

@@ -25,6 +25,8 @@ _SENTENCES = {
     "QUOTA_EXCEEDED": "The quota does not cover this call",
     "BUDGET_EXCEEDED": "The budget does not cover this call",
     "PAUSED": "This tenant or agent is paused",
+    "CAPACITY_RESERVED": "The room that is left is reserved",
+    "OUTSIDE_WINDOW": "Work of this class runs only at other hours",
     "QUEUE_FULL": "The queue is full",
     "LOAD_SHED": "The service is overloaded, and work of this priority is being turned away",
     "DEADLINE_EXCEEDED": "This call could not finish by its deadline",

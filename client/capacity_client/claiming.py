@@ -22,7 +22,7 @@ from capacity_client.wire import Json, encode
 _WAIT_S = 1
 _HAND_BACK_S = 2
 _MOST_AT_ONCE = 1000
-_UNDER_WAY = ("RUNNING", "DEGRADED", "WAITING_RESOURCE", "PAUSED")
+_UNDER_WAY = ("SCHEDULED", "RUNNING", "DEGRADED", "WAITING_RESOURCE", "PAUSED")
 
 
 class Claiming:

@@ -28,6 +28,7 @@ from capacity_client.llm.stand_ins import StandIn
 from capacity_client.lookups import AsyncLookups, Lookups
 from capacity_client.planning import AsyncPlanning, Planning
 from capacity_client.request import to_seconds
+from capacity_client.reserving import AsyncReserving, Reserving
 from capacity_client.runs import Run
 
 B = TypeVar("B", Block, AsyncBlock)
@@ -98,7 +99,7 @@ class _Client(Generic[B]):
 
         The request keeps its place. Call again with the same key and fields after `retry_after_s`.
         """
-        if isinstance(fields.get("deadline"), timedelta):
+        if any(isinstance(fields.get(each), timedelta) for each in ("deadline", "not_before")):
             raise TypeError("Every try must be the same request. Give a datetime, or max_latency_ms.")
         return self.admit(idempotency_key=idempotency_key, is_one_try=True, **fields)
 
@@ -139,7 +140,7 @@ class _Client(Generic[B]):
         return self._started.close() if self._started else None
 
 
-class Client(_Client[Block], Planning, Lookups):
+class Client(_Client[Block], Planning, Reserving, Lookups):
     """For threads and plain code. Share one across the process."""
 
     _block = Block
@@ -176,7 +177,7 @@ class Client(_Client[Block], Planning, Lookups):
         return self._engine().call(call).result()
 
 
-class AsyncClient(_Client[AsyncBlock], AsyncPlanning, AsyncLookups):
+class AsyncClient(_Client[AsyncBlock], AsyncPlanning, AsyncReserving, AsyncLookups):
     """For asyncio, with the calls of `Client`. It is tied to no event loop."""
 
     _block = AsyncBlock

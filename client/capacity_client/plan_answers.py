@@ -15,7 +15,7 @@ class _Estimates(Answer):
             return Decimal(value)
         if key == "costs":
             return {currency: Decimal(amount) for currency, amount in value.items()}
-        if key == "reservedUntil" and value is not None:
+        if key in ("reservedUntil", "notBefore") and value is not None:
             return datetime.fromisoformat(value)
         return value if key == "concurrency" else super()._read(key, value)
 
@@ -31,6 +31,8 @@ class Candidate(_Estimates):
     estimated_duration_ms: int | None
     estimated_cost: Decimal | None
     score: float
+    proposed_start_at: datetime | None
+    proposed_completion_at: datetime | None
 
 
 class Evaluation(Answer):
@@ -55,6 +57,7 @@ class Plan(_Estimates):
     bottleneck: Answer | None
     is_at_risk: bool
     created_at: datetime
+    not_before: datetime | None
     estimated_completion_at: datetime | None
     ended_at: datetime | None
     estimated_cost: Decimal | None

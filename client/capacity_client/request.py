@@ -60,8 +60,9 @@ def to_seconds(name: str, value: float | timedelta) -> float:
 
 def admit_operation(fields: Json) -> Json:
     """`resource=` stands for one requirement, and takes along the fields that describe it."""
-    if isinstance(fields.get("deadline"), timedelta):
-        fields = fields | {"deadline": datetime.now(UTC) + fields["deadline"]}
+    for name in ("deadline", "not_before"):
+        if isinstance(fields.get(name), timedelta):
+            fields = fields | {name: datetime.now(UTC) + fields[name]}
     operation = to_wire(fields)
     operation.pop("waitMs", None)  # The client does the waiting; in a batch it would hold up the others.
     if "resource" in operation:
@@ -112,16 +113,20 @@ class Request:
         """When to stop waiting for anything, and how late a deferred request may still be repeated."""
         timeout_s = self.options.timeout_s
         stops = [] if timeout_s is None else [timeout_s]
+        later_s = self._seconds_until("notBefore") if "notBefore" in self.operation else 0
         deferrals = stops.copy()
         if "deadline" in self.operation:
-            deadline = datetime.fromisoformat(self.operation["deadline"])
-            if deadline.tzinfo is None:
-                raise ValueError("deadline needs a time zone, as in datetime.now(UTC).")
-            left_s = max((deadline - datetime.now(UTC)).total_seconds(), 0)
+            left_s = self._seconds_until("deadline")
             stops.append(left_s + _DEADLINE_SLACK_S)
             deferrals.append(left_s)
         if (max_wait_ms := self.operation.get("maxWaitMs")) is not None:
             if not isinstance(max_wait_ms, int):
                 raise TypeError("max_wait_ms must be whole milliseconds, or a timedelta.")
-            deferrals.append(max_wait_ms / 1000)
-        return min(stops, default=None), min(deferrals, default=_DEFAULT_DEFERRAL_S)
+            deferrals.append(later_s + max_wait_ms / 1000)
+        return min(stops, default=None), min(deferrals, default=later_s + _DEFAULT_DEFERRAL_S)
+
+    def _seconds_until(self, key: str) -> float:
+        moment = datetime.fromisoformat(self.operation[key])
+        if moment.tzinfo is None:
+            raise ValueError(f"{key} needs a time zone, as in datetime.now(UTC).")
+        return max((moment - datetime.now(UTC)).total_seconds(), 0)

@@ -11,6 +11,7 @@ from apps.api.planner import bodies
 from apps.api.planner.http import Call
 from apps.kernel.kernel import Kernel
 from apps.kernel.model.answers import Answer
+from apps.kernel.model.capacity_reservations import ReservationRequest
 from apps.kernel.model.plan_requests import Claim, PlanRequest
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.requests import AdmissionRequest, Caller, Report
@@ -19,7 +20,7 @@ from apps.kernel.model.values import Text
 PLANNING = ("planner", "admin")
 WORKING = (*PLANNING, "reviewer", "owner")
 """Of these, a reviewer or an owner may work only on the HUMAN steps of plans."""
-_Keyed = TypeVar("_Keyed", AdmissionRequest, PlanRequest, Claim)
+_Keyed = TypeVar("_Keyed", AdmissionRequest, PlanRequest, Claim, ReservationRequest)
 _REQUEST_FIELDS = len(AdmissionRequest.__struct_fields__)
 
 

@@ -10,9 +10,10 @@ from starlette.routing import Route
 
 from apps.admission.turn import process
 from apps.admission.turn.jobs import Job
-from apps.api.planner import admissions, bodies, plans, readings
+from apps.api.planner import admissions, bodies, plans, readings, reservations
 from apps.api.planner.http import Call, Endpoint
 from apps.kernel.model import plan_requests
+from apps.kernel.model.capacity_reservations import ReservationRequest
 from apps.kernel.model.problems import Problem
 from apps.kernel.model.requests import Report
 
@@ -32,6 +33,7 @@ class PlannerRoute(NamedTuple):
 
 _ONE = "/api/v1/admissions/{id}"
 _PLAN = "/api/v1/plans/{id}"
+_RESERVATIONS = "/api/v1/capacity-reservations"
 PLANNER_ROUTES = [
     PlannerRoute("POST", "/api/v1/admissions", admissions.admit, "Ask whether work can run now", bodies.Ask),
     PlannerRoute("POST", f"{_ONE}/complete", admissions.complete, "Free the slots and settle", Report),
@@ -73,6 +75,20 @@ PLANNER_ROUTES = [
     PlannerRoute("POST", f"{_PLAN}/pause", plans.pause, "Start no more of its steps for now", bodies.Cancel),
     PlannerRoute("POST", f"{_PLAN}/resume", plans.resume, "Go on with a paused plan", bodies.Cancel),
     PlannerRoute("POST", f"{_PLAN}/cancel", plans.cancel, "Stop it for good", bodies.Cancel),
+    PlannerRoute(
+        "POST", _RESERVATIONS, reservations.make, "Keep a part of a resource for later", ReservationRequest
+    ),
+    PlannerRoute(
+        "GET",
+        _RESERVATIONS,
+        reservations.list_all,
+        "Those to come, and those of the last week",
+        query=reservations.ReservationsQuery,
+    ),
+    PlannerRoute("GET", f"{_RESERVATIONS}/{{id}}", reservations.read, "Read a capacity reservation"),
+    PlannerRoute(
+        "POST", f"{_RESERVATIONS}/{{id}}/cancel", reservations.cancel, "Give its room back", bodies.Cancel
+    ),
 ]
 
 

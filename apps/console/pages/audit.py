@@ -45,6 +45,8 @@ _ACTIONS = {
     "update": gettext_lazy("Edited"),
     "raise": gettext_lazy("Changed a raise"),
     "topUp": gettext_lazy("Topped up"),
+    "reserve": gettext_lazy("Reserved capacity"),
+    "cancelReservation": gettext_lazy("Cancelled a reservation"),
     "lapse": gettext_lazy("A top-up expired"),
     "draft": gettext_lazy("Made a draft"),
     "validate": gettext_lazy("Validated"),

@@ -2,6 +2,7 @@
 
 A request that was deferred and is decided afresh is received again, but it is demand only the first time.
 A plan asks for a step anew until it starts, so a step is demand when it does.
+Scheduled work is received when its time comes.
 """
 
 import logging
@@ -37,7 +38,7 @@ _WORTH_A_WARNING = ("LEASE_EXPIRED", "UNKNOWN")
 
 _IN_RANGE = (
     f"tier {spend.DETAILED} AND number > %s AND number <= %s AND admission_id IS NOT NULL"
-    " AND action NOT IN ('book', 'confirm', 'correct', 'renew')"
+    " AND action NOT IN ('book', 'confirm', 'correct', 'renew', 'schedule')"
 )
 _STEPS = f"""
 SELECT admission_id::text, (extract(epoch FROM at) * 1000)::bigint, tenant, action, state, reason,
@@ -151,7 +152,7 @@ class Tally:
     def _receive(self, step: Transition, admission: Outline) -> Receipt:
         is_whole = step.state == "ADMITTED" and not admission.omitted
         uses = self._uses.granted(admission) if is_whole else self._uses.asked(admission)
-        if step.at == admission.created_at and not admission.step:
+        if (step.at == admission.created_at or step.action == "due") and not admission.step:
             self._asked[step.at - step.at % MINUTE_MS, step.tenant, uses] += 1
         return _receipt(step, admission, uses)
 

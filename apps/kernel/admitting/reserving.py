@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from apps.kernel.admitting.timing import check_not_too_far
 from apps.kernel.model.answers import LimitRef
 from apps.kernel.model.capacity_reservations import (
+    LONGEST_DAYS,
     CapacityReservation,
     ReservationRequest,
     ReservationView,
@@ -34,7 +35,6 @@ from apps.kernel.state.state import State
 
 MOST_OPEN_A_TENANT = 100
 MOST_REMEMBERED_A_TENANT = 1000
-LONGEST_DAYS = 31
 _SHARE_PERCENT = 50
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from apps.kernel.charging.max_cost import cost_refusal
 from apps.kernel.model.admission import OUTSIDE_WINDOW, SCHEDULED, Verdict
+from apps.kernel.model.capacity_reservations import FURTHEST_DAYS
 from apps.kernel.model.class_windows import Opening, OpeningHours
 from apps.kernel.model.periods import to_ms
 from apps.kernel.model.problems import invalid
@@ -19,12 +20,11 @@ from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.state import State
 
 MOST_SCHEDULED_A_TENANT = 10_000
-_FURTHEST_DAYS = 366
 
 
 def check_not_too_far(not_before: datetime, now: int, field: str = "notBefore") -> None:
-    if to_ms(not_before) - now > _FURTHEST_DAYS * DAY_MS:
-        raise invalid(field, f"It must be within {_FURTHEST_DAYS} days.")
+    if to_ms(not_before) - now > FURTHEST_DAYS * DAY_MS:
+        raise invalid(field, f"It must be within {FURTHEST_DAYS} days.")
 
 
 def hours_of(state: State, work: OpenWork) -> OpeningHours | None:

@@ -18,6 +18,9 @@ ReservationState: TypeAlias = Literal["SCHEDULED", "ACTIVE", "ENDED", "CANCELLED
 Room: TypeAlias = tuple[str, str, int]
 """What a limit of a resource counts: its measure, its unit and its window."""
 
+LONGEST_DAYS = 31
+FURTHEST_DAYS = 366
+"""How far ahead anything can be booked."""
 _REMEMBERED_MS = 7 * DAY_MS
 
 

@@ -97,6 +97,7 @@ class PlanView(Struct, rename="camel", kw_only=True):
     bottleneck: Bottleneck | None
     created_at: datetime
     deadline: datetime | None
+    not_before: datetime | None
     is_at_risk: bool
     reserved_until: datetime | None
     first_estimated_completion_at: datetime | None
@@ -172,6 +173,7 @@ def view_of(state: State, plan: Plan, ends_at: int | None = None) -> PlanView:
         bottleneck=Bottleneck.of(bottleneck),
         created_at=to_datetime(terms.created_at),
         deadline=_time(plan.deadline),
+        not_before=request.not_before,
         is_at_risk=progress.is_at_risk,
         reserved_until=_time(progress.reserved_until) if plan.reservation else None,
         first_estimated_completion_at=_time(terms.estimated_at),

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 from apps.configuration.kinds import KINDS
 from tests.api.access_rules import EVERYONE, PLANNERS, Attempt, made, own_list, running, waiting
 
@@ -37,6 +39,26 @@ def replanning(c):
     return Attempt(PLANNERS, planned(c), body)
 
 
+def reserving(c):
+    resource, soon = made(c, KINDS["resource"]), datetime.now(UTC) + timedelta(days=1)
+    body = {
+        "resourceId": resource,
+        "startsAt": soon.isoformat(),
+        "endsAt": (soon + timedelta(hours=1)).isoformat(),
+        "capacity": {"maxConcurrency": 1},
+    }
+    return Attempt(f"{PLANNERS} owner", body=body, names=resource, headers={"Capacity-Tenant": c.tenant})
+
+
+def reserved(c):
+    return c.planner.post("/api/v1/capacity-reservations", reserving(c).body)["capacityReservationId"]
+
+
+def listing_reservations(c):
+    reserved(c)
+    return Attempt(f"{EVERYONE} outsider")
+
+
 RULES = {
     "POST /plans/evaluate": lambda c: plan_of(c, lambda plan: {"candidates": [plan]}),
     "POST /plans": plan_of,
@@ -47,6 +69,10 @@ RULES = {
     "POST /plans/{id}/pause": lambda c: Attempt(f"{PLANNERS} owner", planned(c)),
     "POST /plans/{id}/resume": lambda c: Attempt(f"{PLANNERS} owner", planned(c)),
     "POST /plans/{id}/cancel": lambda c: Attempt(f"{PLANNERS} owner", planned(c)),
+    "POST /capacity-reservations": reserving,
+    "GET /capacity-reservations": listing_reservations,
+    "GET /capacity-reservations/{id}": lambda c: Attempt(EVERYONE, reserved(c)),
+    "POST /capacity-reservations/{id}/cancel": lambda c: Attempt(f"{PLANNERS} owner", reserved(c)),
     "POST /admissions": asking,
     "POST /batch": lambda c: asking(c, lambda ask: {"operations": [{"op": "admit", **ask}]}),
     "POST /waits": waiting_for_many,

@@ -150,6 +150,7 @@ def _facts(plan: PlanView) -> list[tuple[str, object]]:
         (_("Priority"), plan.priority and value_name(plan.priority)),
         (_("Asked"), when(plan.created_at)),
         (_("Submitted by"), plan.submitted_by),
+        (_("Not before"), when(plan.not_before)),
         (_("Deadline"), when(plan.deadline)),
         (_("Reserved until"), when(plan.reserved_until)),
         (_("Labels"), words.labels(plan.labels)),

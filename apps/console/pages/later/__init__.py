@@ -1,0 +1,1 @@
+"""Work for later: capacity reservations, and requests that wait for their time."""
