@@ -5,8 +5,8 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from apps.insights.forecasts import seasonal
-from apps.insights.forecasts.seasonal import DAY_HOURS, MOST_WEEKS, WEEK_HOURS
+from apps.kernel.model import seasonal
+from apps.kernel.model.seasonal import DAY_HOURS, MOST_WEEKS, WEEK_HOURS
 
 
 class Shape(NamedTuple):

@@ -15,7 +15,8 @@ from apps.kernel.model.periods import to_ms
 from apps.kernel.model.problems import Problem, invalid
 from apps.kernel.model.requests import AdmissionRequest
 from apps.kernel.model.schema import Configuration, Published
-from apps.kernel.simulation.workload import Columns, Row, Stream, Workload
+from apps.kernel.simulation import later
+from apps.kernel.simulation.workload import MOST_REPEATS, Columns, Row, Stream, Workload
 from apps.kernel.simulation.world import SIMULATOR
 
 MOST_JOBS = 20_000_000
@@ -94,6 +95,20 @@ def _check_arrivals(kernel: Kernel, workload: Workload, stream: Stream, path: st
         check_request(kernel, stream.tenant, stream.request, trace, f"{path}.trace")
 
 
+def _check_timing(workload: Workload, stream: Stream, path: str) -> None:
+    if stream.start == "PROPOSED" and not (stream.count and stream.deadline_ms):
+        raise invalid(f"{path}.start", "A start is proposed for a `count` of jobs with a `deadlineMs`.")
+    if stream.times and not stream.every_ms:
+        raise invalid(f"{path}.times", "It needs `everyMs`.")
+    if (
+        stream.every_ms
+        and not 0 < (stream.times or (workload.duration_ms or 0) / stream.every_ms) <= MOST_REPEATS
+    ):
+        raise invalid(
+            f"{path}.everyMs", f"It needs a `durationMs`, and repeats at most {MOST_REPEATS:,} times."
+        )
+
+
 def _faults(configuration: Configuration) -> Iterator[tuple[str, str]]:
     catalog, paths = Index(configuration), {}
     for kind in LISTED:
@@ -128,6 +143,14 @@ def _check(configuration: Configuration, workload: Workload) -> None:
                 place = f"{field}.{problem.field}" if problem.field else "tenant"
                 raise invalid(f"streams[{index}].{place}", problem.detail) from None
         _check_arrivals(kernel, workload, stream, f"streams[{index}]")
+        _check_timing(workload, stream, f"streams[{index}]")
+    for index, reservation in enumerate(workload.reservations):
+        try:
+            answer = later.reserve(kernel, reservation)
+        except Problem as problem:
+            raise invalid(f"reservations[{index}]", str(problem)) from None
+        if answer.reason:
+            raise invalid(f"reservations[{index}]", f"It would be refused: {answer.reason}.")
     _check_size(workload)
     named = {
         "incidents": [each.resource for each in workload.incidents],
@@ -144,9 +167,11 @@ def _check_size(workload: Workload) -> None:
     jobs = 0.0
     for index, each in enumerate(workload.streams):
         per_ms = each.per_second / 1000 + (each.backlog / 100 / each.lasts.mean_ms if each.lasts else 0)
-        sent = each.count + (workload.duration_ms or 0) * per_ms
+        repeats = list(later.repeats(each, workload.duration_ms))
+        sending_ms = (each.until_ms or each.from_ms + each.every_ms) - each.from_ms if each.every_ms else None
+        sent = each.count + (sending_ms or workload.duration_ms or 0) * per_ms
         if each.trace:
             sent = each.trace.traffic * sum(1 for _ in rows_of(each, f"streams[{index}].trace.file"))
-        jobs += sent * (1 + (each.children.count if each.children else 0))
+        jobs += len(repeats) * sent * (1 + (each.children.count if each.children else 0))
     if jobs > MOST_JOBS:
         raise invalid("durationMs", f"This would be about {jobs:,.0f} jobs; the most is {MOST_JOBS:,}.")

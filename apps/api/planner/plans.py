@@ -15,6 +15,7 @@ from apps.api.planner import bodies, commands, readings
 from apps.api.planner.admissions import Admissions
 from apps.api.planner.http import Call
 from apps.api.planner.waiting import long_poll
+from apps.insights.forecasts import expected
 from apps.kernel.model import plan_requests
 from apps.kernel.model.schema import Shape
 from apps.kernel.plans.commands import PlanCommands
@@ -48,7 +49,9 @@ async def evaluate(call: Call) -> Evaluation:
     asked = await _aside(call, lambda: bodies.read(call.body, plan_requests.Candidates))
     requests = await _aside(call, lambda: evaluation.checked(asked))
     took_ms = await _rehearse(call, tenant, requests)
-    job = look_job(evaluation.evaluate(caller, tenant, asked, took_ms), call.key)
+    used, now = await call.runner.submit(look_job(evaluation.resources_used(caller, tenant, asked), call.key))
+    demand = await readings.from_database(lambda: expected.demand_on(used, now)) if used else {}
+    job = look_job(evaluation.evaluate(caller, tenant, asked, took_ms, demand), call.key)
     found: Evaluation = await call.runner.submit(job)
     return found
 

@@ -25,6 +25,8 @@ class Shortage(Forecast, frozen=True, kw_only=True):
     served_requests: int
     short_requests: int
     recommended: dict[str, int]
+    move_to_at: datetime | None = None
+    movable_requests: int | None = None
 
 
 class Exhaustion(Forecast, frozen=True, kw_only=True):

@@ -21,9 +21,10 @@ from apps.audit.models import Event
 from apps.configuration import limits
 from apps.configuration.kinds import KINDS
 from apps.insights.compiled import current_catalog
-from apps.insights.forecasts import burn, demand, seasonal
+from apps.insights.forecasts import burn, demand
 from apps.insights.models import Load
 from apps.insights.rollups.grains import DAY, MINUTE, Grain
+from apps.kernel.model import seasonal
 from apps.kernel.model.catalog import Catalog, ResourceRules
 from apps.kernel.model.figures import Figures
 from apps.kernel.model.limits import EACH
@@ -42,6 +43,16 @@ _EVENTS = {
     "PROACTIVE_REPLAN": ["PROACTIVE_REPLAN"],
     "PROACTIVE_CAPACITY_WARNING": ["PROACTIVE_CAPACITY_WARNING", "SCALE_RECOMMENDATION"],
 }
+_SHORT = gettext_noop(
+    "In the %(lengthMs)s from %(startsAt)s, %(expectedRequests)s requests are expected and it "
+    "can serve %(servedRequests)s: %(shortRequests)s short. Raise the limit if the resource "
+    "itself can take more, or move work to another time."
+)
+_SHORT_AND_MOVABLE = gettext_noop(
+    "In the %(lengthMs)s from %(startsAt)s, %(expectedRequests)s requests are expected and it "
+    "can serve %(servedRequests)s: %(shortRequests)s short. Move %(movableRequests)s of them to "
+    "%(moveToAt)s, when it has room, or raise the limit if the resource itself can take more."
+)
 
 
 def watch_trends(now: int) -> None:
@@ -127,11 +138,7 @@ def _shortages(catalog: Catalog, resource_ids: list[str], now: int) -> Iterator[
             cause=cause,
             alert="PROACTIVE_CAPACITY_WARNING",
             title=gettext_noop("%(id)s is expected to run short"),
-            summary=gettext_noop(
-                "In the %(lengthMs)s from %(startsAt)s, %(expectedRequests)s requests are expected and it "
-                "can serve %(servedRequests)s: %(shortRequests)s short. Raise the limit if the resource "
-                "itself can take more, or move work to another time."
-            ),
+            summary=_SHORT_AND_MOVABLE if worst.move_to else _SHORT,
             policy=gettext_noop("Warn when the coming week's demand passes a limit"),
             evidence=Shortage(
                 id=rules.spec.id,
@@ -142,6 +149,8 @@ def _shortages(catalog: Catalog, resource_ids: list[str], now: int) -> Iterator[
                 served_requests=worst.capacity,
                 short_requests=worst.short,
                 recommended=wanted,
+                move_to_at=worst.move_to,
+                movable_requests=worst.movable or None,
             ),
             draft=Draft("resource", rules.spec.id, limits.with_limits(rules.spec, wanted)),
         )

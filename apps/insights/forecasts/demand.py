@@ -8,15 +8,17 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from apps.insights.forecasts import seasonal, series, trend
+from apps.insights.forecasts import monthly, series, trend
 from apps.insights.models import Load, RollUp, ServiceSpend
 from apps.insights.reports import queries
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import spend
 from apps.insights.rollups.grains import DAY, HOUR, MINUTE
+from apps.kernel.model import seasonal
 from apps.kernel.model.catalog import ResourceRules
 from apps.kernel.model.limits import Limit
-from apps.kernel.model.periods import bounds, to_datetime
+from apps.kernel.model.periods import bounds, to_datetime, to_ms
+from apps.kernel.model.usual_hours import pattern_of, place_of
 from apps.kernel.model.values import DAY_MS, HOUR_MS, MINUTE_MS
 from apps.tenancy.actor import Actor
 
@@ -46,6 +48,10 @@ class Shortage(Struct, rename="camel"):
     limit: int
     recommended_limit: int
     """What would serve the top of the interval."""
+    move_to: datetime | None = None
+    """The start of the nearest such stretch that has room for what is short, or else of the emptiest."""
+    movable: int = 0
+    """How many of the requests that are short would fit there."""
 
 
 class Rise(Struct, rename="camel"):
@@ -67,6 +73,8 @@ class DemandForecast(Struct, rename="camel", kw_only=True):
     points: list[Point] = []
     shortages: list[Shortage] = []
     """The worst first."""
+    month: monthly.Month | None = None
+    """If it has a `monthlyLimit`."""
     rise: Rise | None = None
 
 
@@ -98,20 +106,21 @@ def forecast(
     spec, platform_zone, _raises = rules.source
     span, zone = series.learning_span(now), spec.time_zone or platform_zone
     configured = ResourceRules(spec, platform_zone, ())
-    hourly = series.read(actor, Load, HOUR, span, "asked", _of(rules))
-    pattern = series.pattern_of(hourly, zone, now)
-    most = _throughput(actor, configured, now) if is_whole else None
+    hourly = series.read(actor, Load, HOUR, span, "asked", of(rules))
+    pattern = pattern_of(hourly, zone, now)
+    most = throughput(actor, configured, now) if is_whole else None
     last_week = range(span.end - seasonal.WEEK_HOURS * HOUR_MS, span.end, HOUR_MS)
     found = DemandForecast(
         capacity_per_hour=round(most.per_hour, 2) if most else None,
         limited_by=most.limit.field if most else None,
         history=[(to_datetime(each), hourly.get(each, 0)) for each in last_week],
         rise=rise(actor, rules, now) if is_whole else None,
+        month=monthly.forecast(actor, configured, now) if is_whole else None,
     )
     if pattern:
         ahead = seasonal.WEEK_HOURS if pattern.name == "WEEKLY" else seasonal.DAY_HOURS
         starts = range(span.end, span.end + ahead * HOUR_MS, HOUR_MS)
-        hours = {each: pattern.hours[series.place_of(each, zone)] for each in starts}
+        hours = {each: pattern.hours[place_of(each, zone)] for each in starts}
         found.pattern = pattern.name
         found.points = [
             Point(
@@ -126,14 +135,15 @@ def forecast(
         today = range(HOUR.ceiling(bounds("DAY", zone, now)[0]), span.end, HOUR_MS)
         so_far = {each: seasonal.Hour(*[hourly.get(each, 0)] * 3) for each in today}
         stretches = _stretches(so_far | hours, configured, most, zone) if is_whole else ()
-        shortages = filter(None, (_shortage(each, margin) for each in stretches if each.end > now))
-        found.shortages = sorted(shortages, key=lambda each: (-each.short, each.starts_at))
+        found.shortages = _shortages([each for each in stretches if each.end > now], now, margin)
+    if found.month and (shortage := _monthly_shortage(found.month, margin)):
+        found.shortages = sorted([*found.shortages, shortage], key=_worst_first)
     return found
 
 
 def rise(actor: Actor, rules: ResourceRules, now: int) -> Rise | None:
     span = Span(MINUTE.floor(now) - trend.WINDOW_MINUTES * MINUTE_MS, MINUTE.floor(now))
-    asked, most = series.read(actor, Load, MINUTE, span, "asked", _of(rules)), _throughput(actor, rules, now)
+    asked, most = series.read(actor, Load, MINUTE, span, "asked", of(rules)), throughput(actor, rules, now)
     found = most and trend.rising([60 * asked.get(at, 0) / most.per_hour for at in range(*span, MINUTE_MS)])
     if not found:
         return None
@@ -141,18 +151,17 @@ def rise(actor: Actor, rules: ResourceRules, now: int) -> Rise | None:
     return Rise(round(found.current, 4), to_datetime(span.end + in_ms), in_ms)
 
 
-def _of(rules: ResourceRules) -> str:
+def of(rules: ResourceRules) -> str:
     return queries.matching({"resource": rules.spec.id})
 
 
-def _throughput(actor: Actor, rules: ResourceRules, now: int) -> Throughput | None:
+def throughput(actor: Actor, rules: ResourceRules, now: int) -> Throughput | None:
     """The tightest of its rates and its slots, by the amounts and the time that requests lately took."""
     week = Span(DAY.floor(now) - 7 * DAY_MS, now)
 
     def mean(model: type[RollUp], amount: str, requests: str) -> float | None:
         total, count = (
-            sum(series.read(actor, model, DAY, week, each, _of(rules)).values())
-            for each in (amount, requests)
+            sum(series.read(actor, model, DAY, week, each, of(rules)).values()) for each in (amount, requests)
         )
         return total / count if count > 0 else None
 
@@ -182,6 +191,46 @@ def _stretches(
             yield Stretch(*day, its_hours, most.per_hour * working_ms / HOUR_MS, most.limit)
     if most and not rules.calendar:
         yield from (Stretch(at, at + HOUR_MS, [hour], *most) for at, hour in hours.items())
+
+
+def _worst_first(shortage: Shortage) -> tuple[int, datetime]:
+    return -shortage.short, shortage.starts_at
+
+
+def _shortages(stretches: list[Stretch], now: int, margin: float) -> list[Shortage]:
+    """Each with where to move its work. Room that one of them is sent to is not offered to the next."""
+    found = sorted(filter(None, (_shortage(each, margin) for each in stretches)), key=_worst_first)
+    spare: dict[str, dict[int, int]] = defaultdict(dict)
+    for start, end, hours, capacity, limit in stretches:
+        if (
+            start >= now and len(hours) >= (end - start) // HOUR_MS - 1
+        ):  # The last day is only partly forecast.
+            spare[limit.field][start] = math.floor(capacity - sum(each.high for each in hours))
+    for shortage in found:
+        room = spare[shortage.field]
+        if (at := _best_place(room, shortage)) and room[at] > 0:
+            shortage.move_to, shortage.movable = to_datetime(at), min(room[at], shortage.short)
+            room[at] -= shortage.movable
+    return found
+
+
+def _best_place(room: dict[int, int], shortage: Shortage) -> int | None:
+    """Work is easier to put off than to bring forward, so the day after comes first."""
+    start = to_ms(shortage.starts_at)
+    return min(
+        room,
+        key=lambda at: (-min(room[at], shortage.short), not 0 < at - start <= DAY_MS, abs(at - start)),
+        default=None,
+    )
+
+
+def _monthly_shortage(month: monthly.Month, margin: float) -> Shortage | None:
+    """To begin a warning, even the slower half of the interval must get there."""
+    if month.expected - margin * (month.expected - month.low) / 2 <= month.limit:
+        return None
+    short = month.expected - month.limit
+    figures = (month.expected, month.limit, short, month.limit, month.high)
+    return Shortage(month.since, month.until, monthly.FIELD, *figures)
 
 
 def _shortage(stretch: Stretch, margin: float) -> Shortage | None:

@@ -1,24 +1,20 @@
 """The whole hours before now, in the form that `seasonal` learns from."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from zoneinfo import ZoneInfo
+from collections.abc import Sequence
 
-from apps.insights.forecasts import seasonal
 from apps.insights.models import RollUp
 from apps.insights.reports import queries
 from apps.insights.reports.spans import Span
 from apps.insights.rollups.grains import HOUR, Grain, Piece
-from apps.kernel.model.periods import to_datetime, to_ms
-from apps.kernel.model.values import HOUR_MS
+from apps.kernel.model.periods import to_ms
+from apps.kernel.model.usual_hours import LEARNED_FROM_MS
+from apps.kernel.model.usual_hours import pattern_of as pattern_of
+from apps.kernel.model.usual_hours import place_of as place_of
 from apps.tenancy.actor import Actor
-
-_learn = lru_cache(maxsize=32)(seasonal.learn)
-"""A live page asks again every few seconds, and whole hours seldom change."""
 
 
 def learning_span(now: int) -> Span:
-    return Span(HOUR.floor(now) - seasonal.MOST_WEEKS * seasonal.WEEK_HOURS * HOUR_MS, HOUR.floor(now))
+    return Span(HOUR.floor(now) - LEARNED_FROM_MS, HOUR.floor(now))
 
 
 def read(
@@ -42,16 +38,3 @@ def read_each(
     for index, start, value in queries.fetch(" UNION ALL ".join(selects)) if selects else ():
         found[index][to_ms(start)] = value
     return found
-
-
-def pattern_of(hourly: Mapping[int, float], zone: str, now: int) -> seasonal.Pattern | None:
-    hours = range(*learning_span(now), HOUR_MS)
-    values = tuple(max(0, hourly.get(each, 0)) for each in hours)
-    return _learn(values, tuple(place_of(each, zone) for each in hours)) if hourly else None
-
-
-@lru_cache(maxsize=8192)
-def place_of(at: int, zone: str) -> int:
-    """By the wall clock, so that Monday 08:00 stays so when the clocks change."""
-    local = to_datetime(at).astimezone(ZoneInfo(zone))
-    return local.weekday() * seasonal.DAY_HOURS + local.hour

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 from apps.kernel.admitting.timing import hours_of
 from apps.kernel.limits.meter import Meter
-from apps.kernel.model.capacity_reservations import kept_at
+from apps.kernel.model.capacity_reservations import Booked, kept_at
 from apps.kernel.model.values import HOUR_MS, NEVER
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.state.plan import Plan
@@ -76,7 +76,10 @@ class Leeway:
         # Once started, the last run goes on whatever comes.
         self._last_run_ms = min(length_ms, max(each.duration_ms or 0 for each in steps))
         self._length_ms = max(1, length_ms - self._last_run_ms)
-        spans = [*others.plans, *(each for own in self._bookings.values() for each in own)]
+        spans: list[Rival | Booked] = [
+            *others.plans,
+            *(each for own in self._bookings.values() for each in own),
+        ]
         self._changes = [*sorted({at for each in spans for at in (each.starts_at, each.ends_at)}), NEVER]
         self._times, self._done_ms, self._disturbance = [first], [0.0], [0.0]
 

@@ -101,12 +101,14 @@ def _by_path(asked: Candidates) -> dict[str, PlanRequest]:
 
 
 @query
-def resources_used(state: State, caller: Caller, tenant: str, asked: Candidates) -> list[ResourceRules]:
-    """Those whose expected demand `evaluate` can count."""
+def resources_used(
+    state: State, caller: Caller, tenant: str, asked: Candidates
+) -> tuple[list[ResourceRules], int]:
+    """Those whose expected demand `evaluate` can count, and the time."""
     plans = (draft(state, caller, tenant, each, "", path) for path, each in _by_path(asked).items())
     draws = (draw for plan in plans for step in outlook_of(state, plan).steps for draw in step.draws)
     limited = {draw.meter.limit.id for draw in draws if draw.meter.can_be_fenced}
-    return [state.catalog.resources[each] for each in sorted(limited)]
+    return [state.catalog.resources[each] for each in sorted(limited)], state.now
 
 
 @query

@@ -21,10 +21,12 @@ def accepting_everything(configuration: Configuration) -> Configuration:
                 reserved_for_critical=0,
                 burst_percent=100,
                 floor_percent={},
+                windows=(),
                 tenant_scope="GLOBAL",
             )
             for each in configuration.resources
         ),
+        windows=None,
         quotas=(),
         budgets=(),
     )
@@ -32,5 +34,5 @@ def accepting_everything(configuration: Configuration) -> Configuration:
 
 def anonymous(request: AdmissionRequest) -> tuple[str, AdmissionRequest]:
     return _EVERYONE, replace(
-        request, priority="NORMAL", deadline=None, max_wait_ms=None, max_latency_ms=None
+        request, priority="NORMAL", deadline=None, max_wait_ms=None, max_latency_ms=None, not_before=None
     )

@@ -11,14 +11,14 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from apps.kernel.kernel import Setting
-from apps.kernel.model.admission import NEVER_RAN, Admission
+from apps.kernel.model.admission import NEVER_RAN, OUTSIDE_WINDOW, SCHEDULED, Admission
 from apps.kernel.model.answers import Answer
 from apps.kernel.model.periods import to_datetime, to_ms
 from apps.kernel.model.requests import AdmissionRequest, Report
 from apps.kernel.model.schema import Configuration, Published
 from apps.kernel.model.values import DAY_MS, HOUR_MS, NEVER
 from apps.kernel.queries.overview import has_open_work
-from apps.kernel.simulation import baseline, tally
+from apps.kernel.simulation import baseline, later, tally
 from apps.kernel.simulation.workload import Edit, Incident, Lasts, Row, Stream, Workload
 from apps.kernel.simulation.world import SIMULATOR, Client, World
 
@@ -55,12 +55,17 @@ class Run:
         self.configuration = baseline.accepting_everything(configuration) if first_come else configuration
         self.world = World(Published(1, self.configuration), self.start, Setting(workload.seed))
         self.tally = tally.Tally((self.start + workload.measure_from_ms, self.end))
+        is_forecast = not first_come and any(each.start == "PROPOSED" for each in workload.streams)
+        self.history = later.History(self.world.kernel) if is_forecast else None
         self._slots = {each.id: each.capacity.max_concurrency for each in configuration.resources}
 
     def report(self) -> tally.SimulationReport:
         workload, counts = self.workload, self.tally
+        for reservation in () if self.first_come else workload.reservations:
+            later.reserve(self.world.kernel, reservation)
         for stream in workload.streams:
-            self.world.at(self.start + stream.from_ms, Source(self, stream).begin)
+            for each in later.repeats(stream, workload.duration_ms):
+                self.world.at(self.start + each.from_ms, Source(self, each).begin)
         for edit in workload.edits:
             self.world.at(self.start + edit.at_ms, partial(self._edit, edit))
         self.world.run_until(self.end, None if workload.duration_ms else self._is_over)
@@ -129,11 +134,16 @@ class Source:
     def __init__(self, run: Run, stream: Stream) -> None:
         self.run = run
         self.stream = stream
-        self.random = Random(f"{run.workload.seed}/{stream.id}")
+        self.random = Random(
+            f"{run.workload.seed}/{stream.id}" + f"/{stream.from_ms}" * bool(stream.every_ms)
+        )
+        self._proposed_at = 0
         self._until = run.start + stream.until_ms if stream.until_ms else run.end
         self._next_at = float(run.start + stream.from_ms)
 
     def begin(self) -> None:
+        if self.run.history and self.stream.start == "PROPOSED":
+            self._proposed_at = self.run.history.proposed_start(self.stream)
         for index in range(self.stream.count + self.stream.backlog):
             self.run.world.at(self.run.world.now, partial(self.send, is_backlog=index >= self.stream.count))
         if self.stream.per_second:
@@ -147,6 +157,9 @@ class Source:
             deadline = now + stream.deadline_ms if stream.deadline_ms else None
             request = row.request(stream.request) if row else stream.request
             lasts = Lasts(mean_ms=row.lasts_ms) if row and row.lasts_ms is not None else stream.lasts
+            if stream.start is not None:
+                not_before = self._proposed_at if stream.start == "PROPOSED" else now + stream.start
+                request = replace(request, not_before=to_datetime(not_before))
             assert lasts
             Job(self, stream.id, request, lasts, deadline, is_backlog).ask()
 
@@ -196,7 +209,8 @@ class Job(Client):
         self._luck = source.random.random()
         self._deadline = deadline
         self._is_backlog = is_backlog
-        self._asked_at = run.world.now
+        not_before = self.request.not_before
+        self._asked_at = max(run.world.now, to_ms(not_before)) if not_before else run.world.now
         self._promise: tuple[int, int] | None = None
 
     def ask(self) -> None:
@@ -204,7 +218,7 @@ class Job(Client):
         self._source.run.world.ask(self)
 
     def queued(self, answer: Answer) -> None:
-        start_at = answer.estimated_start_at
+        start_at = None if answer.reason in (SCHEDULED, OUTSIDE_WINDOW) else answer.estimated_start_at
         self._promise = (self._source.run.world.now, to_ms(start_at)) if start_at else None
 
     def started(self, admission: Admission) -> None:
@@ -215,6 +229,8 @@ class Job(Client):
             run.tally.note_estimate(self._promise[1] - self._promise[0], now - self._promise[0])
         duration_ms, crowding, report = self._fate(admission)
         ends_at = now + max(1, round(duration_ms * crowding))
+        if run.history:
+            run.history.note(admission, duration_ms)
         if ends_at >= admission.expires_at and not source.stream.request.lease_ms:
             run.world.kernel.renew(SIMULATOR, admission.id, ends_at - now + 1)
         is_useful = report is _SUCCESS and ends_at <= (self._deadline or NEVER)

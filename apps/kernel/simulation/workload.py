@@ -9,10 +9,11 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from apps.kernel.model.requests import AdmissionRequest
-from apps.kernel.model.schema import Requirement, Shape
+from apps.kernel.model.schema import Capacity, Requirement, Shape
 from apps.kernel.model.units import fields_of
 from apps.kernel.model.values import DurationMs, Id, PositiveMs, Text
 
+MOST_REPEATS = 10_000
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Several = Annotated[int, Meta(ge=0, le=1_000_000)]
 
@@ -91,6 +92,11 @@ class Stream(Shape, frozen=True, kw_only=True):
     backlog: Several = 0
     from_ms: DurationMs = 0
     until_ms: PositiveMs | None = None
+    every_ms: PositiveMs | None = None
+    """It sends again this much later, and so on to the end of the run or for `times` in all."""
+    times: Annotated[int, Meta(ge=1, le=MOST_REPEATS)] | None = None
+    start: DurationMs | Literal["PROPOSED"] | None = None
+    """Each job's `notBefore`: this long after it is sent, or as proposed for its `count` as a plan."""
     deadline_ms: PositiveMs | None = None
     """From the job's first request."""
     retries: Literal["NEVER", "WHEN_TOLD", "AT_ONCE"] = "NEVER"
@@ -127,12 +133,23 @@ class Edit(Shape, frozen=True, kw_only=True):
     max_concurrency: Several
 
 
+class Reservation(Shape, frozen=True, kw_only=True):
+    """A capacity reservation, made as the run begins."""
+
+    tenant: Id
+    resource: Id
+    from_ms: DurationMs = 0
+    until_ms: PositiveMs
+    capacity: Capacity
+
+
 class Workload(Shape, frozen=True, kw_only=True):
     duration_ms: PositiveMs | None = None
     """If every stream is a trace, by default until their work has ended."""
     streams: Annotated[tuple[Stream, ...], Meta(min_length=1, max_length=10_000)]
     incidents: tuple[Incident, ...] = ()
     edits: tuple[Edit, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
     seed: int = 1
     starts_at: Annotated[datetime, Meta(tz=True)] = datetime(2030, 1, 7, tzinfo=UTC)
     """A Monday."""

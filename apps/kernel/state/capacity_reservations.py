@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.meters import Meters
@@ -95,4 +95,4 @@ def _with_floors(limit: Limit, bookings: list[Booked], now: int) -> Limit:
         tenant: max(min(1, amount / max(limit.amount, 1)), limit.floors.get(tenant, 0))
         for tenant, amount in kept_at(bookings, now).items()
     }
-    return Limit(**asdict(limit) | {"floors": limit.floors | floors}) if floors else limit
+    return replace(limit, floors=limit.floors | floors) if floors else limit

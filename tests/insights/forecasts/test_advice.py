@@ -10,7 +10,7 @@ from apps.attention import remedies, wording
 from apps.attention.models import Item
 from apps.audit.models import Event
 from apps.configuration import changes, shapes
-from apps.insights.forecasts import advice, outlooks, series
+from apps.insights.forecasts import advice, outlooks
 from apps.insights.history.recording import Call
 from apps.insights.models import Load, ServiceSpend
 from apps.insights.rollups import adding
@@ -18,6 +18,7 @@ from apps.kernel.model.bookings import Booking
 from apps.kernel.model.money import NANOS
 from apps.kernel.model.periods import to_ms
 from apps.kernel.model.requests import Caller
+from apps.kernel.model.usual_hours import place_of
 from apps.kernel.model.values import DAY_MS, HOUR_MS, MINUTE_MS
 from benchmarks.demand import counted
 from tests.factories import BudgetFactory, ResourceFactory
@@ -43,7 +44,7 @@ def add_spend(amounts, resource="llm"):
 
 
 def mondays_at_eight(now, peak, usual):
-    return {at: peak if series.place_of(at, ZONE) == 8 else usual for at in hours_before(now)}
+    return {at: peak if place_of(at, ZONE) == 8 else usual for at in hours_before(now)}
 
 
 def announced():
@@ -58,7 +59,7 @@ def test_a_monday_shortage_is_announced_once_and_taking_the_advice_ends_it(past)
 
     [item] = Item.objects.all()
     starts_at = to_ms(datetime.fromisoformat(item.evidence["startsAt"]))
-    assert (item.alert, series.place_of(starts_at, ZONE)) == ("PROACTIVE_CAPACITY_WARNING", 8)
+    assert (item.alert, place_of(starts_at, ZONE)) == ("PROACTIVE_CAPACITY_WARNING", 8)
     assert past.now < starts_at + HOUR_MS <= past.now + 7 * DAY_MS + HOUR_MS
     assert (item.evidence["expectedRequests"], item.evidence["shortRequests"]) == (8000, 3000)
     assert announced() == ["PROACTIVE_CAPACITY_WARNING", "SCALE_RECOMMENDATION"]

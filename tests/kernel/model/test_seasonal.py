@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from apps.insights.forecasts import seasonal
+from apps.kernel.model import seasonal
 from benchmarks import demand
 
 
