@@ -46,6 +46,8 @@ from apps.tenancy.actor import Actor
 
 _STEPS = {
     "admit": gettext_lazy("Asked"),
+    "schedule": gettext_lazy("Scheduled for later"),
+    "due": gettext_lazy("Its time came"),
     "grant": gettext_lazy("Granted"),
     "collect": gettext_lazy("Collected"),
     "renew": gettext_lazy("Renewed"),

@@ -1,3 +1,1 @@
 """What demand and spend will be, and what to do about it. Nothing here changes a limit."""
-
-from apps.kernel.model import seasonal as seasonal

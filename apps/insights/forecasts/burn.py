@@ -8,15 +8,17 @@ from typing import Literal
 
 from msgspec import Struct
 
-from apps.insights.forecasts import seasonal, series
+from apps.insights.forecasts import series
 from apps.insights.models import CallerSpend, RollUp, ServiceSpend
 from apps.insights.reports import queries
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import spend
 from apps.insights.rollups.grains import HOUR
+from apps.kernel.model import seasonal
 from apps.kernel.model.figures import Figures
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.periods import to_datetime
+from apps.kernel.model.usual_hours import pattern_of, place_of
 from apps.kernel.model.values import DAY_MS, HOUR_MS
 from apps.tenancy.actor import Actor
 
@@ -79,13 +81,13 @@ def _source(limit: Limit, figures: Figures, only: str) -> tuple[type[RollUp], st
 
 def _carried_on(limit: Limit, figures: Figures, hourly: dict[int, float], now: int) -> Burn:
     zone = limit.zone or "UTC"
-    pattern = series.pattern_of(hourly, zone, now)
+    pattern = pattern_of(hourly, zone, now)
     if pattern is None:
         return Burn(figures=figures)
     end = min(figures.resets_at or figures.expires_at or now + HORIZON_MS, now + HORIZON_MS)
     hours = [(max(at, now), min(at + HOUR_MS, end)) for at in range(HOUR.floor(now), end, HOUR_MS)]
     amounts = (
-        (pattern.hours[series.place_of(HOUR.floor(first), zone)].expected + pattern.scattered)
+        (pattern.hours[place_of(HOUR.floor(first), zone)].expected + pattern.scattered)
         * (last - first)
         / HOUR_MS
         for first, last in hours

@@ -8,8 +8,6 @@ from apps.insights.reports.spans import Span
 from apps.insights.rollups.grains import HOUR, Grain, Piece
 from apps.kernel.model.periods import to_ms
 from apps.kernel.model.usual_hours import LEARNED_FROM_MS
-from apps.kernel.model.usual_hours import pattern_of as pattern_of
-from apps.kernel.model.usual_hours import place_of as place_of
 from apps.tenancy.actor import Actor
 
 

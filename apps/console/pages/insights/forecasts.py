@@ -193,6 +193,16 @@ def _demand(found: DemandForecast) -> Iterator[Block]:
             series,
             note=note,
         )
+    if month := found.month:
+        by = _("Expected by %(when)s") % {"when": wording.time_label(to_ms(month.until), "j M H:i")}
+        limit = _("of %(limit)s") % {"limit": words.number(month.limit)}
+        yield Figures(
+            [
+                (_("Used this month"), words.number(month.consumed), limit),
+                (by, words.number(month.expected), _range(month.low, month.high)),
+                (_("Runs out"), when(month.exhausted_at) or _("Not this month"), ""),
+            ]
+        )
     if found.shortages:
         rows = [
             [
@@ -201,10 +211,21 @@ def _demand(found: DemandForecast) -> Iterator[Block]:
                 with_note(
                     f"{words.number(each.limit)} → {words.number(each.recommended_limit)}", label(each.field)
                 ),
+                each.move_to
+                and with_note(
+                    when(each.move_to), _("Room for %(count)s") % {"count": words.number(each.movable)}
+                ),
             ]
             for each in islice(found.shortages, ROWS)
         ]
-        columns = [_("From"), _("Expected"), _("Capacity"), _("Short by"), _("A limit that would do")]
+        columns = [
+            _("From"),
+            _("Expected"),
+            _("Capacity"),
+            _("Short by"),
+            _("A limit that would do"),
+            _("Or move work to"),
+        ]
         yield Table(_("Expected shortages"), columns, rows)
 
 
