@@ -169,7 +169,7 @@ class Demands:
         stated = (admission.fitted,) if admission.fitted else request.requirements
         key = (
             asker.kind(catalog),
-            stated and tuple(map(_shape_of, stated)),
+            tuple(map(_shape_of, stated or ())),
             request.among,
             request.fit_to_budget,
             request.min_trust,
