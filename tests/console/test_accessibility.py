@@ -70,10 +70,15 @@ def test_every_page_passes_axe(stack, sign_in):
             with page.expect_navigation():
                 page.click("[value=preview]")
             found |= dict.fromkeys(faults_on(page), typed)
-        page.context.clear_cookies()
-        page.goto("/admin/")
-        found |= dict.fromkeys(faults_on(page), "signing in")
     assert not found, "\n".join(f"{address} {fault}" for fault, address in found.items())
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_sign_in_page_passes_axe(stack, sign_in, scheme):
+    page = sign_in(stack, "admin", color_scheme=scheme)
+    page.context.clear_cookies()
+    page.goto("/admin/")
+    assert faults_on(page) == []
 
 
 def test_axe_finds_a_fault_that_is_planted(stack, sign_in):

@@ -145,7 +145,7 @@ def _bookings(statement: Statement) -> Table | None:
     rows = [
         [
             link(
-                date_format(local_date(statement.report.zone, to_ms(each.charged_at))),
+                date_format(local_date(statement.report.zone, to_ms(each.charged_at)), "j M Y"),
                 url("admission", each.admission_id),
             ),
             wording.SOURCES[each.source],
