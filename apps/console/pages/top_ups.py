@@ -147,4 +147,4 @@ def history(actor: Actor, row: Governed, edits_it: bool) -> Table:
     latest = list(listed.narrow(listed.get_queryset(), {}).order_by("-number")[:HISTORY_ROWS])
     actions = [button(row, {})] if edits_it and row.serves else []
     actions.append(Action(_("See all"), url("top_ups", row.id), "small"))
-    return replace(listed.table(_("Top-ups"), latest, actions), empty=listed.advice)
+    return replace(listed.table(_("Top-ups"), latest, actions), empty=str(listed.advice))
