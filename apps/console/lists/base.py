@@ -88,7 +88,6 @@ class ListAdmin(ModelAdmin, Generic[Row]):  # type: ignore[misc]
     trail: Sequence[Action] = ()
 
     change_list_template = "console/page.html"
-    empty_value_display = "—"
     list_display_links = None
     list_filter_submit = True
     show_facets = ShowFacets.NEVER

@@ -1,15 +1,17 @@
 """One page of a list. Django's own would count the table, page by offset, and take any lookup or sort
 that an address names. This takes only the FilterSet's filters, and one sort that the list allows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from django import forms
 from django.contrib.admin.views.main import ORDER_VAR, SEARCH_VAR
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
+from unfold.templatetags.unfold_list import result_headers
 from unfold.views import ChangeList
 
 from apps.console.lists import inputs
@@ -64,6 +66,21 @@ class KeysetChangeList(ChangeList):  # type: ignore[misc]
         self.form.fields = {ORDER_VAR: self._sort_field(), **self.form.fields}
         self.filter_specs = [FilterSheet(self.form)]
         self.exports = listed.exports(self.get_query_string())
+
+    def headers(self) -> list[dict[str, Any]]:
+        return list(result_headers(self))
+
+    def rows(self) -> Iterator[str]:
+        """Each row's cells. Unfold's tag for them works out all the headers again for every row."""
+        columns = [each for each in self.list_display if callable(each)]
+        for row in self.result_list:
+            tick = format_html('<td class="action-checkbox">{}</td>', self.model_admin.action_checkbox(row))
+            cells = format_html_join(
+                "",
+                '<td class="field-{}" data-label="{}">{}</td>',
+                ((each.__name__, each.short_description, each(row) or "—") for each in columns),
+            )
+            yield tick + cells if self.model_admin.tickable else cells
 
     def get_ordering_field_columns(self) -> dict[int, str]:
         name = self.order[0].removeprefix("-")
