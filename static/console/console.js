@@ -57,10 +57,6 @@ on("click", ".console-header > button", () =>
   setTimeout(() => document.querySelector(".console-sidebar .brand button").focus()),
 );
 
-on("change", "[data-tick-all]", (all) => {
-  for (const box of all.form.querySelectorAll("tbody input")) box.checked = all.checked;
-});
-
 on("click", "[data-copy]", async (button) => {
   const text = button.closest(".snippet").querySelector("pre");
   getSelection().selectAllChildren(text);
