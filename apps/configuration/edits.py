@@ -6,11 +6,10 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from apps.configuration import previews, shapes
-from apps.configuration.kinds import KINDS, SETTINGS, Kind
+from apps.configuration.kinds import SETTINGS, Kind
 from apps.configuration.models import SETTINGS_ID, Settings
 from apps.configuration.steps import Edit
 from apps.kernel.model.problems import conflict, invalid
-from apps.kernel.model.schema import Resource
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import Governed, State
@@ -66,18 +65,6 @@ def move(actor: Actor, kind: Kind, id_: str, state: State, *, version: int | Non
 
 def move_many(actor: Actor, kind: Kind, ids: Iterable[str], state: State) -> list[Edit]:
     return [_moved(kind, row, state, None, row.id) for row in _all_editable(actor, kind, ids)]
-
-
-def discover(found: Any) -> list[Edit]:
-    """Drafts of the resources that are not known yet, so that a scan can be repeated. They serve nothing."""
-    resources = shapes.read(found, tuple[Resource, ...])
-    _check_count(len(resources))
-    kind = KINDS["resource"]
-    drafts = [
-        Edit(kind, each.id, each, State.DRAFT, version=0, path=f"[{i}]") for i, each in enumerate(resources)
-    ]
-    known = previews.stored_rows(draft.key for draft in drafts)
-    return [draft for draft in drafts if draft.key not in known]
 
 
 def _editable(actor: Actor, kind: Kind, id_: str) -> Governed:

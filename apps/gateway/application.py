@@ -13,7 +13,8 @@ from apps.api.planner.commands import PLANNING
 from apps.api.protection.call_rate import count_call
 from apps.api.protection.open_calls import MIB, MOST_DESCRIPTORS, OpenCall, OpenCalls, overloaded
 from apps.api.protection.refusals import Refusals
-from apps.gateway import http_api, leases, mcp, refusals, relay
+from apps.configuration.discovery.upstreams import offer
+from apps.gateway import discovery, http_api, leases, mcp, refusals, relay
 from apps.gateway.call import COUNTED_FOR, Call, send_whole
 from apps.gateway.llm import routes as llm
 from apps.gateway.upstreams.upstream import Dialect, Upstream
@@ -40,6 +41,7 @@ class Gateway:
 
     def __init__(self, upstreams: Mapping[str, Upstream]) -> None:
         self._upstreams = upstreams
+        offer(discovery.askers(upstreams))
         # A caller that used to hold a service's secret can send its key in the same place.
         own_headers = (each.secret_header.encode() for each in upstreams.values())
         self._key_headers = tuple(dict.fromkeys((*_KEY_HEADERS, *own_headers)))
@@ -92,7 +94,8 @@ class Gateway:
             raise overloaded()
         with OpenCall(self._open_calls, key.caller.tenants) as open_call:
             call = Call(scope, receive, send, headers, runner, key, token, self._upstreams)
-            call.require_role(*PLANNING)
+            if serve is not discovery.serve:
+                call.require_role(*PLANNING)
             call.body = await open_call.read_body(headers, receive, MOST_BODY_BYTES)
             await self._serve(call, serve, path)
         return call
@@ -136,6 +139,8 @@ def _api_of(path: str, headers: dict[bytes, bytes]) -> tuple[Dialect, _Serve, st
     part, _, rest = path.removeprefix("/gateway/").partition("/")
     if part == "resources":
         return "HTTP", http_api.serve, rest
+    if part == "discoveries":
+        return "HTTP", discovery.serve, rest
     if part == "mcp":
         return "MCP", mcp.serve, rest
     return llm.dialect_of(path, headers), llm.serve, path.removeprefix("/gateway")

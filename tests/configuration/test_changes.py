@@ -8,7 +8,8 @@ from django.db import connection
 
 from apps.audit import revision
 from apps.audit.models import AuditRecord, Event
-from apps.configuration import changes, edits, previews, storage
+from apps.configuration import changes, edits, previews, shapes, storage
+from apps.configuration.discovery.found import Found, drafts_of
 from apps.configuration.kinds import KINDS
 from apps.configuration.signals import about_to_apply
 from apps.kernel.model.problems import Problem
@@ -176,10 +177,10 @@ class TestLifecycle:
 
     def test_discovered_resources_are_drafts_and_a_second_scan_changes_nothing(self, world):
         found = [{"id": "found", "type": "api"}, {"id": "shared-api", "type": "llm"}]
-        changes.submit(world.admin, edits.discover(found))
+        changes.submit(world.admin, drafts_of(shapes.read({"resources": found}, Found)))
         assert (row("resource", "found").state, serving("resource", "found")) == ("DRAFT", None)
         assert serving("resource", "shared-api").type == "API"
-        assert edits.discover(found) == []
+        assert drafts_of(shapes.read({"resources": found}, Found)) == []
 
     def test_a_critical_resource_needs_its_governance_fields_to_leave_draft(self, world):
         create(world.admin, "resource", "DRAFT", id="core", type="API", classification="vital", sla="99.9%")

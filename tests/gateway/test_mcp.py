@@ -200,3 +200,14 @@ def test_a_client_that_only_listens_does_not_keep_the_gateway_from_stopping(site
     site.stack.web[0].send(signal.SIGTERM)
     listening.read()
     eventually(lambda: not site.stack.web[0].is_running(), 15)
+
+
+def test_a_servers_tools_are_discovered(site):
+    owner = site.stack.caller(site.stack.key(role="admin"))
+    found = owner.get("/gateway/discoveries/tools")["resources"]
+    assert {each["id"]: each["upstream"].get("tool") for each in found} == {
+        "tools": None,
+        "tools:look_up": "look_up",
+        "tools:search": "search",
+        "tools:fail": "fail",
+    }

@@ -1,0 +1,1 @@
+"""Drafts of what a service says that it offers. Nothing here reaches the network."""

@@ -1,0 +1,1 @@
+"""Drafts from what a service says that it offers."""
