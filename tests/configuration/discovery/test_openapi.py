@@ -43,7 +43,7 @@ def test_each_operation_is_a_capability_of_one_resource(text):
         ("resources: []", "no OpenAPI"),
         ('{"openapi": ', "not valid"),
         ("openapi: 3.1.0", "no title"),
-        ("a: " + "[" * 5000, "nested"),
+        ("a: " + "[" * 200 + "]" * 200, "nested"),
     ],
     ids=["empty", "another file", "cut short", "untitled", "deep"],
 )
