@@ -10,6 +10,7 @@ from msgspec import inspect
 from apps.configuration import limits
 from apps.configuration.kinds import KINDS, LISTED, Kind, snake_case
 from apps.configuration.shapes import bare, joined, type_of
+from apps.kernel.model.capabilities import every_need_of
 from apps.kernel.model.schema import MEASURES, Budget, Capability, Entity, Quota, Resource
 from apps.kernel.model.units import BUILT_IN
 
@@ -102,11 +103,11 @@ def units_named(entity: Entity) -> Iterator[tuple[str, str]]:
         )
         if entity.cost:
             keyed = [("cost.perUnit", entity.cost.per_unit), ("cost.perMillion", entity.cost.per_million)]
-    for index, each in enumerate(entity.resources if isinstance(entity, Capability) else ()):
+    for field, each in every_need_of(entity) if isinstance(entity, Capability) else ():
         worst = each.worst_case.amounts if each.worst_case else None
         keyed += [
-            (f"resources[{index}].amounts", each.amounts),
-            (f"resources[{index}].worstCase.amounts", worst),
+            (f"{field}.amounts", each.amounts),
+            (f"{field}.worstCase.amounts", worst),
         ]
     yield from ((unit, f"{field}.{unit}") for field, units in keyed for unit in units or ())
 

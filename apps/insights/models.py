@@ -137,7 +137,8 @@ class Flow(RollUp):
     grains = (MINUTE, HOUR, DAY, FOREVER)
     keys = ("tenant", "priority", "capability", "resources", "reason", "point", "limit", "waited_up_to_ms")
     outcomes = ("admitted", "reduced", "deferred", "refused", "expired", "cancelled", "waiting")
-    sums = (*outcomes, "wait_ms", "finished", "good")
+    sums = (*outcomes, "wait_ms", "finished", "good", "retries")
+    sums_by_name = ("modes", "latencies")
 
     tenant = _name()
     priority = _name()
@@ -158,6 +159,12 @@ class Flow(RollUp):
     finished = models.BigIntegerField()
     good = models.BigIntegerField()
     """Finished successfully, within its deadline."""
+    retries = models.BigIntegerField(db_default=0)
+    """Received again, after it had been turned away."""
+    modes = models.JSONField(null=True)
+    """Grants, by the id of their reduced mode."""
+    latencies = models.JSONField(null=True)
+    """Finished work, by the bound in milliseconds on the time from its receipt to its end."""
 
     class Meta:
         indexes = [models.Index(name="flow_by_tenant", fields=["tenant", "grain", "starts_at"])]

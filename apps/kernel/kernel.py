@@ -20,6 +20,7 @@ from apps.kernel.admitting.auditing import audit, audit_review, standing
 from apps.kernel.admitting.decision import Grant, Wait, decide
 from apps.kernel.admitting.lifecycle import Lifecycle
 from apps.kernel.admitting.new_requests import named, receive
+from apps.kernel.admitting.reduced_modes import in_its_mode
 from apps.kernel.admitting.refusals import alternatives
 from apps.kernel.admitting.reserving import Reserving
 from apps.kernel.admitting.timing import keep_until
@@ -123,6 +124,8 @@ class Kernel:
             answer = self.collect(caller, earlier.id)
         else:
             work = receive(state, caller, tenant, request, earlier.id if earlier else new_id, earlier)
+            if request.capability:
+                work = in_its_mode(state, work)
             if request.supersedes:
                 self._supersede(caller, named(state, tenant, request.supersedes, "supersedes", caller), work)
             if earlier:
@@ -164,6 +167,8 @@ class Kernel:
         now = self._state.now
         request = caller.binding.applied(request) if caller.binding else request
         work = receive(self._state, caller, tenant, request, "", None)
+        if request.capability:
+            work = in_its_mode(self._state, work)
         if request.supersedes:
             named(self._state, tenant, request.supersedes, "supersedes", caller)
         admission, decision = work.admission, decide(self._state, work)

@@ -47,6 +47,11 @@ class Grant(Answer):
     quantity: int
 
 
+class ReducedMode(Answer):
+    id: str
+    minimum: str
+
+
 class Admission(Answer):
     admission_id: str
     decision: Literal["ADMIT", "QUEUE", "DEFER", "REJECT"]
@@ -57,6 +62,7 @@ class Admission(Answer):
     expires_at: datetime | None
     mode: str
     omitted: list[str]
+    reduced_mode: ReducedMode | None
     queue_position: int | None
     estimated_start_at: datetime | None
     estimated_completion_at: datetime | None
@@ -126,4 +132,9 @@ class TopUp(Answer):
         return value if key == "selectors" else super()._read(key, value)
 
 
-_NESTED: dict[str, type[Answer]] = {"limitedBy": Limit, "grants": Grant, "resources": ResourceStatus}
+_NESTED: dict[str, type[Answer]] = {
+    "reducedMode": ReducedMode,
+    "limitedBy": Limit,
+    "grants": Grant,
+    "resources": ResourceStatus,
+}

@@ -17,23 +17,42 @@ from capacity_client.wire import Json
 
 
 class Step(Lease):
-    """One step of one item, and its lease."""
+    """One step of one item, or of a batch of them, and its lease."""
 
     def __init__(self, keeper: Renewal) -> None:
         super().__init__(keeper)
         claimed = keeper.admission
         self.plan_id: str = claimed.plan_id
         self.item_id: str = claimed.item_id
+        self.item_ids: list[str] = claimed.item_ids
         self.step_id: str = claimed.step_id
         self.attempt: int = claimed.attempt
         self.references: Json = claimed.references or {}
         self._reason = ""
+        self._apart: dict[str, Json] = {}
         self._has_begun = False
 
-    def decline(self, reason: str) -> None:
-        """Says no to this item: its later steps are skipped. The reason is kept as one short line."""
+    def decline(self, reason: str, *, item_id: str | None = None) -> None:
+        """Says no to its items, or to one: their later steps are skipped. The reason is kept as one line."""
+        if item_id is not None:
+            self._set_apart(item_id, "DECLINED", reason)
+            return
         self.set_outcome("DECLINED")
         self._reason = one_line(str(reason))
+
+    def fail(self, reason: str, *, item_id: str) -> None:
+        """One item of a batch has failed, and is to be retried alone."""
+        self._set_apart(item_id, "FAILURE", reason)
+
+    def _set_apart(self, item_id: str, outcome: str, reason: str) -> None:
+        self._require_open()
+        if item_id not in self.item_ids:
+            raise ValueError(f"{item_id!r} is not an item of this step.")
+        self._apart[item_id] = {
+            "itemId": item_id,
+            "outcome": outcome,
+            "reason": one_line(str(reason)) or None,
+        }
 
     def __str__(self) -> str:
         return f"step {self.step_id!r} of item {self.item_id!r} in plan {self.plan_id}"
@@ -41,6 +60,8 @@ class Step(Lease):
     def _end(self, error: BaseException | None) -> tuple[str, Json]:
         self._cancelled |= not self._has_begun
         op, fields = super()._end(error)
+        if self._apart and op == "complete":
+            fields = fields | {"items": list(self._apart.values())}
         return op, (fields | {"reason": self._reason} if self._reason and op == "complete" else fields)
 
     def _has_measured_everything(self) -> bool:

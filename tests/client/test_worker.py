@@ -211,3 +211,17 @@ def test_a_restart_longer_than_retry_for_loses_and_doubles_nothing(site, capacit
     assert sorted(done) == list(range(1, 61))
     assert capacity.plan(plan_id).state == "COMPLETED"
     assert site.money() == ("0.60", "0.00")
+
+
+def test_a_handler_gets_a_batch_and_can_set_items_apart(site, capacity):
+    plan_id, seen = submit(site, capacity, 3, batch_size=3), []
+
+    def handle(step):
+        seen.append(step.item_ids)
+        if len(step.item_ids) > 1:
+            step.decline("Lapsed", item_id="1")
+            step.fail("Locked", item_id="2")
+
+    capacity.worker({"only": handle}, plan_id=plan_id).run()
+    assert seen == [["1", "2", "3"], ["2"]]
+    assert results(capacity, plan_id) == [("DECLINED", "Lapsed"), ("COMPLETED", None), ("COMPLETED", None)]

@@ -11,10 +11,9 @@ from rest_framework.request import Request
 from apps.admission.ledger import sums
 from apps.api.formats import File
 from apps.api.routing import routed
-from apps.api.structs import View
 from apps.api.viewsets import ViewSet
 from apps.insights.metrics import scrape
-from apps.insights.reports import overload, strain
+from apps.insights.reports import impact, overload, strain
 from apps.insights.reports.overload import Counts, Dimension
 from apps.insights.reports.spans import checked_span
 from apps.insights.rollups import keeper
@@ -49,7 +48,7 @@ class CountedGroup(Counts, kw_only=True):
     limit: str | UnsetType | None = UNSET
 
 
-class Overload(View):
+class Overload(impact.Impact, kw_only=True):
     """`from` and `to` are the period as it was counted, in whole minutes."""
 
     start: datetime = msgspec.field(name="from")
@@ -77,10 +76,12 @@ class OverloadReport(ViewSet):
             totals = overload.totals(actor, span, filters)
             groups = overload.groups(actor, span, filters, by, query.limit + 1)
             resources = strain.most_strained(actor, span, filters)
+            meant = impact.of(actor, span, filters)
         return Overload(
             start=to_datetime(span.start),
             to=to_datetime(span.end),
             totals=totals,
+            **msgspec.structs.asdict(meant),
             results=[
                 CountedGroup(
                     **msgspec.structs.asdict(counts),

@@ -21,13 +21,14 @@ from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.configured_limits import RATE_NAME
 from apps.kernel.model.periods import to_datetime, to_ms
 from apps.kernel.model.schema import Resource
-from apps.kernel.model.values import MINUTE_MS, RANK
+from apps.kernel.model.values import LAST_TIME, MINUTE_MS, RANK
 from apps.kernel.queries.overview import moment
 from apps.kernel.queries.trouble import CONDITION_KEYS, Signs, signs
 
 _HEALTH = "resource/health/"
 _FEWEST_BAD_OUTCOMES = 4.5
 _MOST_DEPENDANTS_NAMED = 10
+_RECOVERY_TO_MS = 10_000
 
 _CIRCUIT = gettext_noop("Its circuit opens after %(failureThreshold)s failures in a row, for %(openMs)s")
 _WORDS = {
@@ -184,7 +185,7 @@ class Resources(Cause):
             yield from (_broken(suspect, until, tenant) for tenant, until in seen.tenants_shut_until.items())
             was_failing = f"{_HEALTH}{seen.resource_id}" in self._first_seen
             health = _errors(suspect, alerts, was_failing) or (_stopped(suspect) if was_failing else None)
-            yield from filter(None, (health, _load(suspect, alerts)))
+            yield from filter(None, (health, _with_recovery(suspect, _load(suspect, alerts))))
 
 
 def _stopped(suspect: _Suspect) -> Finding | None:
@@ -258,6 +259,18 @@ def _load(suspect: _Suspect, alerts: Alerts) -> Finding | None:
             suspect, "load", "RESOURCE_SATURATED", "WARNING", "wait", threshold=threshold, **figures
         )
     return None
+
+
+def _with_recovery(suspect: _Suspect, finding: Finding | None) -> Finding | None:
+    """When the present queue will have drained and the classes have reopened, unless more work comes."""
+    seen = suspect.signs
+    if finding is None or (seen.waiting and not (seen.blocker and seen.blocker.field and seen.drain_ms)):
+        return finding
+    stages = max(1, RANK["BACKGROUND"] - seen.lowest_rank) * (seen.band != "NORMAL")
+    at = suspect.now + seen.drain_ms + stages * suspect.catalog.shedding_policy(suspect.spec).dwell_ms
+    return msgspec.structs.replace(
+        finding, recovers_at=to_datetime(min(at - at % -_RECOVERY_TO_MS, LAST_TIME))
+    )
 
 
 def _finding(

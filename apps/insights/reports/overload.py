@@ -25,7 +25,7 @@ class Counts(Struct, rename="camel", kw_only=True):
     received: int
     admitted: int
     reduced: int
-    """Admitted without an optional requirement."""
+    """Admitted in a reduced mode, or without an optional requirement."""
     deferred: int
     refused: int
     expired: int
@@ -36,6 +36,8 @@ class Counts(Struct, rename="camel", kw_only=True):
     """Leases that ended in the period, whenever they were received."""
     good: int
     """Those of them that succeeded within their deadline."""
+    retries: int
+    """Of those received, the ones that had been turned away before."""
 
     @property
     def turned_away(self) -> int:
@@ -58,14 +60,14 @@ def pieces_of(span: Span) -> list[tuple[int, Piece]]:
 
 
 def totals(actor: Actor, span: Span, filters: Mapping[str, str]) -> Counts:
-    return _counts(queries.fetch(f"SELECT {_SUMS} FROM {_rows(actor, pieces_of(span), filters)} flow")[0])
+    return _counts(queries.fetch(f"SELECT {_SUMS} FROM {rows_of(actor, pieces_of(span), filters)} flow")[0])
 
 
 def groups(
     actor: Actor, span: Span, filters: Mapping[str, str], by: Sequence[Dimension], most: int
 ) -> list[Group]:
     """Those that lost the most work first. Work counts under each resource that it asked for."""
-    source = f"{_rows(actor, pieces_of(span), filters)} flow"
+    source = f"{rows_of(actor, pieces_of(span), filters)} flow"
     if "resource" in by:
         only = {"resource": filters["resource"]} if "resource" in filters else {}
         source += f", unnest(resources) resource WHERE {queries.matching(only)}"
@@ -86,12 +88,12 @@ def series(actor: Actor, span: Span, filters: Mapping[str, str], grain: Grain) -
         for start in starts
         for piece in cover(max(start, span.start), min(start + grain.length_ms, span.end), Flow.grains)
     ]
-    rows = queries.fetch(f"SELECT part, {_SUMS} FROM {_rows(actor, pieces, filters)} flow GROUP BY part")
+    rows = queries.fetch(f"SELECT part, {_SUMS} FROM {rows_of(actor, pieces, filters)} flow GROUP BY part")
     found = {start: sums for start, *sums in rows}
     return {start: _counts(found.get(start, [0] * len(Flow.sums))) for start in starts}
 
 
-def _rows(actor: Actor, pieces: list[tuple[int, Piece]], filters: Mapping[str, str]) -> str:
+def rows_of(actor: Actor, pieces: list[tuple[int, Piece]], filters: Mapping[str, str]) -> str:
     where = queries.matching({name: value for name, value in filters.items() if name != "resource"})
     if "resource" in filters:
         where += f" AND {queries.literal(filters['resource'])} = ANY(resources)"

@@ -9,7 +9,8 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from apps.insights.compiled import current_catalog
-from apps.kernel.model.admission import Admission
+from apps.kernel.model.admission import Admission, Mode
+from apps.kernel.model.capabilities import needs_of
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.limits import Selectors
 from apps.kernel.model.lines import lines_for
@@ -21,6 +22,7 @@ _NOTHING = Raw(b"[]")
 class Request(Struct, gc=False):
     capability: str = ""
     requirements: Raw = _NOTHING
+    batch_size: int | None = msgspec.field(name="batchSize", default=None)
 
 
 class Outline(Struct, gc=False):
@@ -36,6 +38,8 @@ class Outline(Struct, gc=False):
     report: Raw = Raw(b"null")
     step: list[object] | None = None
     """Set on a plan's step."""
+    decided_at: int = 0
+    mode: Mode | None = None
 
 
 def _stored_outline() -> type[Struct]:
@@ -80,7 +84,13 @@ class Uses:
     def asked(self, admission: Outline) -> tuple[Use, ...]:
         """By today's configuration, since refused work keeps no lines. Retired resources are left out."""
         request = admission.request
-        shape = (request.capability, bytes(request.requirements), admission.picks)
+        shape = (
+            request.capability,
+            bytes(request.requirements),
+            admission.picks,
+            admission.mode,
+            request.batch_size,
+        )
         if shape not in self._known:
             lines = lines_for(self._catalog, Selectors(), self._bound(admission))
             self._known[shape] = _uses_in(msgspec.json.encode(lines))
@@ -91,7 +101,10 @@ class Uses:
         capability = catalog.capabilities.get(admission.request.capability)
         requirements = msgspec.json.decode(admission.request.requirements, type=tuple[Requirement, ...])
         bound = []
-        for each in capability.resources if capability else requirements:
+        if capability:
+            mode_id = admission.mode.id if admission.mode else None
+            requirements = needs_of(capability, mode_id, admission.request.batch_size)
+        for each in requirements:
             rules = catalog.resources.get(each.resource_id or "")
             has_choice = each.required and (not each.resource_id or (rules and rules.spec.fallback))
             resource_id = next(picks, each.resource_id) if has_choice else each.resource_id

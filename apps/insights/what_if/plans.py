@@ -73,7 +73,8 @@ class PlanRun:
 
     def submit(self, runs: dict[str, "PlanRun"]) -> None:
         request, world = self.terms.request, self._stage.world
-        size = 1 + max(item for item, _step in self._attempts)
+        steps = (each.recorded.admission.step for each in self.workers)
+        size = 1 + max(number for step in steps if step for number, _ in step.items)
         deadline = shifted(request.deadline, self._shift_ms)
         execution_id = copied(request.execution_id, self._copy)
         request = replace(request, items=size, deadline=deadline, execution_id=execution_id)

@@ -50,6 +50,8 @@ def decide(state: State, work: OpenWork) -> Grant | Wait | Verdict:
         return verdict
     if (admission.request.not_before or state.catalog.windows) and (verdict := put_off(state, work)):
         return verdict
+    if admission.request.batch_size and (verdict := _too_many_items(state, work)):
+        return verdict
     if verdict := _turned_away(work, now):
         return verdict
     blocker = blocker_of(state.fences, work, needs, now)
@@ -75,6 +77,14 @@ def waiting_verdict(state: State, work: OpenWork, blocker: Meter, expected: Esti
 def deferral(verdict: Verdict, expected: Estimate, now: int) -> Verdict:
     retry_at = expected.start_at or max(expected.not_before, now + _RETRY_WHEN_UNKNOWN_MS)
     return Verdict("DEFERRED", verdict.reason, verdict.limit, max(retry_at, now + 1))
+
+
+def _too_many_items(state: State, work: OpenWork) -> Verdict | None:
+    request = work.admission.request
+    most = state.catalog.capabilities[request.capability or ""].max_batch_size
+    if most and (request.batch_size or 1) > most:
+        return Verdict("REJECTED", "EXCEEDS_CAPACITY", f"CAPABILITY/{request.capability}/maxBatchSize")
+    return None
 
 
 def _turned_away(work: OpenWork, now: int) -> Verdict | None:
@@ -127,7 +137,7 @@ def _place_in_queue(state: State, work: OpenWork, blocker: Meter) -> Displaced |
             retry_at = backlog_clears_at(state.queues, work, blocker, now) or now + _RETRY_WHEN_UNKNOWN_MS
             return Verdict("DEFERRED", "QUEUE_FULL", gate.limit.name, max(retry_at, now + 1))
     parent = state.find(admission.ancestors[-1]) if admission.ancestors else None
-    if shedding := shedding_gate(state.queues, work, parent.children if parent else 0, now):
+    if shedding := shedding_gate(state.catalog, state.queues, work, parent.children if parent else 0, now):
         dwell_ms = state.catalog.shedding_policy(shedding.rules.spec).dwell_ms
         retry_at = max(backlog_clears_at(state.queues, work, blocker, now) or now, now + dwell_ms)
         return Verdict("DEFERRED", "LOAD_SHED", shedding.limit.name, retry_at)

@@ -2,7 +2,7 @@
 
     NORMAL       everything is accepted
     ATTENTION    optional requirements are dropped, and fan-out narrows
-    RESTRICTION  LOW and BACKGROUND work is deferred
+    RESTRICTION  LOW and BACKGROUND work is deferred, and other ordinary work has smaller quotas
     PROTECTION   all but CRITICAL work is deferred
     RECOVERY     one class reopens at a time
 

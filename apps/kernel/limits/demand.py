@@ -10,6 +10,7 @@ from apps.kernel.limits.holds import Asker, Hold
 from apps.kernel.limits.meters import Meters
 from apps.kernel.limits.requirements import Choice, check_amounts, is_required, requirements_of, resolve
 from apps.kernel.model.admission import Admission
+from apps.kernel.model.capabilities import needs_of
 from apps.kernel.model.catalog import Catalog, ResourceRules, group_of
 from apps.kernel.model.lines import lines_for
 from apps.kernel.model.problems import Problem, not_found
@@ -172,6 +173,8 @@ class Demands:
             tuple(map(_shape_of, stated or ())),
             request.among,
             request.fit_to_budget,
+            request.batch_size,
+            admission.mode,
             request.min_trust,
             request.min_reliability_percent,
             admission.work_class,
@@ -207,11 +210,9 @@ class Demands:
         """Works too for running work whose capability or resources have since been retired."""
         catalog, request = self._meters.catalog, admission.request
         capability = catalog.capabilities.get(request.capability or "")
-        needed = [
-            each
-            for each in request.requirements or (capability.resources if capability else ())
-            if each.required
-        ]
+        mode_id = admission.mode.id if admission.mode else None
+        stated = request.requirements or (needs_of(capability, mode_id, None) if capability else ())
+        needed = [each for each in stated if each.required]
         resources = {*picks, *(each.resource_id for each in needed if each.resource_id)}
         longest = _longest(each.estimated_duration_ms for each in needed)
         latency = _longest(
@@ -220,7 +221,8 @@ class Demands:
             if (rules := catalog.resources.get(each)) and (each in picks or not rules.spec.fallback)
         )
         if request.capability:
-            kind = " ".join([request.capability, *picks])
+            size = ((request.batch_size or 1) - 1).bit_length()  # Batches of like size take a like time.
+            kind = " ".join(filter(None, [request.capability, *picks, mode_id and f"/{mode_id}", "*" * size]))
             return self._durations.duration(
                 admission.tenant, kind, None, latency if longest is None else longest
             )
@@ -232,7 +234,7 @@ class Demands:
         catalog, request = self._meters.catalog, admission.request
         if admission.tenant not in catalog.weights:
             raise not_found("tenant", admission.tenant)
-        requirements = requirements_of(catalog, admission.tenant, request)
+        requirements = requirements_of(catalog, admission)
         check_amounts(catalog, request)
         if admission.fitted:
             requirements = (admission.fitted,)

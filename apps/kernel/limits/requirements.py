@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from apps.kernel.model.admission import Admission
+from apps.kernel.model.capabilities import needs_of
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.limits import Selectors
 from apps.kernel.model.problems import invalid, not_found
@@ -36,8 +38,11 @@ def check_amounts(catalog: Catalog, request: AdmissionRequest) -> None:
             check_units(f"requirements[{index}].worstCase.", asked.worst_case, catalog.units)
 
 
-def requirements_of(catalog: Catalog, tenant: str, request: AdmissionRequest) -> tuple[Requirement, ...]:
+def requirements_of(catalog: Catalog, admission: Admission) -> tuple[Requirement, ...]:
+    tenant, request = admission.tenant, admission.request
     if request.capability is None:
+        if request.batch_size:
+            raise invalid("batchSize", "It goes with a `capability`. In a requirement, give `quantity`.")
         if request.requirements is None:
             raise invalid("requirements", "Give `requirements` or a `capability`.")
         return request.requirements
@@ -45,7 +50,9 @@ def requirements_of(catalog: Catalog, tenant: str, request: AdmissionRequest) ->
         raise invalid("requirements", "Give `requirements` or a `capability`, not both.")
     if (capability := catalog.capability_for(tenant, request.capability)) is None:
         raise not_found("capability", request.capability, "capability")
-    return capability.resources
+    if needs := needs_of(capability, admission.mode and admission.mode.id, request.batch_size):
+        return needs
+    raise not_found("capability", request.capability, "capability")
 
 
 def resolve(

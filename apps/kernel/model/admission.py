@@ -74,7 +74,14 @@ class Verdict(Struct, frozen=True, array_like=True, gc=False):
     """With QUEUED: the time until which the work is kept outside the queue."""
 
 
-class StepRef(Struct, frozen=True, array_like=True, gc=False):
+class Mode(Struct, frozen=True, array_like=True, gc=False):
+    """A reduced mode of a capability, as it stood when it was chosen."""
+
+    id: str
+    minimum: str
+
+
+class StepRef(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Which step of which item of a plan an admission is."""
 
     plan_id: str
@@ -84,6 +91,12 @@ class StepRef(Struct, frozen=True, array_like=True, gc=False):
     submitter: str
     attempt: int
     is_review: bool
+    others: tuple[tuple[int, str], ...] = ()
+    """The numbers and ids of the further items of its batch."""
+
+    @property
+    def items(self) -> tuple[tuple[int, str], ...]:
+        return ((self.item, self.item_id), *self.others)
 
 
 class Admission(Struct, array_like=True, gc=False):
@@ -196,6 +209,8 @@ class Admission(Struct, array_like=True, gc=False):
     def scheduled_for(self) -> int:
         """0 unless it waits for its time."""
         return (self.verdict.retry_at or 0) if self.verdict and self.state == "QUEUED" else 0
+
+    mode: Mode | None = None
 
     @property
     def relatives(self) -> tuple[str, ...]:

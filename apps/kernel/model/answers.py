@@ -59,6 +59,13 @@ class Observation(Struct, rename="camel"):
     limited_by: LimitRef | None
 
 
+class ModeGranted(Struct):
+    """The reduced mode of its capability that the work is to run in, and what it must still deliver."""
+
+    id: str
+    minimum: str
+
+
 class Answer(Struct, rename="camel"):
     admission_id: str | None
     """Null for a dry run."""
@@ -106,6 +113,9 @@ class Answer(Struct, rename="camel"):
     trace_id: str | None = None
     work_class: str | None = None
     """The class that the operator's rules put it in."""
+    reduced_mode: ModeGranted | None = None
+    item_ids: list[str] | None = None
+    """Of a plan's step: all the items that it is for. `itemId` is the first."""
 
 
 def decision_in(state: AdmissionState) -> Decision:
@@ -141,7 +151,7 @@ def as_stored(admission: Admission, now: int) -> Answer:
         [grant.reservation_id or "" for grant in grants],
         grants,
         admission.omitted,
-        "REDUCED" if admission.omitted else "FULL",
+        "REDUCED" if admission.omitted or admission.mode else "FULL",
         is_open,
     )
     answer.trace_id, answer.work_class = admission.request.trace_id, admission.work_class
@@ -149,7 +159,9 @@ def as_stored(admission: Admission, now: int) -> Answer:
         answer.max_output_tokens, answer.job_id = admission.most_output, admission.job
     if step := admission.step:
         answer.plan_id, answer.item_id, answer.step_id = step.plan_id, step.item_id, step.step_id
-        answer.attempt = step.attempt
+        answer.attempt, answer.item_ids = step.attempt, [item_id for _, item_id in step.items]
+    if mode := admission.mode:
+        answer.reduced_mode = ModeGranted(mode.id, mode.minimum)
     if observed := admission.observed:
         answer.observed = Observation(
             decision_in(observed.state), observed.reason, LimitRef.named(observed.limit)

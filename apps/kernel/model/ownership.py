@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from apps.kernel.model.capabilities import every_need_of
 from apps.kernel.model.schema import Allowance, Capability, Entity, Pool, Resource, Tenant
 
 Find = Callable[[str, str], Entity | None]
@@ -24,7 +25,7 @@ def _parts_of(entity: Entity) -> list[tuple[str, str | None]]:
     if isinstance(entity, Capability):
         return [
             ("pool", each.pool_id) if each.pool_id else ("resource", each.resource_id)
-            for each in entity.resources
+            for _, each in every_need_of(entity)
         ]
     if isinstance(entity, Allowance):
         return [("capability", entity.capability), ("resource", entity.resource)]

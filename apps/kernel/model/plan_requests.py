@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.references import check_references
-from apps.kernel.model.schema import Requirements, RetryBudget, Shape
+from apps.kernel.model.schema import BatchSize, Requirements, RetryBudget, Shape
 from apps.kernel.model.values import (
     HOUR_MS,
     Id,
@@ -61,6 +61,8 @@ class Step(Route, frozen=True, kw_only=True):
     alternatives: Alternatives = ()
     concurrency: PositiveCount | None = None
     """The most slots that it may hold, if that is fewer than its resources allow."""
+    batch_size: BatchSize = 1
+    """The most items in one admission. Its worker then gets `itemIds`."""
     idempotent: bool = False
     retry_budget: RetryBudget | None = None
     references: dict[str, Any] | None = None

@@ -6,7 +6,14 @@ from typing import Annotated, Any, Literal, TypeAlias
 from msgspec import Meta, Struct
 
 from apps.kernel.model.bound_keys import Binding
-from apps.kernel.model.schema import MAX_POOL_MEMBERS, MAX_REQUIREMENTS, Requirements, RetryBudget, Shape
+from apps.kernel.model.schema import (
+    MAX_POOL_MEMBERS,
+    MAX_REQUIREMENTS,
+    BatchSize,
+    Requirements,
+    RetryBudget,
+    Shape,
+)
 from apps.kernel.model.values import (
     Count,
     Currency,
@@ -73,6 +80,8 @@ class AdmissionRequest(Shape, frozen=True):
     min_trust: LeastTrust = None
     min_reliability_percent: LeastReliability = None
     not_before: NotBefore = None
+    batch_size: BatchSize | None = None
+    """With a `capability`: how many items this is for. Its requests, amounts and cost are multiplied."""
 
     @property
     def named_ids(self) -> list[str]:
@@ -102,6 +111,14 @@ class Usage(Shape, frozen=True, kw_only=True):
     """Another resource, whose prices apply: that of the tier that was served."""
 
 
+class ItemReport(Shape, frozen=True, kw_only=True):
+    """How one item of a plan's batch ended, where that differs from the batch."""
+
+    item_id: Text
+    outcome: Literal["DECLINED", "FAILURE"]
+    reason: Text | None = None
+
+
 class Report(Shape, frozen=True):
     """How the work ended."""
 
@@ -114,6 +131,8 @@ class Report(Shape, frozen=True):
     """Marks the charge as an estimate, although `usage` is given."""
     reason: Text | None = None
     """Why, in the caller's words: a reviewer's for declining, say."""
+    items: Annotated[tuple[ItemReport, ...], Meta(max_length=1000)] = ()
+    """Of a plan's batch: the items that were declined, or that failed and are to be retried."""
 
     @property
     def is_crash(self) -> bool:

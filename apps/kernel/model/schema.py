@@ -214,8 +214,8 @@ Percent = Annotated[int, Meta(ge=1, le=100)]
 
 
 class SheddingPolicy(Entity, frozen=True, kw_only=True):
-    """At what load each band begins. Load is the greater of a queue's depth over `maxDepth` and its time to
-    drain over `maxWaitMs`. The policy whose id is `default` covers the resources that name none."""
+    """At what load each band begins. Load follows a queue's depth, time to drain and age, and the tail of
+    latency. The policy whose id is `default` covers the resources that name none."""
 
     owner: Id | None = None
     classification: Id | None = None
@@ -224,6 +224,8 @@ class SheddingPolicy(Entity, frozen=True, kw_only=True):
     protection_at_percent: Percent = 90
     hysteresis_percent: Percent = 20
     dwell_ms: PositiveMs = 5000
+    restricted_quota_percent: Percent = 50
+    """Under RESTRICTION, the part of its short quotas within which ordinary work may still wait."""
 
 
 class UpstreamRef(Shape, frozen=True, kw_only=True):
@@ -338,6 +340,18 @@ class Requirement(Shape, frozen=True, kw_only=True):
 Requirements = Annotated[tuple[Requirement, ...], Meta(min_length=1, max_length=MAX_REQUIREMENTS)]
 
 
+BatchSize = Annotated[int, Meta(ge=1, le=1000)]
+
+
+class ReducedMode(Shape, frozen=True, kw_only=True):
+    """A cheaper way to do a capability's work under overload."""
+
+    id: Id
+    resources: Requirements
+    minimum: Text
+    """What the work must still deliver in this mode. The grant repeats it."""
+
+
 class Capability(Entity, frozen=True, kw_only=True):
     resources: Requirements
     owner: Id | None = None
@@ -348,6 +362,10 @@ class Capability(Entity, frozen=True, kw_only=True):
     idempotent: bool = False
     protected: bool = False
     retry_budget: RetryBudget | None = None
+    reduced_modes: Annotated[tuple[ReducedMode, ...], Meta(max_length=5)] = ()
+    """From the richest to the poorest."""
+    max_batch_size: BatchSize | None = None
+    """The most items that one admission may be for."""
     min_trust: LeastTrust = None
     min_reliability_percent: LeastReliability = None
     approved_stand_ins: Annotated[

@@ -36,4 +36,7 @@ def loads_of(state: State, plan: Plan) -> Iterator[tuple[Meter, int]]:
             is_reserved = plan.reservation and meter.limit.period
             is_idle = plan.progress.state != "RUNNING" and plan.progress.state != "DEGRADED"
             if not is_reserved and (meter.limit.period or not is_idle):
-                yield meter, round(plan.unasked(index) * amount * (held_ms if meter.is_timed else 1))
+                yield (
+                    meter,
+                    round(step.taken_by(plan.unasked(index), amount) * (held_ms if meter.is_timed else 1)),
+                )

@@ -113,8 +113,9 @@ class Course:
     def withdraw_stale(self, plan: Plan) -> None:
         def is_stale(work: OpenWork) -> bool:
             step = work.admission.step
-            item = plan.items.get(step.item) if step else None
-            return not (step and item and item.steps[plan.index[step.step_id]].state == "OPEN")
+            assert step
+            batch = (plan.items.get(number) for number, _ in step.items)
+            return not all(item and item.steps[plan.index[step.step_id]].state == "OPEN" for item in batch)
 
         plan.has_stale_admissions = False
         self.withdraw(plan, is_stale)
@@ -188,7 +189,9 @@ def condition_of(state: State, plan: Plan) -> tuple[PlanState, Verdict | None, s
         return "SCHEDULED", Verdict("QUEUED", SCHEDULED), None
     found: tuple[PlanState, Verdict | None, str | None] = ("RUNNING", None, None)
     for index in plan.order:
-        started = sum(bool(each.admission.started_at) for each in state.plans.open_of(plan, index))
+        started = items.items_in(
+            each.admission for each in state.plans.open_of(plan, index) if each.admission.started_at
+        )
         if plan.count(index, "PENDING", "READY", "OPEN") <= started:
             continue
         step_id, held_by, way = (

@@ -126,7 +126,7 @@ def _of_totals(state: State, plan: Plan) -> list[Verdict]:
     for step in outlook_of(state, plan).steps:
         for meter, amount, _ in step.draws:
             if meter.limit.kind != "RESOURCE" and meter.limit.period not in (None, *SPANNED_PERIODS):
-                totals[meter] += amount * plan.size
+                totals[meter] += step.taken_by(plan.size, amount)
     verdicts = []
     for meter, total in totals.items():
         if (meter.reopens_at(total, state.now) or NEVER) <= plan.not_before and total <= meter.ceiling:

@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from apps.kernel.admitting.decision import Wait, decide
 from apps.kernel.admitting.lifecycle import Lifecycle
+from apps.kernel.admitting.reduced_modes import in_its_mode
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.admission import StepRef, Verdict
 from apps.kernel.model.money import to_decimal, to_nanos
 from apps.kernel.model.plans import Item
 from apps.kernel.model.values import NEVER, SECOND_MS
 from apps.kernel.plans import approvals, items, reviews
+from apps.kernel.plans.batches import next_batch
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.routes import can_be_served, choose
 from apps.kernel.state.outlook import StepOutlook, Way
@@ -21,6 +23,8 @@ from apps.kernel.state.state import State
 
 _MOST_AT_ONCE = 200
 """So that a turn stays short. The rest is asked for a moment later."""
+_ITEMS_TO_AN_ADMISSION = 10
+"""Opening this many items takes about as long as deciding one admission."""
 _LOOK_AGAIN_MS = 30 * SECOND_MS
 
 
@@ -41,24 +45,30 @@ class Feeder:
             for _ in range(
                 step.concurrency + _is_in_demand(state, plan, step) - len(state.plans.open_of(plan, index))
             ):
-                if not ready and not plan.before[index] and _has_room(plan, outlook.window):
+                while len(ready) < step.batch and not plan.before[index] and _has_room(plan, outlook.window):
                     items.open_next(state, plan)
                     state.plans.save(plan)
-                if not ready:
+                numbers = next_batch(state, plan, index, step.batch) if ready else None
+                if not numbers:
                     break
-                if not allowed or state.journal.is_full:
+                if allowed <= 0 or state.journal.is_full:
                     state.plans.review_at(plan, state.now + 1)
                     return
-                allowed -= 1
-                if not self._ask(plan, plan.items[ready[0][1]], index):
+                allowed -= 1 + len(numbers) // _ITEMS_TO_AN_ADMISSION
+                if not self._ask(plan, [plan.items[each] for each in numbers], index):
                     break
 
-    def _ask(self, plan: Plan, item: Item, index: int) -> bool:
+    def _ask(self, plan: Plan, batch: list[Item], index: int) -> bool:
+        item = batch[0]
         state, item_step, tally = self._state, item.steps[index], plan.progress.tallies[index]
-        way = choose(state, plan, index, item_step)
+        way = choose(state, plan, index, item_step, len(batch))
         if way is None:
             self._hold(plan, index, Verdict("REJECTED", "RESOURCE_RETIRED"))
             return False
+        batch = batch[: way.items]
+        way.work.admission.is_protected |= _is_protected(state, plan, index)
+        if way.work.admission.request.capability and item.number not in plan.approvals:
+            way = way._replace(work=in_its_mode(state, way.work))
         work, admission = way.work, way.work.admission
         if item.number in plan.approvals:
             if wanting := approvals.wanting(state, plan, item, index, way):
@@ -77,8 +87,8 @@ class Feeder:
             plan.terms.submitter,
             item_step.attempts + 1,
             tally.is_review,
+            tuple([(each.number, each.id) for each in batch[1:]]),
         )
-        admission.is_protected = admission.is_protected or _is_protected(state, plan, index)
         admission.is_nearly_finished = 2 * sum(each.state == "COMPLETED" for each in item.steps) >= len(
             item.steps
         )
@@ -96,9 +106,11 @@ class Feeder:
             return False
         if is_review(work) and not (plan in state.plans.reserving or self._lifecycle.is_attended(admission)):
             work, decision = reviews.set_aside(state, work)
-        plan.set_state(item, index, "OPEN")
-        item_step.admission_id, item_step.route, tally.held_by = admission.id, way.route, None
-        state.plans.save_item(plan, item)
+        for each in batch:
+            plan.set_state(each, index, "OPEN")
+            each.steps[index].admission_id, each.steps[index].route = admission.id, way.route
+            state.plans.save_item(plan, each)
+        tally.held_by = None
         state.plans.save(plan)
         self._lifecycle.carry_out(plan.terms.submitter, work, decision)
         return True
@@ -138,7 +150,8 @@ class Feeder:
         )
         left = to_nanos(most) - sum(plan.progress.costs.values()) - pledged
         needed = sum(line.money for line in work.hold.lines)
-        with_optional = sum(outlook_of(state, plan).steps[index].costs.values())
+        step = outlook_of(state, plan).steps[index]
+        with_optional = step.taken_by(way.items, sum(step.costs.values()))
         work.admission.request = replace(
             work.admission.request, max_cost=to_decimal(max(needed, min(left, with_optional)))
         )

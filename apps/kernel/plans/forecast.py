@@ -68,7 +68,8 @@ class _Reckoning:
         self._first = max(state.now, plan.not_before)
         steps = self._steps = outlook_of(state, plan).steps
         numbers = range(len(steps))
-        self._left = [plan.count(index, "PENDING", "READY", "OPEN") for index in numbers]
+        self._items = [plan.count(index, "PENDING", "READY", "OPEN") for index in numbers]
+        self._left = [step.runs(items) for step, items in zip(steps, self._items, strict=True)]
         self._holders = [
             [each for each in state.plans.open_of(plan, index) if each.admission.state != "QUEUED"]
             for index in numbers
@@ -95,7 +96,12 @@ class _Reckoning:
         bounds = []
         for index, step in enumerate(self._steps):
             if self._left[index]:
-                costs.update({currency: each * self._left[index] for currency, each in step.costs.items()})
+                costs.update(
+                    {
+                        currency: step.taken_by(self._items[index], each)
+                        for currency, each in step.costs.items()
+                    }
+                )
                 bounds.append(self._step_bound(index))
                 for draw in step.draws:
                     users[draw.meter][index] = draw
@@ -163,7 +169,7 @@ class _Reckoning:
         if not ceiling or (limit.period and limit.kind != "RESOURCE" and limit.period not in SPANNED_PERIODS):
             return None
         amounts = {
-            index: (self._left[index] - len(self._holders[index])) * draw.amount
+            index: max(0, self._left[index] - len(self._holders[index])) * draw.amount
             for index, draw in draws.items()
         }
         first = min(draws, key=self._starts.__getitem__)
@@ -214,7 +220,8 @@ class _Reckoning:
             )
             if flow.tenant == plan.tenant:
                 waiting = sum(
-                    plan.count(index, "OPEN") - len(held) for index, held in enumerate(self._holders)
+                    self._steps[index].runs(plan.count(index, "OPEN")) - len(held)
+                    for index, held in enumerate(self._holders)
                 )
                 served += max(0, len(flow.places) - waiting) * each
             else:

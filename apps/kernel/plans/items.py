@@ -1,12 +1,16 @@
 """Moving an item through its steps, as their admissions end."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from apps.kernel.charging.retries import is_beyond, is_idempotent
 from apps.kernel.model.admission import OPEN, Admission
 from apps.kernel.model.plans import ENDED, Item, ItemStep, StepState, result_of
 from apps.kernel.model.records import Record
+from apps.kernel.model.requests import ItemReport
 from apps.kernel.model.schema import RetryBudget
+from apps.kernel.model.settlement import STATE_AFTER
 from apps.kernel.plans import approvals
 from apps.kernel.routing.binding import is_out_of_reach
 from apps.kernel.state.plan import Plan
@@ -50,11 +54,14 @@ def absorb(state: State, plan: Plan, admission: Admission, record: Record) -> No
     state.plans.to_feed[plan] = None
     if admission.started_at and tally.held_by:  # What it has just freed may be what the next one lacked.
         tally.held_by = replace(tally.held_by, retry_at=None)
-    if item := plan.items.get(step.item):
-        item.steps[index].money += money
-        if record.action not in ("correct", "confirm"):
-            _note_ending(state, plan, item, index, admission, record)
-        store(state, plan, item)
+    report = admission.reconciliation or admission.report
+    apart = {each.item_id: each for each in report.items} if report else {}
+    for number, item_id in step.items:
+        if item := plan.items.get(number):
+            item.steps[index].money += money // (1 + len(step.others))
+            if record.action not in ("correct", "confirm"):
+                _note_ending(state, plan, item, index, admission, record, apart.get(item_id))
+            store(state, plan, item)
 
 
 def add_costs(plan: Plan, record: Record) -> int:
@@ -99,11 +106,20 @@ def store(state: State, plan: Plan, item: Item) -> None:
 
 
 def _note_ending(
-    state: State, plan: Plan, item: Item, index: int, admission: Admission, record: Record
+    state: State,
+    plan: Plan,
+    item: Item,
+    index: int,
+    admission: Admission,
+    record: Record,
+    own: ItemReport | None,
 ) -> None:
+    """`own` is what was reported of this item apart from its batch."""
+    if own:
+        record = replace(record, state=STATE_AFTER[own.outcome], reason=own.outcome)
     item_step, ending = item.steps[index], record.state
     report = admission.reconciliation or admission.report
-    reason = report.reason if report else None
+    reason = own.reason if own else report.reason if report else None
     if ending == "COMPLETED" and record.reason == "DECLINED":
         # A no stands even if it comes late, from an attempt that was given up.
         if item_step.state != "DECLINED":
@@ -133,6 +149,9 @@ def _note_ending(
         gates = (state.meters.gates.get(line.resource) for line in admission.lines)
         item_step.excused += any(gate and is_out_of_reach(state, gate, admission.who) for gate in gates)
         is_hopeless = record.reason == "CALLER_ERROR" and not (admission.report and admission.report.is_crash)
+        is_hopeless = is_hopeless and not (
+            admission.step and admission.step.others
+        )  # Whose fault is unknown.
         if not is_hopeless and _may_retry(state, plan, index, item_step, admission):
             plan.set_state(item, index, "READY")
         else:
@@ -163,5 +182,10 @@ def _may_retry(state: State, plan: Plan, index: int, item_step: ItemStep, failed
     ]
     if not any(budget.max_attempts for budget in budgets):
         budgets.append(RetryBudget(max_attempts=DEFAULT_ATTEMPTS + min(item_step.excused, _MOST_EXCUSED)))
-    money = item_step.money + sum(line.money for line in failed.lines)
+    assert failed.step
+    money = item_step.money + sum(line.money for line in failed.lines) // len(failed.step.items)
     return not is_beyond(budgets, item_step.attempts + 1, state.now - item_step.first_at, money)
+
+
+def items_in(admissions: Iterable[Admission]) -> int:
+    return sum([1 + len(each.step.others) for each in admissions if each.step])

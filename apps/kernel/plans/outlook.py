@@ -31,7 +31,10 @@ def outlook_of(state: State, plan: Plan) -> Outlook:
     steps = [_step_outlook(state, plan, index) for index in range(len(plan.steps))]
     window = _window(steps)
     most = min(plan.size, window, MOST_OPEN_STEPS // len(steps))
-    steps = [each._replace(concurrency=min(each.concurrency, most)) for each in steps]
+    steps = [
+        each._replace(concurrency=min(each.concurrency, each.runs(min(plan.size, window)), most))
+        for each in steps
+    ]
     routes = ((step, each) for step, own in zip(plan.steps, plan.terms.routes, strict=True) for each in own)
     is_known = known and known.catalog is state.catalog
     resources = known.resources if known and is_known else resources_of(state, plan, routes)
@@ -40,7 +43,7 @@ def outlook_of(state: State, plan: Plan) -> Outlook:
 
 
 def _step_outlook(state: State, plan: Plan, index: int) -> StepOutlook:
-    way = choose(state, plan, index)
+    way = choose(state, plan, index, items=min(plan.steps[index].batch_size, plan.size))
     if way is None:
         return StepOutlook(None, [], {}, None, 1)
     work = way.work
@@ -69,7 +72,7 @@ def _step_outlook(state: State, plan: Plan, index: int) -> StepOutlook:
             costs[line.currency] = costs.get(line.currency, 0) + line.money
     width, declared = width_of(work.hold), plan.steps[index].concurrency
     at_once = min(declared // width if declared else NEVER, _served_at_once(draws, duration_ms))
-    return StepOutlook(way, draws, costs, duration_ms, max(1, at_once), width)
+    return StepOutlook(way, draws, costs, duration_ms, max(1, at_once), width, way.items)
 
 
 def _with_optional(state: State, way: Way) -> Hold:
@@ -101,8 +104,11 @@ def _has_slots(draws: list[Draw]) -> bool:
 def _window(steps: list[StepOutlook]) -> int:
     limited = [each for each in steps if each.concurrency < NEVER]
     if not limited:
-        return _WINDOW_WITH_NO_LIMIT
-    per_ms = min((each.concurrency / each.duration_ms for each in limited if each.duration_ms), default=0)
+        return min(LARGEST_WINDOW, _WINDOW_WITH_NO_LIMIT * max(each.batch for each in steps))
+    per_ms = min(
+        (each.concurrency * each.batch / each.duration_ms for each in limited if each.duration_ms), default=0
+    )
     unlimited_ms = sum(each.duration_ms or 0 for each in steps if each.concurrency == NEVER)
-    in_flight = sum(each.concurrency for each in limited) + ceil(per_ms * unlimited_ms)
+    in_flight = sum(each.concurrency * each.batch for each in limited) + ceil(per_ms * unlimited_ms)
+    in_flight = max(in_flight, *(each.batch for each in steps))
     return max(SMALLEST_WINDOW, min(2 * in_flight, LARGEST_WINDOW))

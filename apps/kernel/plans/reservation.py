@@ -64,10 +64,10 @@ def _wanted(state: State, plan: Plan) -> list[Need]:
         running, unasked = len(state.plans.open_of(plan, index)), plan.unasked(index)
         for meter, amount, _ in step.draws:
             if meter.is_timed:
-                wanted[meter] += amount * min(step.concurrency, running + unasked)
+                wanted[meter] += amount * min(step.concurrency, running + step.runs(unasked))
                 held[meter] += amount * running
             elif meter.limit.period and meter.limit.period not in SPANNED_PERIODS:
-                wanted[meter] += amount * unasked
+                wanted[meter] += step.taken_by(unasked, amount)
     amounts = ((meter, min(amount, meter.ceiling) - held[meter]) for meter, amount in wanted.items())
     return [need for need in amounts if need[1] > 0]
 

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 from apps.kernel.admitting.new_requests import receive
 from apps.kernel.limits.demand import Demand
 from apps.kernel.limits.holds import Hold
+from apps.kernel.model.capabilities import for_a_batch
 from apps.kernel.model.plan_requests import PlanRequest, Route, Step
 from apps.kernel.model.plans import ItemStep
 from apps.kernel.model.problems import Problem, forbidden, invalid
 from apps.kernel.model.requests import AdmissionRequest, Caller
 from apps.kernel.model.schema import ResourceType
 from apps.kernel.model.values import DAY_MS
+from apps.kernel.plans.batches import largest_batch
 from apps.kernel.routing.binding import is_out_of_reach
 from apps.kernel.routing.fitness import unfit_refusal
 from apps.kernel.scheduler.fit import refusal_of
@@ -27,10 +29,12 @@ _LONGEST_WAIT_MS = 30 * DAY_MS
 """With no deadline, a step that has waited this long is asked for afresh."""
 
 
-def choose(state: State, plan: Plan, index: int, item_step: ItemStep | None = None) -> Way | None:
+def choose(
+    state: State, plan: Plan, index: int, item_step: ItemStep | None = None, items: int = 1
+) -> Way | None:
     """The first route that can be served, else the first to wait for; None if all have been retired.
 
-    A retry tries the other routes before the one that failed.
+    A retry tries the other routes before the one that failed. The way is for as many of `items` as it allows.
     """
     count = len(plan.terms.routes[index])
     first = item_step.route + 1 if item_step and item_step.failed_id else 0
@@ -40,25 +44,30 @@ def choose(state: State, plan: Plan, index: int, item_step: ItemStep | None = No
         if item_step and item_step.failed_id:
             request = replace(request, retry_of=item_step.failed_id)
         try:
-            work = receive(
-                state,
-                plan.caller,
-                plan.tenant,
-                request,
-                "",
-                None,
-                is_step=True,
-                stands_in_for=_replaced(plan.steps[index], request),
-            )
+            work, size = _received(state, plan, index, request), 1
+            if items > 1 and (size := largest_batch(state, work, items)) > 1:
+                batch = _for_a_batch(request, size)
+                work = _received(state, plan, index, batch, as_one_item=request)
         except Problem:
             continue
-        way = Way(route, work)
+        way = Way(route, work, size)
         work.admission.expires_at = plan.deadline or state.now + _LONGEST_WAIT_MS
         if count == 1 or can_be_served(state, way.work):
             return way
         if waiting is None or (_is_unfit(state, waiting.work) and not _is_unfit(state, work)):
             waiting = way
     return waiting
+
+
+def _received(
+    state: State,
+    plan: Plan,
+    index: int,
+    request: AdmissionRequest,
+    as_one_item: AdmissionRequest | None = None,
+) -> OpenWork:
+    replaced = _replaced(plan.steps[index], as_one_item or request)
+    return receive(state, plan.caller, plan.tenant, request, "", None, is_step=True, stands_in_for=replaced)
 
 
 def _is_unfit(state: State, work: OpenWork) -> bool:
@@ -118,6 +127,10 @@ def ranked(
             )
         if step.concurrency and width_of(demand.hold) > step.concurrency:
             raise invalid(field, f"One item takes more slots than the `concurrency` of step {step.id!r}.")
+        if step.batch_size > 1 and _needs_a_person(state, demand):
+            raise invalid(
+                field, f"People review one item at a time, so step {step.id!r} takes no `batchSize`."
+            )
         if is_human and not _needs_a_person(state, demand):
             raise invalid(field, f"Step {step.id!r} is done by people, so every alternative must be too.")
         is_human = is_human or (route == step.routes[0] and _needs_a_person(state, demand))
@@ -154,6 +167,12 @@ def _options(demand: Demand) -> Iterator[tuple[str, ...]]:
 
 def _replaced(step: Step, request: AdmissionRequest) -> str | None:
     return step.capability if step.capability != request.capability else None
+
+
+def _for_a_batch(request: AdmissionRequest, size: int) -> AdmissionRequest:
+    if request.requirements:
+        return replace(request, requirements=for_a_batch(request.requirements, size))
+    return replace(request, batch_size=size)
 
 
 def _request_for(plan: Plan, index: int, route: int) -> AdmissionRequest:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from apps.kernel.model.capabilities import every_need_of
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.requests import Caller
@@ -43,7 +44,7 @@ def _usable(catalog: Catalog, caller: Caller) -> list[str]:
     if not caller.is_limited:
         return usable
     capabilities = filter(None, map(catalog.capabilities.get, caller.capabilities or ()))
-    asked = [each for capability in capabilities for each in capability.resources]
+    asked = [each for capability in capabilities for _, each in every_need_of(capability)]
     allowed = {each.resource_id for each in asked}
     allowed.update(
         member for each in asked if each.pool_id for member in catalog.pools[each.pool_id].resources

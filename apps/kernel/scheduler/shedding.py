@@ -5,6 +5,7 @@ its other users, while they are few."""
 
 from apps.kernel.health.bands import LOWEST_RANK, MOST_CHILDREN, Band
 from apps.kernel.limits.gates import Gate
+from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.values import RANK
 from apps.kernel.scheduler.fair_share import Queues
 from apps.kernel.scheduler.open_work import OpenWork
@@ -33,7 +34,7 @@ def most_children(gates: list[Gate]) -> int | None:
     return min(MOST_CHILDREN[gate.condition.announced_band] for gate in found) if found else None
 
 
-def shedding_gate(queues: Queues, work: OpenWork, siblings: int, now: int) -> Gate | None:
+def shedding_gate(catalog: Catalog, queues: Queues, work: OpenWork, siblings: int, now: int) -> Gate | None:
     """`siblings` is the number of children that its parent already has."""
     admission = work.admission
     if admission.priority == "CRITICAL" or admission.is_protected:
@@ -47,6 +48,12 @@ def shedding_gate(queues: Queues, work: OpenWork, siblings: int, now: int) -> Ga
             is_shed = RANK[admission.priority] > band.lowest_rank and not admission.is_nearly_finished
         if is_shed and (band is not gate.condition.band or _has_its_share(queues, work, gate)):
             return gate
+        is_restricted = band.lowest_rank <= LOWEST_RANK["RESTRICTION"]
+        if is_restricted and not (admission.ancestors or admission.is_nearly_finished):
+            percent = catalog.shedding_policy(gate.rules.spec).restricted_quota_percent
+            is_beyond = percent < 100 and _is_beyond_its_smaller_quota(queues, work, gate, percent, now)
+            if is_beyond and (band is not gate.condition.band or _has_its_share(queues, work, gate)):
+                return gate
     return None
 
 
@@ -59,6 +66,20 @@ def gate_shedding_bulk(queues: Queues, work: OpenWork, items: int, now: int) -> 
         if is_bulk and (band_of(gate, now) is not gate.condition.band or _has_its_share(queues, work, gate)):
             return gate
     return None
+
+
+def _is_beyond_its_smaller_quota(queues: Queues, work: OpenWork, gate: Gate, percent: int, now: int) -> bool:
+    """What waits counts with what is used. Nor may a tenant borrow places from others that wait."""
+    for meter, amount in work.hold.binding:
+        if meter.limit.kind == "QUOTA" and meter.limit.period in (None, "MINUTE", "HOUR"):
+            taken = meter.used(now) + (queues[meter].amount if meter in queues else 0)
+            if taken and 100 * (taken + amount) > percent * meter.ceiling:
+                return True
+    queue = queues.get(gate)
+    flow = queue.flows.get(work.admission.tenant) if queue else None
+    if queue is None or flow is None or not flow.places:
+        return False
+    return len(flow.places) >= gate.rules.spec.queue.max_depth * flow.weight / queue.weight
 
 
 def _has_its_share(queues: Queues, work: OpenWork, gate: Gate) -> bool:

@@ -12,6 +12,7 @@ class Way(NamedTuple):
 
     route: int
     work: OpenWork
+    items: int = 1
 
 
 class Draw(NamedTuple):
@@ -29,9 +30,18 @@ class StepOutlook(NamedTuple):
     costs: dict[str, int]
     duration_ms: float | None
     concurrency: int
-    """Items at once."""
+    """Runs at once."""
     width: int = 1
-    """The slots that one item holds."""
+    """The slots that one run holds."""
+    batch: int = 1
+    """The items in one run."""
+
+    def runs(self, items: int) -> int:
+        return -(-items // self.batch)
+
+    def taken_by(self, items: int, of_a_run: int) -> int:
+        """Of something that is used up. A last, smaller batch takes less."""
+        return -(-items * of_a_run // self.batch)
 
     @property
     def slots(self) -> int:

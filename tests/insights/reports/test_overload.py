@@ -8,7 +8,7 @@ from apps.admission.models import Record
 from apps.configuration.models import Resource
 from apps.insights.history.recording import Call
 from apps.insights.models import Flow, Load, Waiter
-from apps.insights.reports import overload, strain
+from apps.insights.reports import impact, overload, strain
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import grains, keeper
 from apps.kernel.model.periods import to_datetime
@@ -109,3 +109,30 @@ def test_goodput_and_the_time_in_each_band(past):
     assert (totals.finished, totals.good, llm.goodput_share) == (3, 1, pytest.approx(0.25))
     minutes = {band: ms / MINUTE_MS for band, ms in llm.time_in_band_ms.items() if ms}
     assert minutes == {"ATTENTION": 10, "PROTECTION": 15, "NORMAL": 35}
+
+
+def test_it_tells_of_retries_latency_who_was_affected_and_what_was_spared(past):
+    start = past.now - 2 * HOUR_MS
+    world, told = past.world(start), Counter()
+    for number in range(300):
+        tenant, is_late = ("globex", True) if number < 5 else ("acme", False)
+        call = Counting(world, tenant, asking(capability="read", maxWaitMs=0), 1000, retries=1)
+        call.told = told
+        call.ask_at(start + is_late * (HOUR_MS + number * MINUTE_MS))
+    past.store(world)
+    span = last_hours(past)
+    with keeper.reading():
+        totals, found = overload.totals(ADMIN, span, {}), impact.of(ADMIN, span, {})
+        assert not impact.of(ADMIN, span, {"tenant": "globex"}).affected
+    assert totals.retries == totals.received - 300 > 0
+    assert 1000 <= found.accepted_latency.p50_ms <= found.accepted_latency.p99_ms <= 1100
+    [affected] = found.affected
+    assert (affected.tenant, affected.turned_away, affected.capabilities) == (
+        "acme",
+        told["acme", "deferred"],
+        ["read"],
+    )
+    never_ran = 300 - totals.finished
+    assert (never_ran, 1000 * never_ran) in [
+        (each.requests, each.slot_ms) for each in found.capacity_preserved
+    ]

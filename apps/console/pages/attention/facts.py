@@ -91,6 +91,8 @@ def _recovery(item: Item, evidence: Evidence) -> str:
         return _("It has; the item closes if that lasts")
     if trouble and trouble.has_open_circuit and item.recovers_at:
         return _("If the next trial call succeeds, %(when)s") % {"when": words.from_now(item.recovers_at)}
+    if trouble and item.recovers_at:
+        return _("If the load eases, %(when)s") % {"when": words.from_now(item.recovers_at)}
     if item.recovers_at:
         return capfirst(words.from_now(item.recovers_at))
     if trouble and trouble.drain_ms:

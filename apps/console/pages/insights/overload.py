@@ -31,12 +31,13 @@ from apps.console.cells import to_object
 from apps.console.forms.inputs import suggesting
 from apps.console.forms.plain import FilterForm
 from apps.console.page import require, show
+from apps.console.pages.insights import impact as impact_page
 from apps.console.pages.insights import wording
 from apps.console.pages.insights.chart import Chart, Series
 from apps.console.pages.ops.diagnosis import BANDS
 from apps.console.pages.raises import remedy
 from apps.console.vocabulary import value_name
-from apps.insights.reports import overload, strain
+from apps.insights.reports import impact, overload, strain
 from apps.insights.reports.overload import Counts, Dimension, Group
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import grains, keeper
@@ -94,11 +95,12 @@ def read(request: HttpRequest, actor: Actor) -> HttpResponse:
         groups = overload.groups(actor, span, filters, [by], GROUPS_SHOWN + 1)
         causes = overload.groups(actor, span, filters, ["limit", "reason"], LIMITS_SHOWN)
         resources = strain.most_strained(actor, span, filters)
+        meant = impact.of(actor, span, filters)
     strains = _resources(request, actor, resources, strain.of(actor, resources, span, filters, now))
     blocks = Live([Notice(_("No work was received in this period. Try a longer one.")), strains])
     if totals.received or totals.finished:
         top = [_headline(totals), _causes(actor, causes), _chart(series, pattern)]
-        blocks = Live([*top, strains, _groups(by, groups)])
+        blocks = Live([*top, strains, _groups(by, groups), *impact_page.blocks(meant, totals)])
     return show(
         request, _("Overload"), Filters(form), wording.simulated(actor, [filters.get("tenant", "")]), blocks
     )
