@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from apps.configuration import limits, references
 from apps.configuration.index import Index, Key
 from apps.configuration.kinds import KINDS, Kind
+from apps.kernel.model.capabilities import every_need_of
 from apps.kernel.model.configured_limits import fields_set, resource_limits
 from apps.kernel.model.periods import MONTHS_IN
 from apps.kernel.model.prices import stated_prices
@@ -26,6 +27,7 @@ from apps.kernel.model.schema import (
     Entity,
     Pool,
     Quota,
+    Requirement,
     Resource,
     SheddingPolicy,
     Unit,
@@ -111,6 +113,7 @@ def faults_among(entity: Entity, objects: Index) -> Iterator[Fault]:
                 yield Fault(f"overrides.{name}", unknown(KINDS["tenant"], named))
     if isinstance(entity, Capability):
         yield from _type_faults(entity, objects)
+        yield from _mode_faults(entity, objects)
     if isinstance(entity, Resource) and entity.fallback:
         pool = objects.get(KINDS["pool"], entity.fallback.pool)
         if pool and pool.resources == (entity.id,):
@@ -164,10 +167,10 @@ def _unit_faults(entity: Entity) -> Iterator[Fault]:
             for unit in sorted(priced.intersection(prices or ())):
                 yield Fault(f"cost.{key}.{unit}", _("'%s' has two prices.") % unit)
             priced.update(prices or ())
-    for index, asked in enumerate(entity.resources if isinstance(entity, Capability) else ()):
+    for field, asked in every_need_of(entity) if isinstance(entity, Capability) else ():
         try:
-            check_units(f"resources[{index}].", asked, asked.amounts or ())
-            check_parts(f"resources[{index}].", asked, amounts_of(asked))
+            check_units(f"{field}.", asked, asked.amounts or ())
+            check_parts(f"{field}.", asked, amounts_of(asked))
         except Problem as problem:
             yield Fault(problem.field, problem.detail)
 
@@ -203,11 +206,12 @@ def _pool_faults(pool: Pool) -> Iterator[Fault]:
 def _capability_faults(capability: Capability) -> Iterator[Fault]:
     if RANK[capability.priority] < RANK[capability.max_priority]:
         yield Fault("priority", _("It is above maxPriority, which is %s.") % capability.max_priority)
-    for index, requirement in enumerate(capability.resources):
+    yield from _repeats("reducedModes", tuple(each.id for each in capability.reduced_modes))
+    for field, requirement in every_need_of(capability):
         is_named = requirement.resource_id or requirement.pool_id or requirement.resource_type
         if not is_named or (requirement.resource_id and requirement.pool_id):
             detail = _("Name either a resourceId or a poolId, or only a resourceType.")
-            yield Fault(f"resources[{index}].resourceId", detail)
+            yield Fault(f"{field}.resourceId", detail)
     yield from _repeats("approvedStandIns", capability.approved_stand_ins)
 
 
@@ -241,13 +245,28 @@ def _repeats(field: str, ids: tuple[str, ...]) -> Iterator[Fault]:
 
 
 def _type_faults(capability: Capability, objects: Index) -> Iterator[Fault]:
-    for index, requirement in enumerate(capability.resources):
+    for field, requirement in every_need_of(capability):
         pool = objects.get(KINDS["pool"], requirement.pool_id or "")
         for id_ in pool.resources if pool else [requirement.resource_id or ""]:
             resource = objects.get(KINDS["resource"], id_)
             if resource and requirement.resource_type not in (None, resource.type):
                 detail = _("'%(id)s' is of type %(type)s.") % {"id": id_, "type": resource.type}
-                yield Fault(f"resources[{index}].resourceType", detail, ((KINDS["resource"], id_),))
+                yield Fault(f"{field}.resourceType", detail, ((KINDS["resource"], id_),))
+
+
+def _mode_faults(capability: Capability, objects: Index) -> Iterator[Fault]:
+    def people(needs: tuple[Requirement, ...]) -> set[str]:
+        pools = filter(None, (objects.get(KINDS["pool"], each.pool_id or "") for each in needs))
+        ids = [
+            *(each.resource_id or "" for each in needs),
+            *(id_ for pool in pools for id_ in pool.resources),
+        ]
+        return {id_ for id_ in ids if getattr(objects.get(KINDS["resource"], id_), "type", "") == "HUMAN"}
+
+    for index, mode in enumerate(capability.reduced_modes):
+        for id_ in sorted(people(capability.resources) - people(mode.resources)):
+            detail = _("Human review is never left out, so this mode needs '%s' too.") % id_
+            yield Fault(f"reducedModes[{index}].resources", detail, ((KINDS["resource"], id_),))
 
 
 def _critical_faults(resource: Resource) -> Iterator[Fault]:

@@ -98,6 +98,8 @@ def verdict(actor: Actor, answer: Answer, checked: Sequence[Figures | LimitCheck
         said.append(
             _("It may ask again in %(wait)s.") % {"wait": words.rough_duration(answer.retry_after_ms)}
         )
+    if mode := answer.reduced_mode:
+        said.append(_("Reduced to “%(id)s”: %(minimum)s") % {"id": mode.id, "minimum": mode.minimum})
     if answer.omitted:
         said.append(_("Left out: %(ids)s.") % {"ids": ", ".join(answer.omitted)})
     tones: dict[str, Tone] = {"ADMIT": "good", "REJECT": "bad"}

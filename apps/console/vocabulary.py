@@ -252,6 +252,13 @@ _KEYS: dict[str, tuple[Promise, Promise | None]] = {
     "restrictionAtPercent": (_("Restriction from this load (%)"), _("Low and background work is deferred.")),
     "protectionAtPercent": (_("Protection from this load (%)"), _("Only critical work is admitted.")),
     "hysteresisPercent": (_("Margin to leave a band (%)"), None),
+    "restrictedQuotaPercent": (
+        _("Quotas under restriction (%)"),
+        _("Ordinary work may then wait only within this part of its quotas."),
+    ),
+    "reducedModes": (_("Reduced modes"), _("Cheaper ways to do the work under overload, the richest first.")),
+    "minimum": (_("Stated minimum"), _("What the work must still deliver.")),
+    "batchSize": (_("Items in the batch"), None),
     "dwellMs": (_("Least time in a band"), None),
     "idempotent": (_("Safe to repeat"), None),
     "protected": (_("Protected"), _("Never shed: for audit, security and regulatory work.")),

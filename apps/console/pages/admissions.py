@@ -174,6 +174,7 @@ def facts(admission: kernel.Admission) -> list[tuple[str, object]]:
         (_("Ran for"), ran_ms and words.rough_duration(ran_ms)),
         (_("Expires"), admission.state in kernel.OPEN and when(admission.expires_at)),
         (_("Cost"), cost_of(admission.used) if admission.granted_at else None),
+        (_("Reduced mode"), admission.mode and f"{admission.mode.id}: {admission.mode.minimum}"),
         (_("Left out"), ", ".join(admission.omitted)),
         (_("If enforced"), observed and with_note(reasons.why(observed.reason), observed.limit)),
         (_("Revision"), admission.revision or None),

@@ -8,6 +8,7 @@ Scheduled work is received when its time comes.
 import logging
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from math import ceil, log
 from typing import Any, NamedTuple
 
 import msgspec
@@ -24,6 +25,7 @@ from apps.kernel.model.values import MINUTE_MS, NEVER
 logger = logging.getLogger("capacity.admissions")
 
 WAIT_BOUNDS_MS = (0, 10, 50, 250, 1000, 5000, 15_000, 60_000, 300_000, 3_600_000, 86_400_000, NEVER)
+_LATENCY_STEP = 1.1
 
 _WAITING = ("QUEUED", "OFFERED")
 _REFUSALS = {
@@ -87,7 +89,7 @@ def add(after: int, through: int) -> None:
     for step in steps:
         if admission := admissions.get(step.admission_id):
             tally.count(step, admission)
-    adding.add(Flow, tally.flow)
+    adding.add(Flow, {key: {**sums, **tally.by_name[key]} for key, sums in tally.flow.items()})
     adding.add(Load, tally.load())
     Waiter.objects.filter(pk__in=before).delete()
     Waiter.objects.bulk_create(
@@ -100,6 +102,9 @@ class Tally:
     def __init__(self, waiters: dict[str, Receipt]) -> None:
         self.waiters = waiters
         self.flow: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
+        self.by_name: dict[tuple[Any, ...], dict[str, Counter[str]]] = defaultdict(
+            lambda: defaultdict(Counter)
+        )
         self._uses = Uses()
         self._asked: Counter[tuple[int, str, tuple[Use, ...]]] = Counter()
         self._runs: dict[tuple[int, str, tuple[Use, ...], str, str | None], list[int]] = defaultdict(list)
@@ -124,8 +129,11 @@ class Tally:
             self.flow[receipt.key()]["waiting"] += 1
         elif step.state == "ADMITTED":
             wait_ms = max(0, step.at - receipt.at)
-            sums = self.flow[receipt.key(_NO_REFUSAL, WAIT_BOUNDS_MS[bisect_left(WAIT_BOUNDS_MS, wait_ms)])]
-            sums["reduced" if admission.omitted else "admitted"] += 1
+            key = receipt.key(_NO_REFUSAL, WAIT_BOUNDS_MS[bisect_left(WAIT_BOUNDS_MS, wait_ms)])
+            sums = self.flow[key]
+            sums["reduced" if admission.omitted or admission.mode else "admitted"] += 1
+            if admission.mode:
+                self.by_name[key]["modes"][admission.mode.id] += 1
             sums["wait_ms"] += wait_ms
             if admission.step:
                 self._asked[receipt.key()[0], step.tenant, self._uses.granted(admission)] += 1
@@ -154,7 +162,10 @@ class Tally:
         uses = self._uses.granted(admission) if is_whole else self._uses.asked(admission)
         if (step.at == admission.created_at or step.action == "due") and not admission.step:
             self._asked[step.at - step.at % MINUTE_MS, step.tenant, uses] += 1
-        return _receipt(step, admission, uses)
+        receipt = _receipt(step, admission, uses)
+        if step.action == "admit" and step.at > admission.created_at:
+            self.flow[receipt.key()]["retries"] += 1
+        return receipt
 
     def _finish(self, step: Transition, admission: Outline) -> None:
         if step.state == "CANCELLED":
@@ -170,12 +181,17 @@ class Tally:
         sums = self.flow[key]
         sums["finished"] += 1
         sums["good"] += result == "good"
+        self.by_name[key]["latencies"][_latency_bound(step.at - admission.decided_at)] += 1
         self._runs[key[0], step.tenant, uses, result, blamed].append(max(0, step.at - admission.started_at))
 
 
 def _receipt(step: Transition, admission: Outline, uses: tuple[Use, ...]) -> Receipt:
     resources = tuple(sorted([use.resource for use in uses]))
     return Receipt(step.at, step.tenant, admission.priority, admission.request.capability, resources)
+
+
+def _latency_bound(took_ms: int) -> str:
+    return str(ceil(_LATENCY_STEP ** ceil(log(max(took_ms, 1), _LATENCY_STEP))))
 
 
 def _limit_in(step: Transition) -> str:

@@ -15,6 +15,7 @@ from apps.kernel.model.values import Priority
 from apps.kernel.plans import reviews
 from apps.kernel.plans.course import condition_of
 from apps.kernel.plans.forecast import forecast
+from apps.kernel.plans.items import items_in
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.state import State
 
@@ -219,7 +220,9 @@ def _decision(plan: Plan, state: PlanState, steps: list[StepView]) -> Decision:
 
 def step_view(state: State, plan: Plan, index: int) -> StepView:
     step, tally = plan.steps[index], plan.progress.tallies[index]
-    states = Counter(work.admission.state for work in state.plans.open_of(plan, index))
+    states = Counter[str]()
+    for work in state.plans.open_of(plan, index):
+        states[work.admission.state] += items_in([work.admission])
     running, completed = min(states["ADMITTED"], plan.count(index, "OPEN")), plan.count(index, "COMPLETED")
     held_by = tally.held_by if plan.is_under_way else None
     untaken = [work for work in state.plans.open_of(plan, index) if work.admission.awaits_reviewer]

@@ -64,6 +64,7 @@ def of_admission(actor: Actor, row: Admission) -> list[Block]:
     facts = [
         (_("Plan"), _to_plan(actor, step.plan_id)),
         (_("Step"), step.step_id),
+        (_("Items in the batch"), len(step.items) if step.others else None),
         (_("Item"), link(step.item_id, url("plan_items", step.plan_id, first=step.item))),
         (_("Attempt"), step.attempt),
         (_("Reason"), admission.report and admission.report.reason),
