@@ -50,7 +50,7 @@ def requirements_of(catalog: Catalog, admission: Admission) -> tuple[Requirement
         raise invalid("requirements", "Give `requirements` or a `capability`, not both.")
     if (capability := catalog.capability_for(tenant, request.capability)) is None:
         raise not_found("capability", request.capability, "capability")
-    if needs := needs_of(capability, admission.mode and admission.mode.id, request.batch_size):
+    if needs := needs_of(capability, admission.mode.id if admission.mode else None, request.batch_size):
         return needs
     raise not_found("capability", request.capability, "capability")
 
