@@ -38,3 +38,10 @@ def test_a_request_for_later_is_granted_at_its_time_to_a_caller_at_the_other_pro
     assert (asked["reason"], site.balance()["reserved"]) == ("SCHEDULED", "0.00")
     assert site.second.act(asked["admissionId"], "wait", waitMs=10_000)["decision"] == "ADMIT"
     assert datetime.now(UTC) >= datetime.fromisoformat(due)
+
+
+def test_scheduled_work_is_explained_and_cancelled_at_the_other_process(site):
+    asked = {"requirements": [{"resourceId": site.api}], "notBefore": after(hours=1)}
+    kept, cancelled = (site.planner.post("/api/v1/admissions", asked)["admissionId"] for _ in range(2))
+    assert site.second.act(cancelled, "cancel")["state"] == "CANCELLED"
+    assert site.second.get(f"/api/v1/admissions/{kept}/explanation")["reason"] == "SCHEDULED"
