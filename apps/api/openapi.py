@@ -159,18 +159,18 @@ class Generator(SchemaGenerator):
             )
             for each in PLANNER_ROUTES
         ]
-        super().__init__(patterns=[*planners, *router.urls], api_version=version("capacity-platform"))
+        super().__init__(patterns=[*planners, *router.urls], api_version=version("capacity-platform"))  # type: ignore[no-untyped-call]
         self.schemas = Schemas()
 
     def create_view(self, *endpoint: Any) -> Any:
-        view = super().create_view(*endpoint)
+        view = super().create_view(*endpoint)  # type: ignore[no-untyped-call]
         view.schema = StructSchema(self.schemas)
         return view
 
 
 def document() -> Schema:
     generator = Generator()
-    made: Schema = generator.get_schema(public=True)
+    made: Schema = generator.get_schema(public=True)  # type: ignore[no-untyped-call]
     problem = {PROBLEM_TYPE: {"schema": generator.schemas.of(ProblemBody)}}
     made["components"]["responses"] = {
         f"Problem{status}": {"description": meaning, "content": problem}

@@ -175,10 +175,9 @@ class Usage(ViewSet):
 
     def create(self, request: Request, body: NewBooking) -> Booked:
         """Book outside spend, an opening balance or a credit."""
-        fields = msgspec.structs.asdict(body) | {
-            "idempotency_key": self.idempotency_key(body.idempotency_key)
-        }
+        fields = msgspec.structs.asdict(body)
         tenant = self.tenant(fields.pop("tenant"))
+        fields["idempotency_key"] = self.idempotency_key(body.idempotency_key)
         admission, is_repeat = bookings.book(self.actor, _caller(self), tenant, Booking(**fields))
         return Booked(
             admission_id=admission.id,
