@@ -176,6 +176,7 @@ class Lifecycle:
     ) -> None:
         """End a lease: free what it held, and charge what it used."""
         state, admission = self._state, work.admission
+        admission.ended_at = state.now
         self.free(work)
         if ending == "COMPLETED" and not admission.job:
             took_ms = state.now - admission.started_at
@@ -183,7 +184,7 @@ class Lifecycle:
                 if gate.rules.calendar:
                     took_ms = gate.rules.calendar.between(admission.started_at, state.now)
             state.durations.learn(work.duration, took_ms, state.now)
-        admission.state, admission.ended_at = ending, state.now
+        admission.state = ending
         charge(state, admission, work.hold, None, used, action, actor, note)
 
     def correct(
@@ -234,13 +235,15 @@ class Lifecycle:
             admission.observed = observed_verdict(state.fences, work, hold, state.now)
         self._note_choices(work, hold, detail)
         hold = hold.presuming()
+        admission.granted_at = state.now
         for window, amount in hold.windows:
-            window.note_grant(admission, amount, state.now)
+            if window.note_grant(admission, amount, state.now):
+                granted = [(admission, amount), *state.latest_grants(window)]
+                window.note_burst(granted, work.duration.expected_ms(), state.now)
         work.hold = hold
         admission.lines = hold.lines
         admission.verdict = None
         admission.revision = state.catalog.revision
-        admission.granted_at = state.now
         admission.grant_number = self._journal.number + 1
         if is_collected:
             leases.start(self._state, work)

@@ -1,13 +1,18 @@
 """What a model has started in the last second, since providers may check a minute's limit by the second.
 
 A call reaches the provider some time after its grant, so it is counted for longer than a second. The more
-calls set out together the more that time varies, and the first of a burst have connections to open.
+calls set out together the more that time varies, and the first of a burst have connections to open. That
+burst's own callers may wait longer still: see `first_group`.
 """
 
 from collections import deque
 from math import ceil
 from typing import Any
 
+import msgspec
+
+from apps.kernel.limits.first_group import FirstGroup
+from apps.kernel.model.admission import Admission
 from apps.kernel.model.values import SECOND_MS
 
 _SPACED_MS, _TOGETHER_MS, _FIRST_MS = SECOND_MS + 25, SECOND_MS + 100, SECOND_MS + 350
@@ -22,6 +27,7 @@ class LastSecond:
         self.taken = 0
         self.opening_until = 0
         """Until then a burst goes a second's worth at a time, which ends a short one a second sooner."""
+        self.first_group: FirstGroup | None = None
         self._rested_at = 0
         """From then on, a start may be the first of a new burst."""
         self._starts: deque[list[int]] = deque()
@@ -33,8 +39,7 @@ class LastSecond:
             self.taken -= starts.popleft()[1]
         return self.taken >= self.worth
 
-    def count(self, amount: int, now: int) -> bool:
-        """Gives whether that fills it."""
+    def count(self, amount: int, now: int) -> None:
         starts = self._starts
         while starts and starts[0][0] <= now:
             self.taken -= starts.popleft()[1]
@@ -47,18 +52,40 @@ class LastSecond:
         else:
             starts.append([leaves_at, amount])
         self.taken += amount
-        if self.taken < self.worth:
-            return False
-        self._rested_at = now + _REST_MS
-        return True
+        if self.first_group and now >= self.first_group.until:
+            self.first_group = None
 
-    def opens_at(self, ahead: float, each: int, ms_each: float, now: int) -> float:
-        """When it has room again, after `ahead` in requests of about `each`."""
+    def note_full(self, now: int) -> bool:
+        """Gives whether that is for the first time in this burst."""
+        is_first = now >= self._rested_at
+        self._rested_at = max(self._rested_at, now + _REST_MS)
+        return is_first
+
+    def wait_for(self, group: FirstGroup) -> None:
+        self.first_group, self._rested_at = group, group.until + _REST_MS
+
+    def held_until(self, admission: Admission, now: int) -> int:
+        """0 unless that work waits for the first group of its burst."""
+        return (
+            self.first_group.until if self.first_group and self.first_group.holds_back(admission, now) else 0
+        )
+
+    def opens_at(self, now: int) -> int:
+        """When it has room again."""
         at, excess = now, self.taken - self.worth
         for leaves_at, amount in self._starts:
             if excess < 0:
                 break
             at, excess = leaves_at, excess - amount
+        return at
+
+    def starts_at(
+        self, admission: Admission | None, ahead: float, each: int, ms_each: float, now: int
+    ) -> float:
+        """When it lets that work start, after `ahead` in requests of about `each`."""
+        at = self.opens_at(now)
+        if self.first_group and self.first_group.holds_back(admission, now):
+            at = max(at, self.first_group.expected_at(now))
         if not ahead or at >= self.opening_until:
             return at
         together = ceil(self.worth / each) * each
@@ -71,10 +98,14 @@ class LastSecond:
         self.opening_until -= shift_ms
         self._rested_at -= shift_ms
         self._starts = deque([at - shift_ms, amount] for at, amount in self._starts)
+        if self.first_group:
+            self.first_group.step_back(shift_ms)
 
-    def dump(self) -> tuple[int, int, list[list[int]]]:
-        return self.opening_until, self._rested_at, list(self._starts)
+    def dump(self) -> tuple[Any, ...]:
+        value = self.opening_until, self._rested_at, list(self._starts)
+        return (*value, msgspec.to_builtins(self.first_group)) if self.first_group else value
 
     def load(self, value: list[Any]) -> None:
         self.opening_until, self._rested_at, self._starts = value[0], value[1], deque(value[2])
+        self.first_group = msgspec.convert(value[3], FirstGroup) if value[3:] else None
         self.taken = sum(amount for _, amount in self._starts)

@@ -49,7 +49,7 @@ class Pace:
         self._largest = 0
         """Of the starts in that debt."""
         self._refunded_at = self._spread_until = self._trickle_until = 0
-        self._second = LastSecond()
+        self.second = LastSecond()
         self._runners = FrontRunners()
         self.light_use = LightUse()
         self.obey()
@@ -62,7 +62,7 @@ class Pace:
         self._ms_each = window.length_ms / ceiling
         self._credit_ms = limit.window_ms / 60
         self._a_second = ceiling * SECOND_MS / limit.window_ms if limit.is_by_the_second else 0
-        self._second.worth = self._a_second
+        self.second.worth = self._a_second
         self._large = max(1, self._a_second)
         self._most_light = max(1, _MARGIN * ceiling)
         self._long_wait_ms = max(limit.window_ms / 12, 3 * self._ms_each)
@@ -74,7 +74,11 @@ class Pace:
             return now >= self._spread_until
         return self._window.ceiling - spare <= self._burst and (
             not self._a_second
-            or (self._second.taken < self._a_second and self._debt * self._ms_each <= now - self._charged_at)
+            or (
+                self.second.taken < self._a_second
+                and self._debt * self._ms_each <= now - self._charged_at
+                and not self.second.first_group
+            )
         )
 
     def holds_back(self, admission: Admission, amount: int, now: int, *, is_first: bool) -> bool:
@@ -83,7 +87,7 @@ class Pace:
             return False
         used = self._window.ceiling - self._window.room(now)
         if not self._is_burst(amount, used, now):
-            if self._a_second and self._second.is_full(now):
+            if self._a_second and (self.second.is_full(now) or self.second.held_until(admission, now)):
                 return True
             if now < self._paid_at() and now < self._spaced_at(admission, amount, now, is_first):
                 return True
@@ -96,8 +100,8 @@ class Pace:
         """Light work has waited behind a backlog, which must therefore no longer go in lumps."""
         if self._is_all_burst:
             self._spread_until = now + _SPREAD_MS
-        elif now < self._second.opening_until:
-            self._second.opening_until = 0
+        elif now < self.second.opening_until:
+            self.second.opening_until = 0
             self._debt = max(0, self._charge(0, now))
 
     def leaves_room_for(self, wide: int, admission: Admission, amount: int, now: int) -> bool:
@@ -130,7 +134,7 @@ class Pace:
         else:
             at = self._spaced_at(admission, amount, now, is_first=True)
         if self._a_second and not free:
-            at = max(at, self._second.opens_at(ahead, amount or 1, self._ms_each, now))
+            at = max(at, self.second.starts_at(admission, ahead, amount or 1, self._ms_each, now))
         own = self._own_weight(admission, amount, now) if admission else 0
         if used + ahead + own >= self._burst:
             headway = self._headway_of(admission, own, at - now, now) if admission else self._headway
@@ -139,13 +143,13 @@ class Pace:
 
     def next_look_at(self, admission: Admission, amount: int, now: int) -> int:
         """For a waiter that it holds back. One that is not first in line has no overdraft."""
-        at = self.opens_at(admission, 0, amount, now)
+        at = self.second.held_until(admission, now) or self.opens_at(admission, 0, amount, now)
         return at if at > now else max(now + 1, self.spaced_until())
 
-    def note_grant(self, admission: Admission, amount: int, now: int) -> None:
-        """Call before the window holds it."""
+    def note_grant(self, admission: Admission, amount: int, now: int) -> bool:
+        """Call before the window holds it. Gives whether it fills the first second of a model's burst."""
         if self._is_all_burst and now >= self._spread_until:
-            return
+            return False
         window = self._window
         used = window.ceiling - window.room(now)
         if 6 * (used + amount) > self._burst:
@@ -157,11 +161,15 @@ class Pace:
         if self._is_burst(amount, used, now):
             if not self._is_burst(amount, used + amount, now):
                 self._charged_at, self._debt, self._largest = now, amount, amount  # The burst is over.
-            return
+            return False
         if self._charge(amount, now) <= amount or amount > self._largest:
             self._largest = amount
-        if self._a_second and amount <= self._large and self._second.count(amount, now):
-            self._forfeit_credit(now)
+        if self._a_second and amount <= self._large:
+            self.second.count(amount, now)
+            if self.second.taken >= self._a_second:
+                self._forfeit_credit(now)
+                return self.second.note_full(now)
+        return False
 
     def correct(self, admission: Admission, change: int, now: int) -> None:
         """Real use was that much above the estimate, or below."""
@@ -173,7 +181,7 @@ class Pace:
             self._runners.refund(admission, -change * self._ms_each)
             self._refunded_at = now
             if self._a_second:
-                self._second.count(change, now)
+                self.second.count(change, now)
         elif not self._is_burst(change, used - change, now):
             self._charge(change, now)
             self._largest = max(self._largest, change)
@@ -182,7 +190,7 @@ class Pace:
         self._charged_at -= shift_ms
         self._spread_until -= shift_ms
         self._trickle_until -= shift_ms
-        self._second.step_back(shift_ms)
+        self.second.step_back(shift_ms)
         self._runners.step_back(shift_ms)
         self.light_use.step_back(shift_ms)
 
@@ -193,7 +201,7 @@ class Pace:
             self._largest,
             self._spread_until,
             self._trickle_until,
-            self._second.dump(),
+            self.second.dump(),
             *self._runners.dump(),
             self.light_use.dump(),
         ]
@@ -201,7 +209,7 @@ class Pace:
     def load(self, value: list[Any]) -> None:
         self._charged_at, self._debt, self._largest, self._spread_until, self._trickle_until = value[:5]
         second, *runners, use = value[5:]
-        self._second.load(second)
+        self.second.load(second)
         self._runners.load(runners)
         self.light_use.load(use)
 
@@ -291,6 +299,6 @@ class Pace:
 
     def _forfeit_credit(self, now: int) -> None:
         """Time spent waiting for the second to pass earns none, or a backlog would go in lumps."""
-        opens_at = self._second.opens_at(0, 1, self._ms_each, now)
-        if opens_at >= self._second.opening_until:
+        opens_at = self.second.opens_at(now)
+        if opens_at >= self.second.opening_until:
             self._debt = max(self._debt, (opens_at - now) / self._ms_each)

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import deque
 from typing import Any
 
+from apps.kernel.limits.first_group import FirstGroup
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.limits.pacing import Pace
 from apps.kernel.model.admission import Admission
@@ -53,6 +54,9 @@ class Window(Meter):
     def release(self, holder: Holder, amount: int) -> None:
         if not holder.admission.started_at:
             self.held -= amount
+        elif self.pace and self.pace.second.first_group and holder.admission.ended_at:
+            self.pace.second.first_group.note_end(holder.admission)
+            self._cells.changed[self.key] = self
 
     def start(self, amount: int, now: int) -> None:
         buckets = self.buckets
@@ -60,7 +64,8 @@ class Window(Meter):
             self._bucket_ms // 4 if self.pace and 2 * self._started > self.ceiling else self._bucket_ms
         )
         if buckets and buckets[-1][0] // bucket_ms >= now // bucket_ms:
-            buckets[-1] = [max(now, buckets[-1][0]), buckets[-1][1] + amount]
+            stamp, started = buckets[-1]
+            buckets[-1] = [now if now > stamp else stamp, started + amount]
         else:
             buckets.append([now, amount])
         self._started += amount
@@ -103,11 +108,20 @@ class Window(Meter):
         self._cells.changed[self.key] = self
         return returned
 
-    def note_grant(self, admission: Admission, amount: int, now: int) -> None:
-        """Pacing counts an offer too, or every waiter would be offered the same moment."""
-        if self.pace:
-            self.pace.note_grant(admission, amount, now)
-            self._cells.changed[self.key] = self
+    def note_grant(self, admission: Admission, amount: int, now: int) -> bool:
+        """Pacing counts an offer too, or every waiter would be offered the same moment.
+
+        Gives whether it fills the first second of a model's burst.
+        """
+        if not self.pace:
+            return False
+        self._cells.changed[self.key] = self
+        return self.pace.note_grant(admission, amount, now)
+
+    def note_burst(self, granted: list[tuple[Admission, int]], typical_ms: float | None, now: int) -> None:
+        """`granted` are its latest open grants, with their amounts."""
+        if self.pace and (group := FirstGroup.among(granted, self.pace.second.worth, typical_ms, now)):
+            self.pace.second.wait_for(group)
 
     def step_back(self, shift_ms: int) -> None:
         self.buckets = deque([stamp - shift_ms, started] for stamp, started in self.buckets)

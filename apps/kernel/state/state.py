@@ -1,7 +1,7 @@
 """The open admissions, and the meters, lanes and timers that follow from them."""
 
-from collections.abc import Callable, Collection
-from itertools import count
+from collections.abc import Callable, Collection, Iterator
+from itertools import count, islice
 
 from apps.kernel.health.durations import LearnedDurations
 from apps.kernel.journal import Journal
@@ -32,6 +32,7 @@ from apps.kernel.state.unconfirmed import Unconfirmed
 from apps.kernel.structures.cells import Cells, Fetch
 from apps.kernel.structures.timers import Timers
 
+_LATEST = 2000
 _MOST_SHAPES = 20_000
 
 
@@ -271,6 +272,12 @@ class State:
             self.plans.note_open(work)
         if admission.expected_ms:
             self.time_share(work, self.journal.written_at)
+
+    def latest_grants(self, meter: Meter) -> Iterator[tuple[Admission, int]]:
+        """The open grants of that meter, with their amounts, among the work that changed last."""
+        for work in islice(reversed(self.open.values()), _LATEST):
+            if work.admission.state != "QUEUED" and (amount := work.hold.amount_of(meter)) is not None:
+                yield work.admission, amount
 
     def time_holder(self, work: OpenWork) -> None:
         admission = work.admission

@@ -46,10 +46,19 @@ def starts_ms(desk, answers):
     return sorted(desk.stored(each).started_at - desk.started_at for each in answers)
 
 
+def burst_of(desk, calls):
+    """Those that start at once have their replies after 0.3 s."""
+    answers = desk.ask_many(calls, "api", estimated_duration_ms=300)
+    desk.attend(*answers)
+    desk.pass_time(300)
+    for each in answers[: admitted(answers)]:
+        desk.complete(each)
+    return answers
+
+
 def test_a_model_never_gets_more_than_a_seconds_worth_in_a_second(new_desk):
     desk = new_desk(resources=[resource(type="LLM", capacity={"requestsPerMinute": 600})])
-    answers = desk.ask_many(60, "api")
-    desk.attend(*answers)
+    answers = burst_of(desk, 60)
     desk.pass_time(7 * SECOND)
     starts = starts_ms(desk, answers)
     assert min(later - earlier for earlier, later in zip(starts, starts[10:], strict=False)) > SECOND
@@ -63,8 +72,7 @@ def test_a_burst_suits_a_provider_that_counts_by_the_second_though_its_first_cal
     new_desk, a_second, calls
 ):
     desk = new_desk(resources=[resource(type="LLM", capacity={"requestsPerMinute": 60 * a_second})])
-    answers = desk.ask_many(calls, "api")
-    desk.attend(*answers)
+    answers = burst_of(desk, calls)
     desk.pass_time(20 * SECOND)
     starts = starts_ms(desk, answers)
     arrivals = [start or 300 for start in starts]
