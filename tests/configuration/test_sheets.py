@@ -164,6 +164,15 @@ def test_every_field_survives_export_and_import(kind, file_format):
     assert original.entity in [edit.entity for edit in sheet.edits]
 
 
+def test_windows_are_typed_as_pairs():
+    typed = "priority=low; from=22:00; to=06:00 | priority=BACKGROUND; days=SAT, SUN"
+    imported(f'id,type,windows\na,API,"{typed}"')
+    night, weekend = row("resource", "a").entity.windows
+    assert (night.priority, night.start, night.end, weekend.days) == ("LOW", "22:00", "06:00", ("SAT", "SUN"))
+    with refused(400, "B2 (windows)", "form"):
+        imported('id,windows\na,"priority=LOW; form=22:00"')
+
+
 def test_exported_text_is_never_a_formula():
     names = ["=1+1", "==1", "+1", "-1", "@SUM(A1)", " =1", "a;=1"]
     load(json.dumps({"resources": [{"id": f"r{i}", "type": "API", "name": n} for i, n in enumerate(names)]}))

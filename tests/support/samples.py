@@ -56,11 +56,14 @@ def configuration(kinds):
         full = _struct(shapes.type_of(kind.shape)) | {"id": f"full-{kind.name}"}
         if "overrides" in full:
             full |= {"agent": "*", "overrides": {"a=b; c": 1234, "007": 5}}
+        for window in full.get("windows", ()):
+            del window["workClass"]  # It names that or a priority.
         if kind.name == "capability":
-            [both] = full["resources"]
-            full["resources"] = [
-                {key: both[key] for key in both if key != other} for other in ("poolId", "resourceId")
-            ]
+            for way in (full, *full["reducedModes"]):
+                [both] = way["resources"]
+                way["resources"] = [
+                    {key: both[key] for key in both if key != other} for other in ("poolId", "resourceId")
+                ]
         data[kind.key] = [*_SUPPORT.get(kind.key, ()), full]
     return data
 

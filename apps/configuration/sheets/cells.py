@@ -1,4 +1,7 @@
-"""One field's value to and from its cell. A list is `a, b`, and overrides are `acme=500; globex=20`."""
+"""One field's value to and from its cell. A list is `a, b`, and overrides are `acme=500; globex=20`.
+
+A list of objects is each one's pairs: `priority=LOW; from=22:00 | priority=BACKGROUND; days=SAT, SUN`.
+"""
 
 import json
 import re
@@ -35,6 +38,11 @@ def written(value: Any, type_: inspect.Type) -> str | int | Decimal | None:
         return json.dumps(value)
     if _is_rates(type_):
         return "; ".join(f"{rate_field(each['unit'], each['per']).name}={each['limit']}" for each in value)
+    if types := _fields_of_items(type_):
+        items = ({key: written(held, types[key]) for key, held in each.items()} for each in value)
+        return " | ".join(
+            "; ".join(f"{key}={text}" for key, text in each.items() if text is not None) for each in items
+        )
     if isinstance(type_, inspect.CollectionType):
         return ", ".join(map(str, value))
     if isinstance(type_, inspect.DictType):
@@ -72,6 +80,12 @@ class Reader:
             return cell if _is_number(type_) else self.value(f"{cell:f}", type_)
         if _is_rates(type_):
             return [self._rate(name, limit) for name, limit in pairs(cell).items()]
+        if types := _fields_of_items(type_):
+            items = (pairs(each.strip()) for each in cell.split("|") if each.strip())
+            return [
+                {key: self.value(text, types.get(key, inspect.StrType())) for key, text in each.items()}
+                for each in items
+            ]
         if _is_list_of_numbers(type_):
             cell = "" if cell.lower() == _NO_NUMBERS else cell.replace("%", "")
         if isinstance(type_, inspect.CollectionType):
@@ -109,6 +123,13 @@ def _holds_numbers(type_: inspect.Type) -> bool:
 
 def _is_rates(type_: inspect.Type) -> bool:
     return isinstance(type_, inspect.CollectionType) and shapes.bare(type_.item_type) == shapes.type_of(Rate)
+
+
+def _fields_of_items(type_: inspect.Type) -> dict[str, inspect.Type]:
+    """Empty unless it is a list of objects."""
+    item = shapes.bare(type_.item_type) if isinstance(type_, inspect.CollectionType) else None
+    fields = item.fields if isinstance(item, inspect.StructType) else ()
+    return {each.encode_name: shapes.bare(each.type) for each in fields}
 
 
 def _quoted(text: str) -> str:
