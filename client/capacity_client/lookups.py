@@ -60,6 +60,13 @@ class Lookups(ABC):
         """Replaces an end user's id with the answer's `alias`, for good. It needs a platform admin's key."""
         return self._call(reads.erase_user(user, tenant, reason))
 
+    def discover(self, **fields: Any) -> Answer:
+        """Adds as drafts what an `upstream` or an `openapi` document offers. It needs an owner's key.
+
+        The document is text or a mapping. `dry_run=True` only shows the drafts, which are in `objects`.
+        """
+        return self._call(reads.discover(fields))
+
     def usage(self, **query: Any) -> Answer:
         """The cost report. `from_` stands for its `from`."""
         return self._call(reads.usage(query))
@@ -124,6 +131,9 @@ class AsyncLookups(ABC):
 
     async def erase_user(self, user: str, *, tenant: str, reason: str = "") -> Answer:
         return await self._call(reads.erase_user(user, tenant, reason))
+
+    async def discover(self, **fields: Any) -> Answer:
+        return await self._call(reads.discover(fields))
 
     async def usage(self, **query: Any) -> Answer:
         return await self._call(reads.usage(query))

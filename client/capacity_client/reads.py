@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from decimal import Decimal
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
@@ -64,6 +64,13 @@ def top_up(budget_id: str, amount: Decimal | str | float, reason: str, fields: J
 
 def erase_user(user: str, tenant: str, reason: str) -> Call[Answer]:
     return _post(Answer, "erasures", {"tenant": tenant, "user": user, "reason": reason})
+
+
+def discover(fields: Json) -> Call[Answer]:
+    """A document's own keys are not renamed."""
+    if isinstance(document := fields.get("openapi"), Mapping):
+        fields = fields | {"openapi": encode(dict(document)).decode()}
+    return _post(Answer, "discoveries", to_wire(fields))
 
 
 def dry_run(fields: Json) -> Call[Admission]:

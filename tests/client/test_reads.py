@@ -100,6 +100,20 @@ def test_an_admin_erases_a_user(site):
     assert (erasure.admissions, erasure.alias[:7]) == (1, "erased-")
 
 
+def test_discovery_drafts_a_documents_operations_once(site):
+    document = {"openapi": "3.1.0", "paths": {"/open_orders": {"get": {"operationId": "list_orders"}}}}
+    asked, key = {"openapi": document, "resource_id": f"{site.resource}-shop"}, site.stack.key(role="admin")
+
+    async def discover():
+        async with AsyncClient(site.url, key) as owner:
+            return await owner.discover(**asked)
+
+    with Client(site.url, key) as owner:
+        answers = [owner.discover(**asked, dry_run=True), asyncio.run(discover()), owner.discover(**asked)]
+    drafts = [f"{site.resource}-shop", f"{site.resource}-shop.list_orders"]
+    assert [[each.id for each in answer.objects] for answer in answers] == [drafts, drafts, []]
+
+
 def test_a_top_up_whose_reply_is_lost_counts_once(site, capacity, relay):
     wallet = f"{site.budget}-wallet"
     site.stack.apply({"budgets": [{"id": wallet, "tenant": site.tenant, "user": "*", "period": "PREPAID"}]})
