@@ -146,7 +146,12 @@ def _check_protection(actor: Actor, step: ObjectChange) -> None:
     """Protected work is never shed, so it goes ahead of other tenants' on an overloaded resource."""
     old, new = step.before and step.before.entity, step.after.entity
     if isinstance(new, Capability) and new.protected and not actor.holds("owner"):
-        was_so = isinstance(old, Capability) and old.protected and old.resources == new.resources
+        was_so = (
+            isinstance(old, Capability)
+            and old.protected
+            and old.resources == new.resources
+            and set(old.approved_stand_ins) >= set(new.approved_stand_ins)
+        )
         if not was_so:
             detail = _("Only a platform-wide owner decides which work is protected.")
             raise _forbidden(shapes.joined(step.path, "protected"), detail)

@@ -243,6 +243,8 @@ def test_a_tenant_cannot_exempt_its_work_from_shedding(world):
     with refused(403, "protected"):
         wider = [{"resourceId": "globex-api"}, {"resourceId": "shared-api"}]
         patch(world.outsider, "capability", "globex-check", resources=wider)
+    with refused(403, "protected"):
+        patch(world.outsider, "capability", "globex-check", approvedStandIns=["shared-api"])
 
 
 def test_a_pool_with_a_tenants_resource_is_that_tenants(world):

@@ -11,7 +11,7 @@ from apps.kernel.scheduler.deadlines import counted_from
 
 def classify(catalog: Catalog, caller: Caller, admission: Admission, *, is_step: bool) -> None:
     """Call once it has all that its key and its parent give it."""
-    work_class = catalog.class_rules.class_of(admission)
+    work_class = catalog.class_rules.class_of(admission, admission.request.capability)
     if work_class is None:
         return
     request = admission.request

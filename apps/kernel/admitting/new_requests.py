@@ -4,6 +4,7 @@ from apps.kernel.admitting.classes import classify
 from apps.kernel.admitting.fitting import fitted
 from apps.kernel.admitting.inheritance import inherit
 from apps.kernel.admitting.priorities import priority_of
+from apps.kernel.admitting.standing_in import stand_in
 from apps.kernel.admitting.timing import check_not_too_far
 from apps.kernel.limits.demand import Demand
 from apps.kernel.limits.long_leases import term_outlasted_by
@@ -65,8 +66,7 @@ def receive(
         admission.is_protected = catalog.capabilities[request.capability].protected
     if catalog.classes:
         classify(catalog, caller, admission, is_step=is_step)
-    admission.stands_in_for = stands_in_for
-    demand = state.demands.of(admission)
+    demand = stand_in(state, admission, stands_in_for) if stands_in_for else state.demands.of(admission)
     if caller.is_limited and not caller.reaches(request.capability, demand.named_resources):
         raise forbidden("This key is limited to other resources or capabilities.")
     work = ready_to_decide(state, admission, demand)

@@ -23,19 +23,19 @@ class ClassRules:
         for place, (rule, _) in enumerate(self._rules):
             self._by_tenant[rule.tenant].append(place)
 
-    def class_of(self, admission: Admission) -> WorkClass | None:
+    def class_of(self, admission: Admission, capability: str | None) -> WorkClass | None:
         for place in merge(self._by_tenant.get(admission.tenant, ()), self._by_tenant.get(EACH, ())):
             rule, work_class = self._rules[place]
-            if _matches(rule, admission):
+            if _matches(rule, admission, capability):
                 return work_class
         return None
 
 
-def _matches(rule: ClassRule, admission: Admission) -> bool:
+def _matches(rule: ClassRule, admission: Admission, capability: str | None) -> bool:
     request = admission.request
     labels = request.labels or {}
     return (
-        _is_met(rule.capability, request.capability)
+        _is_met(rule.capability, capability)
         and _is_met(rule.user, admission.user)
         and _is_met(rule.agent, request.agent_id)
         and _is_met(rule.workflow, request.workflow_id)

@@ -33,7 +33,7 @@ def standard_of(catalog: Catalog, admission: Admission, stated: tuple[Requiremen
     asking = [
         each for each in (request, own, replaced, catalog.classes.get(admission.work_class or "")) if each
     ]
-    lists = [_approved(own, stated), _approved(replaced, replaced.resources if replaced else ())]
+    lists = [_approved(own, stated), _approved(replaced, ())]
     approved = [each for each in lists if each is not None]
     standard = Standard(
         max(DEGREE[each.min_trust] for each in asking),
@@ -44,9 +44,8 @@ def standard_of(catalog: Catalog, admission: Admission, stated: tuple[Requiremen
 
 
 def _approved(capability: Capability | None, stated: tuple[Requirement, ...]) -> frozenset[str] | None:
-    """A resource that the capability itself names is no stand-in."""
+    """A resource that the capability itself names is no stand-in. `stated` are those of the work's mode."""
     if capability is None or not (capability.requires_approved_stand_ins or capability.approved_stand_ins):
         return None
-    return frozenset(
-        (*capability.approved_stand_ins, *(each.resource_id for each in stated if each.resource_id))
-    )
+    named = (each.resource_id for each in (*capability.resources, *stated) if each.resource_id)
+    return frozenset((*capability.approved_stand_ins, *named))

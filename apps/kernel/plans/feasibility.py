@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from apps.kernel.admitting.decision import decide
+from apps.kernel.admitting.reduced_modes import in_its_mode
 from apps.kernel.admitting.timing import check_not_too_far, opening_for, refusal_at
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import OUTSIDE_WINDOW, Verdict
@@ -24,6 +25,7 @@ from apps.kernel.plans.forecast import SPANNED_PERIODS, Forecast, forecast
 from apps.kernel.plans.leeway import CERTAIN, Others
 from apps.kernel.plans.outlook import outlook_of
 from apps.kernel.plans.routes import down_at, ranked, resources_of
+from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.scheduler.shedding import gate_shedding_bulk
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.state import State
@@ -110,14 +112,20 @@ def _of_steps(state: State, plan: Plan) -> list[Verdict]:
             verdicts.append(Verdict("REJECTED", OUTSIDE_WINDOW, limit))
         elif starts_at > state.now:
             verdicts += filter(None, [refusal_at(state, work, starts_at)])
-        elif isinstance(decision := decide(state, work), Verdict):
-            verdicts.append(decision)
-        elif down := down_at(state, work):
-            verdicts.append(Verdict("QUEUED", "RESOURCE_UNAVAILABLE", f"RESOURCE/{down}"))
-        elif gate := gate_shedding_bulk(state.queues, work, plan.size, state.now):
-            retry_at = state.now + state.catalog.shedding_policy(gate.rules.spec).dwell_ms
-            verdicts.append(Verdict("DEFERRED", "LOAD_SHED", gate.limit.name, retry_at))
+        else:
+            verdicts += filter(None, [_of_a_step_now(state, plan, in_its_mode(state, work))])
     return verdicts
+
+
+def _of_a_step_now(state: State, plan: Plan, work: OpenWork) -> Verdict | None:
+    if isinstance(decision := decide(state, work), Verdict):
+        return decision
+    if down := down_at(state, work):
+        return Verdict("QUEUED", "RESOURCE_UNAVAILABLE", f"RESOURCE/{down}")
+    if gate := gate_shedding_bulk(state.queues, work, plan.size, state.now):
+        retry_at = state.now + state.catalog.shedding_policy(gate.rules.spec).dwell_ms
+        return Verdict("DEFERRED", "LOAD_SHED", gate.limit.name, retry_at)
+    return None
 
 
 def _of_totals(state: State, plan: Plan) -> list[Verdict]:

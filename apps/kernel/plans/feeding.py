@@ -66,8 +66,7 @@ class Feeder:
             self._hold(plan, index, Verdict("REJECTED", "RESOURCE_RETIRED"))
             return False
         batch = batch[: way.items]
-        way.work.admission.is_protected |= _is_protected(state, plan, index)
-        if way.work.admission.request.capability and item.number not in plan.approvals:
+        if item.number not in plan.approvals:
             way = way._replace(work=in_its_mode(state, way.work))
         work, admission = way.work, way.work.admission
         if item.number in plan.approvals:
@@ -173,9 +172,3 @@ def _is_in_demand(state: State, plan: Plan, step: StepOutlook) -> bool:
             holding = [each.admission.tenant for each in islice(meter.holders, 2)]
             return any(tenant != plan.tenant for tenant in (*waiting, *holding))
     return False
-
-
-def _is_protected(state: State, plan: Plan, index: int) -> bool:
-    """Protected work stays so on any route."""
-    capability = state.catalog.capabilities.get(plan.steps[index].capability or "")
-    return bool(capability and capability.protected)

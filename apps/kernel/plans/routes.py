@@ -16,7 +16,7 @@ from apps.kernel.model.schema import ResourceType
 from apps.kernel.model.values import DAY_MS
 from apps.kernel.plans.batches import largest_batch
 from apps.kernel.routing.binding import is_out_of_reach
-from apps.kernel.routing.fitness import unfit_refusal
+from apps.kernel.routing.fitness import is_unfit_for_good, unfit_refusal
 from apps.kernel.scheduler.fit import refusal_of
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.outlook import Way
@@ -54,7 +54,7 @@ def choose(
         work.admission.expires_at = plan.deadline or state.now + _LONGEST_WAIT_MS
         if count == 1 or can_be_served(state, way.work):
             return way
-        if waiting is None or (_is_unfit(state, waiting.work) and not _is_unfit(state, work)):
+        if waiting is None or (is_unfit_for_good(state, waiting.work) and not is_unfit_for_good(state, work)):
             waiting = way
     return waiting
 
@@ -68,12 +68,6 @@ def _received(
 ) -> OpenWork:
     replaced = _replaced(plan.steps[index], as_one_item or request)
     return receive(state, plan.caller, plan.tenant, request, "", None, is_step=True, stands_in_for=replaced)
-
-
-def _is_unfit(state: State, work: OpenWork) -> bool:
-    """For good, unless the configuration changes."""
-    verdict = unfit_refusal(state, work, work.hold)
-    return verdict is not None and verdict.retry_at is None
 
 
 def can_be_served(state: State, work: OpenWork) -> bool:

@@ -11,7 +11,7 @@ from apps.kernel.health.circuit import CircuitState
 from apps.kernel.health.condition import Status
 from apps.kernel.limits.gates import Gate
 from apps.kernel.model.figures import Figures
-from apps.kernel.model.values import Degree
+from apps.kernel.model.values import DEGREE, Degree
 from apps.kernel.monitoring.status import circuit_of, status_through
 from apps.kernel.queries.health import (
     Scores,
@@ -41,7 +41,7 @@ class ResourceState(Struct, rename="camel", kw_only=True):
     """What the bottleneck allows, where rates or known latencies tell."""
     health: Scores
     trust: Degree | None
-    """The operator's rating, which its health does not change."""
+    """The lowest of the operator's ratings of it and of what it depends on. Health does not change it."""
     resource_version: int | None
     policy_version: int | None
     """Of its shedding policy; null for the built-in one."""
@@ -176,7 +176,7 @@ def state_of(state: State, resource_id: str, tenant: str | None = None) -> Resou
         bottleneck=cause if status == "UNAVAILABLE" else narrowest,
         effective_requests_per_second=0 if status == "UNAVAILABLE" else per_second,
         health=scores_of(gate, status, pressure, now),
-        trust=gate.rules.spec.trust,
+        trust=min((each.rules.spec.trust for each, _ in reached), key=DEGREE.__getitem__),
         resource_version=versions.get(f"resource/{resource_id}"),
         policy_version=versions.get(f"sheddingpolicy/{state.catalog.shedding_policy(gate.rules.spec).id}"),
     )

@@ -1,5 +1,6 @@
 """Whether a resource is fit for work that has a `Standard`. Trust is the operator's word, and no outcome
 changes it. Reliability is measured: the share of recent outcomes that neither failed nor timed out.
+Work reaches all that a resource depends on, so each of those must be as trusted and as reliable.
 
 As with a circuit, one caller's word does not shut others out. Bad outcomes count for a caller only while it
 has had one in the last minute, or two users of its tenant have, or two tenants. After that it tries again.
@@ -10,7 +11,6 @@ from math import ceil, log2
 from apps.kernel.health.agreement import Who
 from apps.kernel.health.condition import Condition
 from apps.kernel.health.measures import HALF_LIFE_MS
-from apps.kernel.limits.gates import Gate
 from apps.kernel.limits.holds import Hold
 from apps.kernel.limits.requirements import Choice
 from apps.kernel.model.admission import Verdict
@@ -23,40 +23,42 @@ _TROUBLE_COUNTS_FOR_MS = MINUTE_MS
 _ROUNDING = 1e-9
 
 
-def shortfall(gate: Gate, standard: Standard, who: Who, now: int) -> Verdict | None:
-    """Why the resource will not do."""
-    spec, name = gate.rules.spec, gate.limit.name
-    if DEGREE[spec.trust] < standard.trust:
-        return Verdict("REJECTED", "TRUST_TOO_LOW", name)
-    if standard.approved is not None and spec.id not in standard.approved:
-        return Verdict("REJECTED", "STAND_IN_NOT_APPROVED", name)
-    if standard.reliability_percent:
-        until = _unreliable_until(gate.condition, standard.reliability_percent, who, now)
-        if now < until:
+def shortfall(state: State, resource_id: str, standard: Standard, who: Who) -> Verdict | None:
+    """Why the resource will not do. It names the link of the chain that falls short."""
+    chain = [state.meters.gate(each) for each in (resource_id, *state.catalog.reach(resource_id))]
+    for gate in chain:
+        if DEGREE[gate.rules.spec.trust] < standard.trust:
+            return Verdict("REJECTED", "TRUST_TOO_LOW", gate.limit.name)
+    if standard.approved is not None and resource_id not in standard.approved:
+        return Verdict("REJECTED", "STAND_IN_NOT_APPROVED", chain[0].limit.name)
+    if least := standard.reliability_percent:
+        until, name = max(
+            (_unreliable_until(gate.condition, least, who, state.now), gate.limit.name) for gate in chain
+        )
+        if state.now < until:
             return Verdict("DEFERRED", "RELIABILITY_TOO_LOW", name, until)
     return None
 
 
 def unfit_refusal(state: State, work: OpenWork, hold: Hold) -> Verdict | None:
-    """Of the resources that it asks for. What those depend on is covered by their own trust."""
     standard, who = work.demand.standard, work.admission.who
     if standard is None:
         return None
-    found = (
-        shortfall(state.meters.gate(each.resource), standard, who, state.now)
-        for each in hold.lines
-        if each.asked
-    )
+    found = (shortfall(state, each.resource, standard, who) for each in hold.lines if each.asked)
     return max(filter(None, found), key=_lasts_until, default=None)
+
+
+def is_unfit_for_good(state: State, work: OpenWork) -> bool:
+    """Unless the configuration changes."""
+    verdict = unfit_refusal(state, work, work.hold)
+    return verdict is not None and verdict.retry_at is None
 
 
 def shortfalls(state: State, choice: Choice, who: Who) -> dict[str, Verdict]:
     """By resource, of those that will not do."""
     if (standard := choice.standard) is None:
         return {}
-    found = (
-        (each, shortfall(state.meters.gate(each), standard, who, state.now)) for each in choice.resources
-    )
+    found = ((each, shortfall(state, each, standard, who)) for each in choice.resources)
     return {name: verdict for name, verdict in found if verdict}
 
 

@@ -73,6 +73,39 @@ def test_vital_work_and_human_review_are_never_reduced(new_desk):
         assert mode_of(desk.ask(capability="research", **fields)) == ("ADMIT", None)
 
 
+@pytest.mark.parametrize("band", ["ATTENTION", "RESTRICTION", "PROTECTION"])
+def test_work_takes_the_poorest_mode_that_is_trusted_enough(new_desk, band):
+    desk = research(new_desk, minTrust="HIGH")
+    desk.edit("resources", "large", trust="HIGH")
+    hold_in(desk, band)
+    assert mode_of(desk.ask(capability="research")) == ("ADMIT", "short")
+
+
+def test_a_mode_runs_on_what_its_capability_names_or_has_approved(new_desk):
+    desk = research(new_desk, MODES[1:], requiresApprovedStandIns=True)
+    desk.edit("resources", "spare", type="API")
+    desk.edit("pools", "others", resources=["spare", "large"])
+    desk.edit("resources", "small", fallback={"pool": "others", "when": "SATURATED"})
+    hold_in(desk, "ATTENTION")
+    answers = desk.ask_many(2, capability="research")
+    assert [each.grants[0].resource_id for each in answers] == ["small", "large"]
+    assert mode_of(desk.dry_run(capability="research")) == ("QUEUE", "draft")
+
+
+def test_a_mode_serves_while_the_full_works_resource_is_unreliable(new_desk):
+    desk = research(new_desk, minReliabilityPercent=90)
+    desk.run("large", outcome="FAILURE")
+    assert mode_of(desk.ask(capability="research")) == ("ADMIT", "draft")
+
+
+def test_a_plan_is_not_shed_if_its_steps_can_run_in_a_mode(new_desk):
+    office = Office(research(new_desk))
+    office.desk.ask("large")
+    hold_in(office.desk, "PROTECTION")
+    assert office.submit([step("read", capability="research")], items=20).decision == "ADMIT"
+    assert [mode_of(each) for each in office.claim()] == [("ADMIT", "draft")]
+
+
 def test_a_waiter_whose_mode_is_removed_is_told(new_desk):
     desk = research(new_desk, MODES[:1])
     desk.ask("large")

@@ -73,6 +73,34 @@ def test_a_healthy_resource_can_be_untrusted_and_failures_cost_no_trust(desk):
     ]
 
 
+@pytest.mark.parametrize("behind", ["cheap", "unrated"])
+def test_a_resource_is_trusted_no_further_than_what_it_depends_on(desk, behind):
+    desk.edit("resources", "front", type="API", trust="HIGH", depends_on=[behind])
+    refused = desk.ask("front", min_trust="MEDIUM")
+    assert (*said(refused), refused.limited_by.id) == ("REJECT", "TRUST_TOO_LOW", behind)
+    assert desk.state("front").trust == desk.state(behind).trust
+    desk.edit("resources", behind, trust="MEDIUM")
+    assert used(desk.ask("front", min_trust="MEDIUM")) == ["front", behind]
+
+
+def test_a_waiter_leaves_a_member_whose_dependency_has_lost_its_trust(desk):
+    desk.edit("resources", "behind", type="DATABASE", trust="HIGH")
+    desk.edit("resources", "dear", depends_on=["behind"])
+    running, waiter = desk.ask_many(2, capability="pay")
+    desk.edit("resources", "behind", trust="LOW")
+    desk.complete(running)
+    assert said(desk.wait(waiter)) == ("REJECT", "TRUST_TOO_LOW")
+
+
+def test_a_dependency_must_be_reliable_but_needs_no_approval(desk):
+    desk.edit("resources", "main", depends_on=["dear"])
+    assert used(desk.dry_run(capability="read")) == ["main", "dear"]
+    desk.edit("resources", "front", type="API", depends_on=["dear"])
+    fail_half(desk, "dear")
+    refused = desk.ask("front", min_reliability_percent=90)
+    assert (refused.reason, refused.limited_by.id) == ("RELIABILITY_TOO_LOW", "dear")
+
+
 def test_an_optional_requirement_that_is_not_trusted_is_left_out(desk):
     answer = desk.ask(requirements=[need("dear"), need("cheap", required=False)], min_trust="HIGH")
     assert (used(answer), answer.omitted) == (["dear"], ("cheap",))
@@ -149,6 +177,23 @@ def test_a_plans_alternative_meets_what_its_steps_capability_demands(desk, capab
     view = office.submit([step("work", capability=capability)])
     office.replan(view, "work", "unrated", fit)
     assert [used(each) for each in office.claim()] == [[fit]]
+
+
+def test_a_plans_alternative_meets_what_its_steps_class_demands(desk):
+    desk.edit("capabilities", "wire", resources=[need("main")])
+    desk.edit("workClasses", "money", rules=[{"tenant": "*", "capability": "wire"}], min_trust="HIGH")
+    office = Office(desk)
+    office.replan(office.submit([step("work", capability="wire")]), "work", "unrated", "dear")
+    assert [used(each) for each in office.claim()] == [["dear"]]
+
+
+@pytest.mark.parametrize(("approved", "is_protected"), [([], False), (["cheap"], True)])
+def test_a_plans_alternative_is_protected_only_on_an_approved_stand_in(desk, approved, is_protected):
+    desk.edit("capabilities", "read", protected=True, approved_stand_ins=approved)
+    office = Office(desk)
+    office.replan(office.submit([step("work", capability="read")]), "work", "cheap")
+    [claimed] = office.claim()
+    assert (used(claimed), desk.stored(claimed).is_protected) == (["cheap"], is_protected)
 
 
 def test_a_plan_that_no_route_is_trusted_for_is_refused(desk):
