@@ -5,13 +5,15 @@ BIN := $(VENV)/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo up test test-quick lint format bench chaos soak check-installation lock programs tools
+.PHONY: docs reference help demo up test test-quick lint format bench chaos soak check-installation lock programs tools
 
 help:
 	@echo "make demo    run the Work Permit batch, and stay up for browsing"
 	@echo "make up      run the service on your own data"
 	@echo "make test    run every check and test (ARGS go to pytest)"
 	@echo "make test-quick  run the tests that take one minute"
+	@echo "make docs    build the manual as a site, in build/site"
+	@echo "make reference  write the manual's reference again, from the code"
 	@echo "make bench   run the benchmarks"
 	@echo "make chaos   hold the promises against 500,000 operations and 200 faults"
 	@echo "make soak    watch memory under 30 minutes of steady load"
@@ -23,7 +25,7 @@ demo up: programs
 	$(BIN)/capacity $@ $(ARGS)
 
 # Many tests wait for other processes, so three at a time fill two cores.
-test: lint programs
+test: lint docs programs
 	sh scripts/install-chromium.sh $(BIN)/python
 	sh scripts/install-test-programs.sh
 	$(BIN)/pytest --numprocesses=3 --dist=loadscope $(ARGS)
@@ -43,6 +45,12 @@ lint: $(VENV)/.tools
 	$(BIN)/mypy
 	$(BIN)/capacity check --fail-level WARNING
 	$(BIN)/capacity makemigrations --check --dry-run
+
+docs: $(VENV)/.tools
+	$(BIN)/mkdocs build --strict
+
+reference: $(VENV)/.tools
+	$(BIN)/python -m scripts.reference
 
 format: $(VENV)/.tools
 	$(BIN)/ruff check --fix .

@@ -67,41 +67,50 @@ def _dispatch(arguments: list[str]) -> None:
     if arguments and arguments[0] not in _OWN_COMMANDS:
         django_commands.run(arguments)
         return
-    options = vars(_parser().parse_args(arguments or ["--help"]))
+    options = vars(parser().parse_args(arguments or ["--help"]))
     options.pop("role")(**options)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
         prog="capacity",
         description="Admission control and governance for AI-agent work.",
         epilog=_OTHER_COMMANDS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=version("capacity-platform"))
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    top.add_argument("--version", action="version", version=version("capacity-platform"))
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(role: Callable[..., None], summary: str) -> argparse.ArgumentParser:
         command = commands.add_parser(role.__name__, help=summary, description=summary)
         command.set_defaults(role=role)
         return command
 
-    up = add(roles.up, "run everything in the foreground")
+    up = add(roles.up, "start PostgreSQL and Redis, migrate, and run every role in the foreground")
     commands.add_parser("demo", help="run the Work Permit batch in a data folder of its own")
     web = add(roles.web, "run only the API and the admin")
     gateway = add(roles.gateway, "run only the gateway, for the upstreams in CAPACITY_UPSTREAMS")
     for command in (up, web, gateway):
-        command.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
-        command.add_argument("--port", type=_between(0, 65535), default=8000, help="default: %(default)s")
-        command.add_argument("--web-workers", type=_between(1, 16), default=1, help="default: %(default)s")
+        command.add_argument("--host", default="127.0.0.1", help="where to listen (default: %(default)s)")
+        command.add_argument(
+            "--port", type=_between(0, 65535), default=8000, help="0 picks a free one (default: %(default)s)"
+        )
+        command.add_argument(
+            "--web-workers",
+            type=_between(1, 16),
+            default=1,
+            help="processes on that port (default: %(default)s)",
+        )
     add(roles.worker, "run only the Celery workers")
     add(roles.beat, "run only Celery's timetable")
     add(doctor, "check the installation, and say what to do about each finding")
-    add(backup, "save everything in a new file, even under load").add_argument("file", type=Path)
+    add(backup, "save everything in a new file, even under load").add_argument(
+        "file", type=Path, help="the file to write"
+    )
     restoring = add(restore, "load a backup, all or nothing")
-    restoring.add_argument("file", type=Path)
+    restoring.add_argument("file", type=Path, help="a backup of this version or an earlier one")
     restoring.add_argument("--replace", action="store_true", help="overwrite the data that is there")
-    return parser
+    return top
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:

@@ -26,7 +26,7 @@ from capacity_platform import listener
 from capacity_platform.embedded import programs
 from capacity_platform.processes import wait_until
 
-MANUAL = Path(__file__).resolve().parent.parent / "docs/operations.md"
+MANUAL = Path(__file__).resolve().parent.parent / "docs/how-to/deploy.md"
 CAPACITY = Path(sys.executable).with_name("capacity")
 PASSWORD = secrets.token_hex(12)
 CONFIGURATION = """

@@ -7,6 +7,7 @@ from typing import Any, Union, get_args, get_origin
 import msgspec
 
 from apps.api import examples
+from apps.api.descriptions import describe
 
 Schema = dict[str, Any]
 
@@ -31,6 +32,7 @@ class Schemas:
         made, components = msgspec.json.schema_components(
             self._wanted, ref_template="#/components/schemas/{name}"
         )
+        describe(components, self._wanted)
         for node in _objects_in([*made, components]):
             _mend_pattern(node)
         for node in _objects_in(document):

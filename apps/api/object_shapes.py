@@ -77,13 +77,13 @@ def stored(kind: Kind) -> type[Shape]:
 
 @cache
 def creation(kind: Kind) -> type[Shape]:
-    return _struct(f"New{kind.shape.__name__}", Creation, _fields(kind.shape))
+    return _struct(f"New{kind.shape.__name__}", Creation, _fields(kind.shape), kind.shape)
 
 
 @cache
 def patch(kind: Kind) -> type[Shape]:
     base = EditOfOne if kind is SETTINGS else Patch
-    return _struct(f"{kind.shape.__name__}Patch", base, _fields(_optional(kind.shape)))
+    return _struct(f"{kind.shape.__name__}Patch", base, _fields(_optional(kind.shape)), kind.shape)
 
 
 @cache
@@ -106,7 +106,7 @@ def _optional(shape: type[Shape]) -> type[Shape]:
             type_ = dict[key, value | None]  # type: ignore[valid-type]
         default = msgspec.field(name=field.encode_name, default=msgspec.UNSET)
         fields.append((field.name, type_ | None | msgspec.UnsetType, default))
-    return _struct(f"{shape.__name__}Fields", Shape, fields)
+    return _struct(f"{shape.__name__}Fields", Shape, fields, shape)
 
 
 def _fields(shape: type[Shape]) -> list[_Field]:
@@ -120,8 +120,16 @@ def _fields(shape: type[Shape]) -> list[_Field]:
     ]
 
 
-def _struct(name: str, base: type[Shape], fields: list[_Field]) -> type[Shape]:
+def _struct(name: str, base: type[Shape], fields: list[_Field], *made_of: type[Shape]) -> type[Shape]:
     taken = {field[0] for field in fields} & set(base.__struct_fields__)
     assert not taken, f"{name}: the API has its own use for {taken}"
-    made = msgspec.defstruct(name, fields, bases=(base,), kw_only=True, frozen=True, module=__name__)
+    made = msgspec.defstruct(
+        name,
+        fields,
+        bases=(base,),
+        kw_only=True,
+        frozen=True,
+        module=__name__,
+        namespace={"made_of": made_of},
+    )
     return cast(type[Shape], made)

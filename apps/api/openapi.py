@@ -18,12 +18,16 @@ from apps.api.authentication import KeyAuthentication
 from apps.api.formats import File
 from apps.api.gate import PROBLEM_TYPE
 from apps.api.json_schemas import Schema, Schemas, fit_to_parameter
+from apps.api.meanings.codes import CODES
+from apps.api.meanings.item_kinds import ITEM_KINDS
+from apps.api.meanings.reasons import REASONS
 from apps.api.planner import bodies
 from apps.api.planner.http import ProblemBody
 from apps.api.planner.routes import PLANNER_ROUTES
 from apps.api.routing import PREFIX, router
 from apps.api.signatures import Signature
 from apps.api.viewsets import ViewSet
+from apps.attention.event_types import EVENT_TYPES
 from apps.kernel.model.values import Id, Text
 
 _PROBLEMS = {
@@ -36,6 +40,12 @@ _PROBLEMS = {
     422: "The idempotency key was used for another request.",
     429: "This key calls too fast, or has too many calls open.",
     503: "The outcome is unknown. Repeat the call.",
+}
+_MEANINGS = {
+    ("Answer", "reason"): REASONS,
+    ("ProblemBody", "code"): CODES,
+    ("CloudEvent", "type"): EVENT_TYPES,
+    ("AttentionItem", "kind"): ITEM_KINDS,
 }
 _HEADERS = {
     "Capacity-Tenant": (Id, "Act as if the key were for this tenant alone"),
@@ -179,8 +189,19 @@ def document() -> Schema:
     operation = generator.schemas.of(bodies.Operation)
     made["components"]["schemas"] = components = generator.schemas.fill([made, operation])
     components["Batch"]["properties"]["operations"]["items"] = operation
+    _explain_words(components)
     operations = [each for methods in made["paths"].values() for each in methods.values()]
     for parameter in (parameter for each in operations for parameter in each["parameters"]):
         fit_to_parameter(parameter["schema"])
     tags = sorted({each["tags"][0] for each in operations}, key=lambda tag: (tag != Planning.tag, tag))
     return made | {"tags": [{"name": tag} for tag in tags]}
+
+
+def _explain_words(components: dict[str, Schema]) -> None:
+    """These fields are no enumerations, because a later version may add a word."""
+    for (title, name), meanings in _MEANINGS.items():
+        for each in components.values():
+            if each["title"] == title and (field := each["properties"].get(name)):
+                listed = "\n".join(f"- `{word}`: {meaning}" for word, meaning in meanings.items())
+                field["description"] = f"{field.get('description', 'One of a list of words.')}\n\n{listed}"
+                field["x-meanings"] = meanings

@@ -16,32 +16,14 @@ from django.db.models import Max, QuerySet
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
+from apps.attention.event_types import EVENT_TYPES
 from apps.attention.models import ABOUT_AVAILABILITY, Entry, Progress
 from apps.audit import clock
 from apps.kernel.model.problems import invalid
 
 TYPE_PREFIX = "capacity."
 SOURCE = "/capacity-platform"
-_FAMILIES = {
-    "RESOURCE": "AVAILABLE DEGRADED SATURATED UNAVAILABLE RECOVERING",
-    "CIRCUIT": "OPENED CLOSED",
-    "BAND": "CHANGED",
-    "QUEUE": "THRESHOLD_EXCEEDED",
-    "QUOTA": "WARNING EXCEEDED",
-    "BUDGET": "WARNING EXCEEDED",
-    "CONTROL": "CHANGED",
-    "CLOCK": "STEPPED_BACK",
-    "OBJECT": "SET_ASIDE",
-    "CONFIGURATION": "CHANGED",
-    "CHANGE": "PROPOSED APPROVED REJECTED WITHDRAWN",
-    "RAISE": "REQUESTED ANSWERED",
-    "PROACTIVE": "REPLAN CAPACITY_WARNING",
-    "SCALE": "RECOMMENDATION",
-    "PLAN": "STARTED REFUSED RUNNING DEGRADED WAITING_RESOURCE PAUSED REPLANNED DEADLINE_AT_RISK ON_TRACK"
-    " SCHEDULED COMPLETED FAILED CANCELLED",
-    "ATTENTION": "OPENED WORSENED REOPENED ESCALATED ACKNOWLEDGED ASSIGNED SNOOZED RESOLVED",
-}
-TYPES = [f"{family}_{ending}" for family, endings in _FAMILIES.items() for ending in endings.split()]
+TYPES = list(EVENT_TYPES)
 """Those that a reader may ask for by name. One who names none gets any type at all."""
 
 _MOST_NUMBERED = 10_000

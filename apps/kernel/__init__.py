@@ -1,1 +1,1 @@
-"""Every decision, with no Django, I/O or clock. `docs/architecture.md` is the map."""
+"""Every decision, with no Django, I/O or clock. `docs/explanation/architecture.md` is the map."""

@@ -37,13 +37,17 @@ _SIGHTS = {
 }
 
 
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser("capacity demo", description="Runs the Work Permit batch.")
+    made.add_argument("--port", type=int, default=8000, help="for the API and the admin (default 8000)")
+    made.add_argument("--exit", action="store_true", help="stop after the results, instead of staying up")
+    return made
+
+
 def main(argv: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser("capacity demo", description="Runs the Work Permit batch.")
-    parser.add_argument("--port", type=int, default=8000, help="for the API and the admin (default 8000)")
-    parser.add_argument("--exit", action="store_true", help="stop after the results, instead of staying up")
-    options = parser.parse_args(argv)
+    options = parser().parse_args(argv)
     if not 0 <= options.port <= 65535:
-        parser.error("argument --port: must be from 0 to 65535")
+        parser().error("argument --port: must be from 0 to 65535")
     exit_on_signals()
     console = Console(highlight=False, markup=False)
     console.print("Starting PostgreSQL, Redis, Celery and the web process in a temporary folder...")

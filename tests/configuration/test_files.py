@@ -232,7 +232,7 @@ def test_an_empty_platform_exports_a_file_that_applies(apply):
 
 
 def test_the_manuals_examples_apply(apply, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/files.md").read_text()
     apply(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
     (tmp_path / "example.csv").write_text(re.search(r"```csv\n(.*?)```", manual, re.DOTALL)[1])
     command("apply", tmp_path / "example.csv")

@@ -3,8 +3,11 @@
 import re
 from pathlib import Path
 
+from scripts.reference.markdown import NOTICE
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+WRITTEN = [each for each in PAGES if not each.read_text(encoding="utf-8").startswith(NOTICE)]
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
@@ -24,3 +27,7 @@ def prose(text):
 
 def section(page, heading):
     return re.search(rf"^## {heading}\n(.*?)(?=^## |\Z)", text_of(page), re.DOTALL | re.MULTILINE)[1]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))

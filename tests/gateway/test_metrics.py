@@ -19,7 +19,7 @@ from tests.support.waiting import eventually
 @pytest.fixture
 def prometheus(site, tmp_path):
     [example] = re.findall(
-        r"```yaml\n(.*?)```", (MONITORING.parent / "docs/metrics.md").read_text(), re.DOTALL
+        r"```yaml\n(.*?)```", (MONITORING.parent / "docs/how-to/monitor.md").read_text(), re.DOTALL
     )
     # Loopback, by a name that is not among the admin's allowed hosts.
     example = example.replace("capacity.internal:8000", f"[::ffff:127.0.0.1]:{urlsplit(site.url).port}")

@@ -171,7 +171,9 @@ def test_the_rules_the_dashboard_and_the_manual_name_only_metrics_that_exist(sta
         named = set(re.findall(r"capacity_\w+", (MONITORING / file).read_text()))
         assert len(named) > 10
         assert {name.removesuffix("_bucket") for name in named} <= served
-    documented = set(re.findall(r"`(capacity_\w+)`", (MONITORING.parent / "docs/metrics.md").read_text()))
+    documented = set(
+        re.findall(r"`(capacity_\w+)`", (MONITORING.parent / "docs/reference/metrics.md").read_text())
+    )
     assert documented == served
 
 

@@ -21,7 +21,9 @@ _Body = TypeVar("_Body")
 
 class Ask(AdmissionRequest, frozen=True):
     wait_ms: WaitMs = 0
+    """How long to hold the reply while the request is queued."""
     dry_run: bool = False
+    """Says what the decision would be, and holds and stores nothing."""
 
     def __post_init__(self) -> None:
         if self.references:
@@ -29,22 +31,36 @@ class Ask(AdmissionRequest, frozen=True):
 
 
 class Wait(Shape, frozen=True):
+    """Answers as soon as the admission leaves the queue, and collects an offer. Repeat it while the answer is
+    QUEUE."""
+
     wait_ms: WaitMs = 0
+    """How long to hold the reply."""
 
 
 class Renew(Shape, frozen=True):
     lease_ms: LeaseMs | None = None
+    """The lease lasts at least this long from now. By default, its first length."""
     job_id: Text | None = None
-    """The provider's id for work that goes on there, such as a batch."""
+    """Hands it over to a job that goes on at a provider, such as a batch. It frees its slots and keeps its
+    money, by default for 30 days. Until it ends, `job:` and this id name it in POSTs."""
 
 
 class Cancel(Shape, frozen=True):
+    """The work never began. It leaves the queue, or is refunded everything but the rate."""
+
     reason: Text | None = None
+    """Why, in the caller's words."""
 
 
 class Waits(Shape, frozen=True):
+    """The answer has those that have left the queue, as soon as any has; or all of them when the time is
+    up."""
+
     admission_ids: Annotated[list[Text], Meta(min_length=1, max_length=MOST_OPERATIONS)]
+    """The admissions to watch."""
     wait_ms: WaitMs = 0
+    """How long to hold the reply."""
 
 
 class AdmitOperation(Ask, frozen=True, tag_field="op", tag="admit"):

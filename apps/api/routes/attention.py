@@ -31,6 +31,7 @@ class Assignment(Reasoned, frozen=True, kw_only=True):
 
 class Snooze(Reasoned, frozen=True, kw_only=True):
     until: Moment
+    """At most 30 days away."""
 
 
 class Comment(Shape, frozen=True, kw_only=True):
@@ -42,6 +43,7 @@ Ids = Annotated[tuple[Number, ...], Meta(min_length=1, max_length=working.MOST_A
 
 class ManyItems(Reasoned, frozen=True, kw_only=True):
     ids: Ids
+    """Each item stands alone: the answer has those done in `results`, and the others in `refused`."""
 
 
 class AssignmentOfMany(Assignment, frozen=True, kw_only=True):

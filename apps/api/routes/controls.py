@@ -41,6 +41,7 @@ class CircuitChange(CircuitOrder, frozen=True, kw_only=True):
     """OPEN holds it open, until `until` or a CLOSED. CLOSED also ends every rest."""
 
     state: Literal["OPEN", "CLOSED"] = "OPEN"
+    """`OPEN` holds it open, with no probes. `CLOSED` ends every circuit and rest at once."""
 
 
 class CallerPause(Order, frozen=True, kw_only=True):

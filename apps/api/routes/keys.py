@@ -42,6 +42,7 @@ class Revocation(Reasoned, frozen=True, kw_only=True):
 
 class KeyLimit(Reasoned, frozen=True, kw_only=True):
     calls_per_second: issuing.CallRate | None = None
+    """Its call rate in each web process. Null takes it away."""
 
 
 class StoredKey(View):

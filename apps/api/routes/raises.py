@@ -29,7 +29,9 @@ class RaisedLimit(EditOfMany, frozen=True, kw_only=True):
 
 class NewRaise(RaisedLimit, frozen=True, kw_only=True):
     limit: Money
+    """The higher limit."""
     until: Moment
+    """When it ends, at most 366 days ahead."""
 
 
 class EndedRaise(RaisedLimit, frozen=True, kw_only=True):

@@ -59,7 +59,9 @@ class Replay(Reasoned, frozen=True, kw_only=True):
     """One delivery, all since a time, or with neither, all that have not been delivered."""
 
     delivery_id: Number | None = None
+    """One message to send again. With neither this nor `since`, all that has not been delivered."""
     since: Moment | None = None
+    """Sends again every message since this time."""
 
 
 class Replayed(View):

@@ -26,6 +26,7 @@ class Search(Shape, frozen=True, kw_only=True):
         Id | None, Meta(description="A key of a resource's `capacity`; default maxConcurrency")
     ] = None
     target_wait_ms: DurationMs
+    """95% of its work must start within this. Work that is turned away counts as late."""
 
     @property
     def key(self) -> str:

@@ -36,7 +36,9 @@ _DECISIONS: dict[AdmissionState, Decision] = {
 
 class LimitRef(Struct, frozen=True, gc=False):
     kind: str
+    """The kind of limit, such as a resource's or a budget."""
     id: str
+    """The id of the object that sets it."""
 
     @classmethod
     def named(cls, name: str | None) -> "LimitRef | None":
@@ -45,8 +47,11 @@ class LimitRef(Struct, frozen=True, gc=False):
 
 class Reservation(Struct, rename="camel", omit_defaults=True, gc=False):
     reservation_id: str | None
+    """The id of this hold."""
     resource_id: str
+    """The resource to call."""
     quantity: int
+    """The requests that it counts as."""
     batch_size: int | None = None
     """The size of batch to send, if the resource has `limits`."""
 
@@ -55,48 +60,77 @@ class Observation(Struct, rename="camel"):
     """What limits in OBSERVE would have answered."""
 
     decision: Decision
+    """The decision that they would have given."""
     reason: str
+    """Its reason."""
     limited_by: LimitRef | None
+    """The limit that would have bound."""
 
 
 class ModeGranted(Struct):
     """The reduced mode of its capability that the work is to run in, and what it must still deliver."""
 
     id: str
+    """The mode's id in its capability."""
     minimum: str
+    """The least that the work must still deliver."""
 
 
 class Answer(Struct, rename="camel"):
     admission_id: str | None
     """Null for a dry run."""
     decision: Decision
+    """Whether the work may run now. Anything that has ended says `REJECT`."""
     state: PublicState
+    """With `ADMIT` it is `ADMITTED`. With `QUEUE` it is `QUEUED`, or `WAITING_RESOURCE` if its resource is
+    down and nothing can stand in. With `DEFER` it is `DEFERRED`, or `SHED` if it was pushed out of the queue.
+    With `REJECT` it is `REJECTED`, or says how it ended."""
     execution_id: str | None
+    """The execution that it belongs to."""
     tenant_id: str
+    """The tenant that asked."""
     priority: Priority
+    """The priority that applies to it."""
     deadline: datetime | None
+    """The deadline that applies to it."""
     resource_snapshot_version: str
+    """The configuration's revision, and the decision's place in the records."""
     references: dict[str, Any] | None
+    """As in the request."""
     reservations: list[str]
+    """The ids of its holds."""
     grants: list[Reservation]
+    """Each resource held. After a pool or a fallback, this says which to call."""
     omitted: tuple[str, ...]
+    """The optional requirements that were left out."""
     mode: Literal["FULL", "REDUCED"]
+    """`REDUCED` if it was granted less than it asked for."""
     preserved: bool
-    """Whether the work is held here, running or waiting."""
+    """Whether the work is kept here, running or waiting. Deferred work is the caller's to keep."""
     reason: str | None = None
+    """Why it is not running."""
     limited_by: LimitRef | None = None
+    """The limit that binds, or that has cut its lease short."""
     expires_at: datetime | None = None
     """When its lease or offer ends, or it leaves the queue."""
     estimated_start_at: datetime | None = None
+    """When a waiter should start. It is null while no duration is known."""
     estimated_completion_at: datetime | None = None
+    """When a waiter should have finished."""
     queue_position: int | None = None
+    """A waiter's place in the queue."""
     retryable: bool = False
+    """Whether to ask again."""
     retry_after_ms: int | None = None
+    """Ask again no sooner than this. A DEFER also sets `Retry-After`."""
     replayed: bool = False
+    """Its idempotency key was already known."""
     outcome: Outcome | None = None
+    """What was reported."""
     observed: Observation | None = None
+    """What a limit in `OBSERVE` would have said."""
     valid_for_ms: int | None = None
-    """Until its deadline."""
+    """The time left to its deadline."""
     alternatives: list[str] | None = None
     """Stand-ins with room that the caller may ask for instead."""
     passed_over: dict[str, str] | None = None
@@ -104,16 +138,23 @@ class Answer(Struct, rename="camel"):
     max_children: int | None = None
     """How far it may fan out before its children are shed, while a resource of its is overloaded."""
     plan_id: str | None = None
+    """The plan that it is a step of."""
     item_id: str | None = None
+    """The item of that plan."""
     step_id: str | None = None
+    """The step of that plan."""
     attempt: int | None = None
+    """Which attempt at that step it is."""
     max_output_tokens: int | None = None
     """With `fitToBudget`, the output that the money held pays for."""
     job_id: str | None = None
+    """The job that it has been handed over to."""
     trace_id: str | None = None
+    """The trace that asked for it."""
     work_class: str | None = None
     """The class that the operator's rules put it in."""
     reduced_mode: ModeGranted | None = None
+    """The reduced mode in which the work must be done."""
     item_ids: list[str] | None = None
     """Of a plan's step: all the items that it is for. `itemId` is the first."""
 

@@ -28,9 +28,11 @@ class ReservationRequest(Shape, frozen=True, kw_only=True):
     resource_id: Id
     starts_at: Annotated[datetime, Meta(tz=True, description="A time in the past means now")]
     ends_at: Annotated[datetime, Meta(tz=True)]
+    """At most 31 days after the start."""
     capacity: Annotated[Capacity, Meta(description="How much to keep of the resource's slots and rates")]
     reason: Text | None = None
     idempotency_key: Text | None = None
+    """Makes the call safe to repeat, until a week after the reservation ends."""
 
 
 class CapacityReservation(Struct, array_like=True):

@@ -15,6 +15,7 @@ class Correction(Shape, frozen=True, kw_only=True):
     """What `usage` leaves out stays as it was charged. Without a `cost`, the price at the grant applies."""
 
     usage: Annotated[tuple[Usage, ...], Meta(min_length=1, max_length=200)]
+    """Written as in a report. What it leaves out stays as it was charged."""
     reason: Text
 
 

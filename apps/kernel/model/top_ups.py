@@ -15,9 +15,12 @@ from apps.kernel.model.values import LABEL_PREFIX, Id, Labels, Money, Text
 
 class Funds(Shape, frozen=True, kw_only=True):
     amount: Money
+    """Above 0, and in the budget's currency."""
     reason: Text | None = None
     expires_at: Annotated[datetime, Meta(tz=True)] | None = None
+    """When whatever is left of it lapses. By default, never."""
     idempotency_key: Text | None = None
+    """A repeat with this key adds nothing, however late. The header `Idempotency-Key` does the same."""
 
 
 class TopUpRequest(Funds, frozen=True, kw_only=True):

@@ -21,10 +21,22 @@ class Command(OperatorCommand):
         verbs = parser.add_subparsers(dest="verb", required=True)
         create = verbs.add_parser("create", help="print a new key, once")
         create.add_argument(
-            "--tenant", action="append", dest="tenants", metavar="ID", help="may repeat, or be '*'"
+            "--tenant",
+            action="append",
+            dest="tenants",
+            metavar="ID",
+            help="may repeat, or be '*' (default: all; a planner's key needs it)",
         )
-        create.add_argument("--role", type=str.lower, choices=ROLES, default="planner")
-        create.add_argument("--max-priority", type=str.upper, choices=RANK, default="HIGH")
+        create.add_argument(
+            "--role", type=str.lower, choices=ROLES, default="planner", help="default: %(default)s"
+        )
+        create.add_argument(
+            "--max-priority",
+            type=str.upper,
+            choices=RANK,
+            default="HIGH",
+            help="the highest that it may ask for (default: %(default)s)",
+        )
         create.add_argument("--name", help="what the key is for")
         create.add_argument(
             "--resource", action="append", dest="resources", metavar="ID", help="only this; may repeat"
@@ -51,14 +63,17 @@ class Command(OperatorCommand):
         verbs.add_parser("list", help="show every key's id, terms and status")
         rotate = verbs.add_parser("rotate", help="print a key's replacement")
         rotate.add_argument(
-            "--overlap-minutes", type=int, default=24 * 60, help="how long the old key still works"
+            "--overlap-minutes",
+            type=int,
+            default=24 * 60,
+            help="how long the old key still works: a day by default, and 30 at most",
         )
         revoke = verbs.add_parser("revoke", help="end a key at once")
         revoke.add_argument("--end-leases", action="store_true", help="also end the leases that it holds")
         for verb in (limit, rotate, revoke):
             verb.add_argument("id", help="the key's id, or the key itself")
         for verb in (create, limit, rotate, revoke):
-            verb.add_argument("--reason", default="")
+            verb.add_argument("--reason", default="", help="why, for the audit trail")
 
     def handle(self, *args: Any, **options: Any) -> None:
         match options["verb"]:

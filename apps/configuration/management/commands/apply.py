@@ -23,7 +23,11 @@ class Command(OperatorCommand):
             "file", type=Path, help="YAML, JSON, CSV or XLSX; - reads YAML or JSON from standard input"
         )
         parser.add_argument("--dry-run", action="store_true", help="print the difference and change nothing")
-        parser.add_argument("--prune", action="store_true", help="retire the objects that the file omits")
+        parser.add_argument(
+            "--prune",
+            action="store_true",
+            help="retire or reset all that the file omits; a sheet prunes only its own kinds",
+        )
         parser.add_argument(
             "--force", action="store_true", help="undo edits made elsewhere since the last apply"
         )

@@ -12,7 +12,7 @@ class Command(OperatorCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user", help="the exact userId")
-        parser.add_argument("--tenant", required=True)
+        parser.add_argument("--tenant", required=True, help="the user's tenant")
         parser.add_argument("--reason", default="", help="why, for the audit trail")
 
     def handle(self, *args: Any, **options: Any) -> None:

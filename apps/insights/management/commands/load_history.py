@@ -12,7 +12,13 @@ class Command(OperatorCommand):
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--weeks", type=int, choices=range(1, 9), default=4)
+        parser.add_argument(
+            "--weeks",
+            type=int,
+            choices=range(1, 9),
+            default=4,
+            help="how much history (default: %(default)s)",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         stored = company.load(options["weeks"])

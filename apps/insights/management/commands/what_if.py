@@ -42,7 +42,7 @@ class Command(OperatorCommand):
         trace.add_argument("--amount", action="append", metavar="UNIT=COLUMN", help="once for each unit")
         trace.add_argument("--lasts-ms", metavar="COLUMN", help="how long each lasted")
         trace.add_argument("--mean-ms", type=int, help="or how long all of them last (default: 1000)")
-        parser.add_argument("--json", action="store_true")
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
     def handle(self, *args: Any, **options: Any) -> None:
         start, end = (

@@ -1,0 +1,1 @@
+"""What the words in answers mean, for the OpenAPI document and the manual's reference."""
