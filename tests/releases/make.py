@@ -7,6 +7,7 @@ when every lease and wait in it is over, so only answers that time does not chan
 import json
 import zipfile
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,14 +22,30 @@ FOLDER = Path(__file__).parent
 V1 = "/api/v1"
 CONFIGURATION = {
     "tenants": [{"id": "acme"}],
+    "units": [{"id": "sheets"}],
     "resources": [
         {"id": "api", "type": "API", "capacity": {"requestsPerMinute": 100}, "cost": {"perRequest": "0.25"}},
         {"id": "llm", "type": "LLM", "cost": {"perMillionInputTokens": "3"}},
         {"id": "narrow", "type": "API", "capacity": {"maxConcurrency": 1}},
         {"id": "paused", "type": "API"},
+        {
+            "id": "scanner",
+            "type": "API",
+            "capacity": {"maxConcurrency": 4, "rates": [{"unit": "sheets", "per": "MINUTE", "limit": 600}]},
+            "cost": {"perUnit": {"sheets": "0.01"}},
+        },
     ],
     "quotas": [{"id": "calls", "tenant": "acme", "resource": "api", "limit": 1000, "period": "TOTAL"}],
-    "budgets": [{"id": "cap", "tenant": "acme", "limit": "100.00", "period": "TOTAL"}],
+    "budgets": [
+        {"id": "cap", "tenant": "acme", "limit": "100.00", "period": "TOTAL", "tenantEditable": True},
+        {
+            "id": "wallet",
+            "tenant": "acme",
+            "resource": "scanner",
+            "labels": {"project": "*"},
+            "period": "PREPAID",
+        },
+    ],
 }
 PRINT_EVERY_FIELD = """
 import json
@@ -48,6 +65,30 @@ def ended_admissions(api):
     ended.append(api.act(api.admit("api"), "cancel"))
     ended.append(api.admit(requirements=[{"resourceId": "narrow", "concurrency": 2}]))
     return [path_of(each) for each in ended]
+
+
+def prepaid_work(api, admin):
+    top_up = {"amount": "5", "tenant": "acme", "labels": {"project": "apollo"}, "reason": "Invoice 7"}
+    assert admin.post(f"{V1}/budgets/wallet/top-ups", top_up)["available"] == "5.00"
+    scan = api.admit(
+        requirements=[{"resourceId": "scanner", "amounts": {"sheets": 40}}],
+        labels={"project": "apollo"},
+        runs=[{"runId": "nightly", "maxCost": "1"}],
+    )
+    ended = api.act(scan, "complete", usage=[{"amounts": {"sheets": 38}}])
+    return [path_of(ended), f"{V1}/budgets/wallet/balance?label.project=apollo"]
+
+
+def work_for_later(api):
+    starts_at, ends_at = ((datetime.now(UTC) + timedelta(days=days)).isoformat() for days in (1, 2))
+    assert api.admit("api", notBefore=starts_at)["reason"] == "SCHEDULED"
+    room = {
+        "resourceId": "scanner",
+        "startsAt": starts_at,
+        "endsAt": ends_at,
+        "capacity": {"maxConcurrency": 1},
+    }
+    assert api.post(f"{V1}/capacity-reservations", room | {"reason": "Month's end"})["decision"] == "ADMIT"
 
 
 def ended_plan(api):
@@ -84,6 +125,10 @@ def open_work(api, admin):
 
 def main():
     backup = FOLDER / f"{version('capacity-platform')}.zip"
+    if backup.exists():
+        raise SystemExit(
+            f"{backup} exists, and a released fixture is never made again. Is this version installed?"
+        )
     with scratch_installation() as site, closing(Listener()) as receiver:
         apply(site, CONFIGURATION)
         key = site.run("key", "create", "--tenant=acme")
@@ -91,12 +136,14 @@ def main():
         assert admin.post(f"{V1}/webhooks", {"name": "billing", "url": receiver.url})["id"]
         paths = [
             *ended_admissions(api),
+            *prepaid_work(api, admin),
             ended_plan(api),
             f"{V1}/budgets/cap/balance",
             f"{V1}/quotas/calls/balance",
         ]
         answered_what_if(admin)
         open_work(api, admin)
+        work_for_later(api)
         apply(site, json.loads(site.run("shell", "--no-imports", "--command", PRINT_EVERY_FIELD)))
         kept = {
             "key": key,

@@ -36,7 +36,7 @@ def test_a_released_database_opens_whole(path, new_stack):
         restoring.restore(file, manifest, replace=False)
         assert all(each.decoded().state == each.state for each in Admission.objects.all())
         assert all(msgspec.to_builtins(evidence_of(each)) == each.evidence for each in Item.objects.all())
-    assert stack.sql("SELECT keeps_all_detail FROM admission_head") == [(True,)]
+    assert stack.sql("SELECT keeps_all_detail FROM admission_head") == [(path.stem == "0.1.0",)]
     assert (
         stack.sql("SELECT FROM admission_steps_strays UNION ALL SELECT FROM admission_settled_strays") == []
     )
