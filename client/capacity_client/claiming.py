@@ -22,7 +22,7 @@ from capacity_client.wire import Json, encode
 _WAIT_S = 1
 _HAND_BACK_S = 2
 _MOST_AT_ONCE = 1000
-_UNDER_WAY = ("SCHEDULED", "RUNNING", "DEGRADED", "WAITING_RESOURCE", "PAUSED")
+_ENDED = ("COMPLETED", "FAILED", "CANCELLED", "DEFERRED", "REJECTED")
 
 
 class Claiming:
@@ -101,7 +101,7 @@ class Claiming:
     async def _has_plan_ended(self, engine: Engine) -> bool:
         if "planId" in self._fields:
             with suppress(Unreachable):
-                return (await plan_calls.plan(self._fields["planId"])(engine)).state not in _UNDER_WAY
+                return (await plan_calls.plan(self._fields["planId"])(engine)).state in _ENDED
         return False
 
     async def _hand_back(self) -> None:

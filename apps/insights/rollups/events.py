@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 
 from apps.audit.models import Event
 from apps.insights.models import BandChange, PlanCount
+from apps.kernel.model.admission import OUTSIDE_WINDOW
 
 _SURELY_COMMITTED_AFTER = timedelta(minutes=1)
 _OUTCOMES = ("STARTED", "REFUSED", "COMPLETED", "FAILED", "CANCELLED")
@@ -51,6 +52,7 @@ def _counted(event: Event) -> Iterator[tuple[str, str, str, int]]:
         yield "resource_failures", "", "", 1
     if data.get("previous") == "WAITING_RESOURCE":
         earlier = Event.objects.filter(tenant=event.tenant, subject=event.subject, id__lt=event.id)
-        if began := earlier.filter(type="PLAN_WAITING_RESOURCE").last():
+        began = earlier.filter(type="PLAN_WAITING_RESOURCE").last()
+        if began and began.data.get("reason") != OUTSIDE_WINDOW:
             waited_ms = max(0, (event.at - began.at) // timedelta(milliseconds=1))
             yield "waiting_ms", began.data["resourceId"] or "", "", waited_ms

@@ -202,7 +202,7 @@ def condition_of(state: State, plan: Plan) -> tuple[PlanState, Verdict | None, s
         if way is None:
             return "WAITING_RESOURCE", Verdict("QUEUED", "RESOURCE_RETIRED"), step_id
         if (opening := opening_for(state, way.work, state.now)).starts_at > state.now:
-            return "SCHEDULED", Verdict("QUEUED", OUTSIDE_WINDOW, opening.limit), step_id
+            return "WAITING_RESOURCE", Verdict("QUEUED", OUTSIDE_WINDOW, opening.limit), step_id
         if down := down_at(state, way.work):
             return "WAITING_RESOURCE", Verdict("QUEUED", "RESOURCE_UNAVAILABLE", f"RESOURCE/{down}"), step_id
         if held_by and held_by.reason in (

@@ -74,7 +74,9 @@ def test_a_plan_runs_only_in_its_window_and_its_estimate_knows_that(office):
     hour = {"priority": "BACKGROUND", "from": "13:00", "to": "14:00"}
     desk.configure({**desk.configuration, "windows": [hour]})
     view = office.submit(*TWO_HOURS, priority="BACKGROUND")
-    assert (view.state, view.reason, desk.state("api").queue_depth) == ("SCHEDULED", "OUTSIDE_WINDOW", 0)
+    # Not SCHEDULED: its submitter asked for nothing new, and a worker of 0.1.0 takes that state for an end.
+    assert (view.state, view.reason) == ("WAITING_RESOURCE", "OUTSIDE_WINDOW")
+    assert desk.state("api").queue_depth == 0
     assert hours_until(desk, view.estimated_completion_at) == 26
     office.work(view, takes=lambda claimed: 10 * MINUTE)
     assert abs(ms(office.read(view).ended_at) - ms(view.estimated_completion_at)) <= MINUTE
