@@ -30,7 +30,8 @@ def _decide(state: State, lifecycle: Lifecycle, admission: Admission) -> None:
         lifecycle.end_unstarted(admission, retired, "end", SYSTEM, Detail(state.catalog.revision))
         return
     if not admission.request.not_before:
-        admission.expires_at = expires_at  # Its wait for the window was a part of its `maxWaitMs`.
+        # Its wait for the window was a part of its `maxWaitMs`.
+        admission.expires_at = min(admission.expires_at, expires_at)
     if admission.relatives:
         state.families.withdraw(admission)
     decision = decide(state, work)

@@ -7,7 +7,7 @@ is deferred until then. When its time comes it is decided as if it had just been
 from datetime import datetime
 
 from apps.kernel.charging.max_cost import cost_refusal
-from apps.kernel.model.admission import OUTSIDE_WINDOW, SCHEDULED, Verdict
+from apps.kernel.model.admission import OUTSIDE_WINDOW, SCHEDULED, Admission, Verdict
 from apps.kernel.model.capacity_reservations import FURTHEST_DAYS
 from apps.kernel.model.class_windows import Opening, OpeningHours
 from apps.kernel.model.periods import to_ms
@@ -51,7 +51,7 @@ def put_off(state: State, work: OpenWork) -> Verdict | None:
     if refusal := refusal_at(state, work, at):
         return refusal
     reason = SCHEDULED if at == earliest else OUTSIDE_WINDOW
-    if admission.step or not (admission.request.not_before or at < admission.expires_at):
+    if admission.step or not (admission.request.not_before or at < _waits_until(admission)):
         return Verdict("DEFERRED", reason, limit, at)
     if len(state.scheduled.by_tenant.get(admission.tenant, ())) >= MOST_SCHEDULED_A_TENANT:
         return Verdict("DEFERRED", "TOO_MANY_SCHEDULED", f"TENANT/{admission.tenant}", at)
@@ -65,6 +65,13 @@ def keep_until(work: OpenWork, verdict: Verdict) -> None:
     if admission.request.not_before:
         asked_ms = admission.request.max_wait_ms
         admission.expires_at = admission.scheduled_for + min(most_ms, NEVER if asked_ms is None else asked_ms)
+    else:
+        admission.expires_at = min(_waits_until(admission), admission.scheduled_for + most_ms)
+
+
+def _waits_until(admission: Admission) -> int:
+    """A resource bounds the wait in its queue. The wait for a window is outside that."""
+    return max(admission.expires_at, admission.created_at + (admission.request.max_wait_ms or 0))
 
 
 def refusal_at(state: State, work: OpenWork, at: int) -> Verdict | None:

@@ -109,3 +109,14 @@ def test_work_that_is_under_way_can_still_have_children(new_desk):
     parent = background(desk)
     desk.pass_time(2 * SECOND)
     assert background(desk, parent_id=parent).decision == "ADMIT"
+
+
+def test_a_long_wait_reaches_the_opening_and_the_queue_still_bounds_its_own_part(desk):
+    first, second = (background(desk, max_wait_ms=24 * HOUR, lease_ms=HOUR) for _ in range(2))
+    assert (first.decision, ms(first.estimated_start_at)) == ("QUEUE", EVENING)
+    assert background(desk, max_wait_ms=HOUR).decision == "DEFER"
+    desk.attend(first, second)
+    desk.go_to(EVENING + 5 * MINUTE - 1)
+    assert (desk.is_granted(first), desk.read(second).decision) == (True, "QUEUE")
+    desk.pass_time(1)
+    assert desk.read(second).decision == "DEFER"
