@@ -30,6 +30,7 @@ from apps.kernel.model.periods import to_ms
 from apps.kernel.model.problems import conflict, forbidden, invalid, key_reused, not_found
 from apps.kernel.model.records import Audit
 from apps.kernel.model.requests import Caller
+from apps.kernel.model.reserved_reach import Part, parts_of
 from apps.kernel.model.values import DAY_MS
 from apps.kernel.state.state import State
 
@@ -41,6 +42,7 @@ _SHARE_PERCENT = 50
 class _Shortfall(NamedTuple):
     reason: str
     limit: str
+    field: str | None = None
     available: int | None = None
 
 
@@ -59,10 +61,10 @@ class Reserving:
             if earlier.request != request:
                 raise key_reused()
             return replace(ReservationView.of(earlier, now), replayed=True)
-        rules = self._rules(tenant, request)
+        self._check(tenant, request)
         starts_at, ends_at = _span(request, now)
         made = CapacityReservation("", tenant, request, caller.name or caller.actor, now, starts_at, ends_at)
-        if shortfall := next(self._shortfalls(rules, made, own), None):
+        if shortfall := next(self._shortfalls(made, own), None):
             return _refused(made, shortfall)
         made.id = state.new_id(now)
         return self._store(caller, made, "reserve", request.reason)
@@ -77,6 +79,12 @@ class Reserving:
             raise conflict("ALREADY_FINISHED", "The reservation has already ended.")
         return self._store(caller, replace(found, cancelled_at=now), "cancelReservation", reason)
 
+    def repeat(self, reservation: CapacityReservation) -> None:
+        """As it was recorded, for a replay. An edit takes back no reservation, so nothing refuses it."""
+        self._reservations.save(reservation, self._state.now)
+        self._state.follow_reservations()
+        self._dispatch()
+
     def read(self, caller: Caller, reservation_id: str) -> ReservationView:
         return ReservationView.of(self._visible(caller, reservation_id), self._state.now)
 
@@ -86,8 +94,7 @@ class Reserving:
                 return each
         raise not_found("capacity reservation", reservation_id[:100])
 
-    def _rules(self, tenant: str, request: ReservationRequest) -> ResourceRules:
-        """Without its temporary raises, which may be over by then."""
+    def _check(self, tenant: str, request: ReservationRequest) -> None:
         catalog = self._state.catalog
         if tenant not in catalog.weights:
             raise not_found("tenant", tenant)
@@ -95,24 +102,29 @@ class Reserving:
         if rules is None or rules.spec.tenant not in (None, tenant):
             raise not_found("resource", request.resource_id, "resourceId")
         _check_capacity(request, rules)
-        return ResourceRules(rules.spec, rules.source[1], ())
 
-    def _shortfalls(
-        self, rules: ResourceRules, asked: CapacityReservation, own: list[CapacityReservation]
-    ) -> Iterator[_Shortfall]:
+    def _shortfalls(self, asked: CapacityReservation, own: list[CapacityReservation]) -> Iterator[_Shortfall]:
+        """The tightest first, so that what it says is `available` can be had."""
         still_open = sum(each.is_open(self._state.now) for each in own)
         if still_open >= MOST_OPEN_A_TENANT or len(own) >= MOST_REMEMBERED_A_TENANT:
             yield _Shortfall("TOO_MANY_RESERVATIONS", f"TENANT/{asked.tenant}")
-        for room, amount in asked.amounts.items():
-            whole, *general = (each for each in rules.metered if room_of(each) == room and not each.period)
-            bookings = self._reservations.room.get(asked.resource_id, {}).get(room, [])
-            kept = [kept_at(bookings, at) for at in rises(bookings, asked.starts_at, asked.ends_at)]
-            ceiling = min(each.amount for each in (whole, *general))
-            free = ceiling - max(_promised(whole, each, asked.tenant) for each in kept)
-            share = self._share(rules, whole) - max(each[asked.tenant] for each in kept)
-            if amount > min(free, share):
-                reason = "OVERBOOKED" if amount > free else "RESERVATION_SHARE_EXCEEDED"
-                yield _Shortfall(reason, whole.name, max(0, min(free, share)))
+        found = (self._shortfall(asked, part) for part in parts_of(self._state.catalog, asked))
+        yield from sorted(filter(None, found), key=lambda each: each.available or 0)
+
+    def _shortfall(self, asked: CapacityReservation, part: Part) -> _Shortfall | None:
+        """Without temporary raises, which may be over by then."""
+        raised = self._state.catalog.resources[part.resource_id]
+        rules = ResourceRules(raised.spec, raised.source[1], ())
+        whole, *general = (each for each in rules.metered if room_of(each) == part.room and not each.period)
+        bookings = self._reservations.room.get(part.resource_id, {}).get(part.room, [])
+        kept = [kept_at(bookings, at) for at in rises(bookings, asked.starts_at, asked.ends_at)]
+        ceiling = min(each.amount for each in (whole, *general))
+        free = ceiling - max(_promised(whole, each, asked.tenant) for each in kept)
+        most = min(free, self._share(rules, whole) - max(each[asked.tenant] for each in kept))
+        if part.amount <= most:
+            return None
+        reason = "OVERBOOKED" if part.amount > free else "RESERVATION_SHARE_EXCEEDED"
+        return _Shortfall(reason, whole.name, part.source.name, max(0, most) * part.asked // part.amount)
 
     def _share(self, rules: ResourceRules, limit: Limit) -> int:
         """A tenant that has the resource to itself has nobody to leave room for."""
@@ -199,6 +211,6 @@ def _refused(asked: CapacityReservation, shortfall: _Shortfall) -> ReservationVi
         state="REJECTED",
         reason=shortfall.reason,
         limited_by=LimitRef.named(shortfall.limit),
-        limit="".join(shortfall.limit.split("/")[2:]) or None,
+        limit=shortfall.field,
         available=shortfall.available,
     )

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta, Struct
 
 from apps.kernel.model.answers import LimitRef
-from apps.kernel.model.configured_limits import CapacityField, fields_set
+from apps.kernel.model.configured_limits import CapacityField
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.schema import Capacity, Shape
@@ -50,10 +50,6 @@ class CapacityReservation(Struct, array_like=True):
     @property
     def resource_id(self) -> str:
         return self.request.resource_id
-
-    @property
-    def amounts(self) -> dict[Room, int]:
-        return {room_of(field): amount for field, amount in fields_set(self.request.capacity)}
 
     @property
     def lent_from(self) -> int:

@@ -12,6 +12,7 @@ from apps.kernel.limits.meters import Meters
 from apps.kernel.model.capacity_reservations import Booked, CapacityReservation, kept_at
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.limits import Limit
+from apps.kernel.model.reserved_reach import parts_of
 from apps.kernel.model.values import NEVER
 from apps.kernel.scheduler.reserved_room import ReservedRoom
 from apps.kernel.structures.cells import Cells
@@ -63,10 +64,12 @@ class CapacityReservations:
             self.timers.set(resource_id, now)
 
     def follow(self, now: int) -> Iterator[Meter]:
-        """Bring up to date the resources that are due. Gives their meters."""
-        for resource_id in list(self.timers.due(now)):
+        """Bring up to date the resources that are due, and what they depend on. Gives their meters."""
+        catalog, due = self._meters.catalog, list(self.timers.due(now))
+        reached = [each for id_ in due if id_ in catalog.resources for each in catalog.reach(id_)]
+        for resource_id in dict.fromkeys([*due, *reached]):
             self._index(resource_id, now)
-            rules = self._meters.catalog.resources.get(resource_id)
+            rules = catalog.resources.get(resource_id)
             for limit in [each for each in rules.metered if not each.period] if rules else ():
                 meter = self._meters.meter(limit)
                 meter.obey(_with_floors(limit, self.room.on(meter), now))
@@ -78,14 +81,15 @@ class CapacityReservations:
 
     def _index(self, resource_id: str, now: int) -> None:
         self.room.pop(resource_id, None)
-        kept = self._by_resource[resource_id] = {each.id: each for each in self.remembered(now, resource_id)}
-        next_at = NEVER
-        for each in (each for each in kept.values() if each.is_open(now)):
+        self._by_resource[resource_id] = {each.id: each for each in self.remembered(now, resource_id)}
+        catalog, next_at = self._meters.catalog, NEVER
+        sources = (resource_id, *catalog.dependants(resource_id))
+        for each in (each for id_ in sources for each in self.remembered(now, id_) if each.is_open(now)):
             times = (each.starts_at, each.ends_at, each.lent_from)
             next_at = min(next_at, *(at for at in times if at > now))
-            for room, amount in each.amounts.items():
-                booked = Booked(each.tenant, amount, *times, each.longest_loan_ms)
-                self.room.setdefault(resource_id, {}).setdefault(room, []).append(booked)
+            for part in (part for part in parts_of(catalog, each) if part.resource_id == resource_id):
+                booked = Booked(each.tenant, part.amount, *times, each.longest_loan_ms)
+                self.room.setdefault(resource_id, {}).setdefault(part.room, []).append(booked)
         self.timers.set_earlier(resource_id, next_at)
 
 

@@ -182,3 +182,14 @@ def test_it_outlasts_an_edit_of_its_resource(desk):
     reserve(desk, 2, 0)
     desk.edit("resources", "api", capacity={"maxConcurrency": 5})
     assert admitted(desk.ask_many(5, "api", tenant="globex", **LONG)) == 3
+
+
+def test_slots_are_not_lent_to_work_whose_like_has_run_long_on_renewals(desk):
+    reserve(desk, 2, 0, 20 * MINUTE)
+    running = desk.ask_many(2, "api", tenant="globex")
+    for _ in range(4):
+        desk.pass_time(30 * SECOND)
+        for each in running:
+            desk.renew(each)
+    assert desk.ask("api", tenant="globex").reason == "CAPACITY_RESERVED"
+    assert desk.ask("api", tenant="initech").decision == "ADMIT"
