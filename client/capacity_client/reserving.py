@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -13,6 +13,9 @@ from capacity_client.errors import Rejected
 from capacity_client.wire import Json, to_wire
 
 _PATH = "capacity-reservations"
+
+Moment = datetime | timedelta
+"""A `timedelta` counts from the call."""
 
 
 class CapacityReservation(Answer):
@@ -31,8 +34,8 @@ class Reserving(ABC):
         resource: str,
         capacity: Mapping[str, Any],
         *,
-        starts_at: datetime,
-        ends_at: datetime,
+        starts_at: Moment,
+        ends_at: Moment,
         **fields: Any,
     ) -> CapacityReservation:
         """Keeps a part of a resource, such as `{"max_concurrency": 4}`, for the tenant, or raises `Rejected`.
@@ -66,8 +69,8 @@ class AsyncReserving(ABC):
         resource: str,
         capacity: Mapping[str, Any],
         *,
-        starts_at: datetime,
-        ends_at: datetime,
+        starts_at: Moment,
+        ends_at: Moment,
         **fields: Any,
     ) -> CapacityReservation:
         return await self._call(_reserve(resource, capacity, starts_at, ends_at, fields))
@@ -92,8 +95,10 @@ class AsyncReserving(ABC):
 
 
 def _reserve(
-    resource: str, capacity: Mapping[str, Any], starts_at: datetime, ends_at: datetime, fields: Json
+    resource: str, capacity: Mapping[str, Any], starts_at: Moment, ends_at: Moment, fields: Json
 ) -> reads.Call[CapacityReservation]:
+    now = datetime.now(UTC)
+    starts_at, ends_at = (now + at if isinstance(at, timedelta) else at for at in (starts_at, ends_at))
     terms = {"resource_id": resource, "capacity": capacity, "starts_at": starts_at, "ends_at": ends_at}
     send = reads._post_once(CapacityReservation, _PATH, terms | fields)
 

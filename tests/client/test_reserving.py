@@ -26,6 +26,16 @@ def test_capacity_is_reserved_listed_and_cancelled(site, capacity):
     assert capacity.capacity_reservation(made.capacity_reservation_id).state == "CANCELLED"
 
 
+def test_a_reservations_times_may_count_from_the_call(site, capacity):
+    site.configure(slots=2)
+    hour = timedelta(hours=1)
+    made = capacity.reserve_capacity(site.resource, {"max_concurrency": 1}, starts_at=hour, ends_at=3 * hour)
+    assert (round((made.starts_at - datetime.now(UTC)) / hour), made.ends_at - made.starts_at) == (
+        1,
+        2 * hour,
+    )
+
+
 def test_a_block_waits_for_its_time_however_short_its_longest_wait(site, capacity):
     site.configure()
     began, seen = time.time(), []
