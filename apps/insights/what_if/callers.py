@@ -101,6 +101,7 @@ class Caller(Worker):
             priority=was.priority,
             lease_ms=self.lease_ms,
             deadline=deadline,
+            not_before=shifted(was.request.not_before, shift_ms),
             execution_id=copied(was.request.execution_id, copy),
             runs=tuple(replace(run, run_id=copied(run.run_id, copy) or "") for run in was.request.runs),
         )

@@ -10,7 +10,8 @@ from apps.insights.what_if.callers import Stage, Worker, copied, shifted
 from apps.insights.what_if.recording import RecordedPlan, Request, unrecorded_step
 from apps.kernel.journal import ChangedPlan
 from apps.kernel.model.admission import Admission, StepRef
-from apps.kernel.model.plans import UNDER_WAY
+from apps.kernel.model.periods import to_ms
+from apps.kernel.model.plans import UNDER_WAY, Terms
 from apps.kernel.model.problems import Problem
 from apps.kernel.model.requests import Caller
 from apps.kernel.queries.plans import limit_holding_up
@@ -54,7 +55,7 @@ class PlanRun:
         """None unless every item got to its end."""
         plan = self.plan
         if plan and plan.progress.state not in UNDER_WAY and not plan.progress.results.get("CANCELLED"):
-            return plan.progress.ended_at - plan.terms.created_at
+            return plan.progress.ended_at - _starts_at(plan.terms)
         return None
 
     @property
@@ -122,4 +123,9 @@ class PlanRun:
         terms = self.plan.terms
         before = next(each.after for each in terms.request.steps if each.id == step.step_id)
         earlier = (self._latest.get((step.item, each)) for each in (step.step_id, *before))
-        return max([terms.created_at, *(each.ended_at for each in earlier if each)])
+        return max([_starts_at(terms), *(each.ended_at for each in earlier if each)])
+
+
+def _starts_at(terms: Terms) -> int:
+    """The time that it asked to be kept for is no wait."""
+    return max(terms.created_at, to_ms(terms.request.not_before) if terms.request.not_before else 0)

@@ -1,7 +1,7 @@
 """A period's traffic, read from the records in short queries that take no lock."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
@@ -14,7 +14,9 @@ from apps.admission import models
 from apps.admission.ledger import sums, wallets
 from apps.admission.storage.ids import first_id_at
 from apps.insights.reports.spans import Span
+from apps.insights.what_if import reservations
 from apps.kernel.model.admission import Admission
+from apps.kernel.model.capacity_reservations import CapacityReservation
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.ledger import Totals, UsageIndex, span_of
 from apps.kernel.model.limits import BUCKETS, Limit, Scope
@@ -87,6 +89,7 @@ class Recording(NamedTuple):
     span: Span
     requests: list[Request]
     plans: list[RecordedPlan]
+    reservations: Sequence[CapacityReservation] = ()
 
     def everything(self) -> list[Request]:
         return [*self.requests, *(step for plan in self.plans for step in plan.steps)]
@@ -123,9 +126,11 @@ def read(span: Span, now: int, on_page: Callable[[], None]) -> Recording:
         if len(rows) < _READ_AT_ONCE:
             break
         after = rows[-1][0]
-    requests = [each for each in requests if each.run or not each.admission.step]
+    # Work whose time never came was never decided, and was no load.
+    requests = [each for each in requests if each.asks and (each.run or not each.admission.step)]
     _guess_runs(requests)
-    return _with_plans(span, requests)
+    booked = reservations.made_before(span.start - LEAD_IN_MS, span.end)
+    return _with_plans(span, requests)._replace(reservations=booked)
 
 
 def unrecorded_step(admission: Admission) -> Request:

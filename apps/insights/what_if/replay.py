@@ -6,6 +6,8 @@ from functools import partial
 from random import Random
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from apps.insights.what_if.callers import Caller, Stage, Worker
 from apps.insights.what_if.plans import PlanRun
 from apps.insights.what_if.recording import Opening, Recording
@@ -52,6 +54,11 @@ class Replay:
             world.kernel.top_ups.open(limit, wallets)
             for each in top_ups:
                 stage.at(each.at, each.after_number, partial(world.kernel.top_ups.repeat, each))
+        repeat = world.kernel.reservations.repeat
+        for reservation in recording.reservations:
+            stage.at(reservation.created_at, 0, partial(repeat, replace(reservation, cancelled_at=0)))
+            if reservation.cancelled_at:
+                stage.at(reservation.cancelled_at, 0, partial(repeat, reservation))
         self._span, self._traffic, self._tenants = recording.span, traffic, tenants
         self._played = Played([], [])
         self._runs: dict[str, PlanRun] = {}
