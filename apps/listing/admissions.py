@@ -14,7 +14,7 @@ from apps.kernel.model.counter_names import value_meant
 from apps.kernel.model.periods import to_ms
 from apps.kernel.model.plans import PlanState
 from apps.kernel.model.values import LABEL_PREFIX, Id, Labels
-from apps.listing.filters import Filters, Narrow, Where, any_of, between, of_tenant
+from apps.listing.filters import Filters, Narrow, Where, any_of, between, json_values, of_tenant, search
 
 # Whether a waiter's resource is down is only known live: the queue shows it.
 StoredState: Any = Literal[tuple(each for each in get_args(PublicState) if each != "WAITING_RESOURCE")]
@@ -85,6 +85,12 @@ def _selector(label: Any, name: str) -> Where:
 
 
 class TopUpFilters(Filters):
+    q = search(
+        _("Whom, author or reason"),
+        "Part of whom it was for, its author's name, its reason or its idempotency key",
+        *("whom", "actor", "reason", "idempotency_key"),
+        whom=json_values("selectors", "$.*"),
+    )
     tenant = of_tenant()
     user = _selector(_("User"), "user")
     agent = _selector(_("Agent"), "agent")

@@ -13,7 +13,7 @@ from apps.configuration import shapes
 from apps.configuration.kinds import KINDS, Kind
 from apps.configuration.models import ChangeItem
 from apps.configuration.raises import Raise
-from apps.kernel.model.values import Id
+from apps.kernel.model.values import Id, UnitId
 from apps.listing.filters import Filters, Narrow, Where, any_of, between, of_tenant, search
 from apps.tenancy.governed import State
 
@@ -26,11 +26,7 @@ RaisedKind = get_type_hints(Raise)["kind"]
 class ObjectFilters(Filters):
     """Retired objects are left out, unless `state` asks for them."""
 
-    q = Where(
-        _("Id or name"),
-        by=lambda rows, text: rows.filter(Q(id__icontains=text) | Q(name__icontains=text)),
-        about="Part of the id or the name",
-    )
+    q = search(_("Id or name"), "Part of the id or the name", "id", "name")
     state = any_of(_("State"), StateName)
     tenant = Where(_("Tenant"), Id, about="Only the objects that are this tenant's alone")
 
@@ -47,8 +43,10 @@ def filters_of(kind: Kind) -> type[ObjectFilters]:
     for field in structs.fields(kind.shape):
         if field.name in columns.keys() - {"id", "name", *ObjectFilters.base_filters}:
             label, type_ = lazy(capfirst, str)(columns[field.name].verbose_name), shapes.type_of(field.type)
-            is_choice = isinstance(type_, inspect.LiteralType)
-            more[field.name] = any_of(label, Literal[type_.values]) if is_choice else Where(label)  # type: ignore[attr-defined]
+            if isinstance(type_, inspect.LiteralType):
+                more[field.name] = any_of(label, Literal[type_.values])
+            else:
+                more[field.name] = any_of(label, UnitId) if shapes.is_unit(type_) else Where(label)
     return type(f"{kind.shape.__name__}Filters", (ObjectFilters,), more)
 
 

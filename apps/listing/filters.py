@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import django_filters
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import F, Func, Q, QuerySet, TextField, Value
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -34,8 +34,10 @@ class ShapedField(forms.Field):
         super().__init__(**options)
 
     def to_python(self, value: Any) -> Any:
+        if isinstance(value, str) and isinstance(self.type, inspect.CollectionType):
+            value = [value]
         if isinstance(value, list):
-            value = [part for each in value for part in each.split(",") if part]
+            value = [part.strip() for each in value for part in each.split(",") if part.strip()]
         elif not isinstance(value, str):
             return value
         try:
@@ -130,13 +132,20 @@ def any_of(label: Any, values: Any, column: str | None = None) -> Where:
     return Where(label, tuple[values, ...], column, "in")
 
 
-def search(label: Any, about: str, *columns: str) -> Where:
-    """For `q`: part of any of these columns, in any letter case."""
+def search(label: Any, about: str, *columns: str, **derived: Func) -> Where:
+    """For `q`: part of any of these columns, in any letter case. `derived` defines those not stored."""
 
     def narrow(rows: QuerySet[Any], text: str) -> QuerySet[Any]:
-        return rows.filter(Q(*((f"{each}__icontains", text.strip()) for each in columns), _connector=Q.OR))
+        match = Q(*((f"{each}__icontains", text) for each in columns), _connector=Q.OR)
+        return rows.alias(**derived).filter(match)
 
     return Where(label, by=narrow, about=about)
+
+
+def json_values(column: str, path: str) -> Func:
+    """The values at a JSON path as one text, for `search`."""
+    template = "array_to_string(ARRAY(SELECT jsonb_path_query(%(expressions)s::jsonpath) #>> '{}'), ' ')"
+    return Func(F(column), Value(path), template=template, output_field=TextField())
 
 
 def of_tenant() -> Where:

@@ -17,7 +17,7 @@ from apps.admission.models import Admission
 from apps.attention.models import Item
 from apps.audit.models import AuditRecord
 from apps.console import paging as links
-from apps.console.lists import acting
+from apps.console.lists import acting, base
 from apps.console.lists.base import ListAdmin
 from apps.console.site import site
 from apps.listing import paging
@@ -192,6 +192,41 @@ def test_a_search_narrows_each_list_that_has_one(scene):
     ):
         assert shown(admin, f"{address}?q={text}") == [wanted.pk]
         assert shown(admin, f"{address}?q=zzz") == []
+
+
+def test_every_list_has_a_search_and_a_filter(scene):
+    admin = Visitor("admin")
+    for address, listed in lists(scene, admin):
+        assert listed.search_fields, address
+        assert listed.model_admin.list_filter, address
+        assert shown(admin, f"{address}?q=zzz") == [], address
+
+
+def test_spaces_around_what_was_typed_are_ignored(scene):
+    admit("acme", userId="ana")
+    owner = Visitor("owner")
+    for address in (
+        *("resources/?q=acme-api", "keys/?q=acme-bot", "people/?q=owner", "budgets/wallet/top-ups/?q=paid"),
+        *("admissions/?user_id=ana", "admissions/?tenant=acme", "quotas/?unit=TOKENS,+requests"),
+    ):
+        padded = address.replace("=", "=+") + "+"
+        assert shown(owner, f"/admin/{padded}") == shown(owner, f"/admin/{address}") != [], address
+
+
+def test_an_export_is_refused_for_a_faulty_filter_or_too_long_a_search(world, monkeypatch):
+    monkeypatch.setattr(base, "MOST_SCANNED_FOR_AN_EXPORT", 2)
+    for user in ("ana", "ana", "bo"):
+        admit("acme", userId=user)
+    owner = Visitor("owner")
+    for address, why in {
+        "admissions/?from=soon&export=csv": "From: Enter a valid",
+        "resources/_export/csv/?state=nope": "State: Expected one of",
+        "admissions/?resource_id=shared-api&export=csv": "would search over 2 records",
+    }.items():
+        reply = owner.client.get(f"/admin/{address}")
+        assert (reply.status_code, why in reply.text) == (400, True), address
+    assert len(exported(owner, "/admin/admissions/?resource_id=shared-api&user_id=ana")) == 2
+    assert len(exported(owner, "/admin/admissions/")) == 3
 
 
 def test_bookmarked_filters_keep_their_meaning(scene):

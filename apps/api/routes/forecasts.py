@@ -28,6 +28,7 @@ from apps.kernel.model.problems import conflict, invalid
 from apps.kernel.model.schema import Shape
 from apps.kernel.model.values import Id
 from apps.listing.filters import Moment, Number
+from apps.listing.what_ifs import WhatIfFilters, WhatIfStatus
 from apps.tenancy import access
 
 
@@ -89,7 +90,7 @@ class NewWhatIf(Shape, frozen=True, kw_only=True):
 
 class StoredWhatIf(View):
     id: str
-    status: Literal["PENDING", "RUNNING", "DONE", "FAILED"]
+    status: WhatIfStatus
     progress: float
     created_at: datetime
     start: datetime = msgspec.field(name="from")
@@ -149,6 +150,7 @@ BurnForecasts.route([KINDS["quota"], KINDS["budget"]])
 class WhatIfs(ViewSet):
     tag = "Forecasts"
     queryset = WhatIf.objects.all()
+    filterset_class = WhatIfFilters
     ordering = "-id"
     permission_classes = needs(write="viewer")
 

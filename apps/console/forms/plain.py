@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.contrib.auth.password_validation import password_validators_help_texts
-from django.db.models import Model, QuerySet
 from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
 
@@ -17,7 +16,6 @@ from apps.console.forms.structured import StructForm
 from apps.kernel.model.problems import OwnReview, Problem, conflict, forbidden
 
 Result = TypeVar("Result")
-Row = TypeVar("Row", bound=Model)
 
 _FORMS_REMEMBERED = 20
 
@@ -49,13 +47,7 @@ def any_of(label: Any, choices: Any, everything: Any = None) -> forms.ChoiceFiel
 
 
 class FilterForm(forms.Form):
-    """A list's filters, read from the address."""
-
-    def narrow(self, rows: QuerySet[Row], *names: str) -> QuerySet[Row]:
-        """Matches the named inputs to the columns of those names. A faulty filter matches nothing."""
-        if not self.is_valid():
-            return rows.none()
-        return rows.filter(**{name: self.cleaned_data[name] for name in names if self.cleaned_data[name]})
+    """The filters of a report or a live page, read from the address. Stored rows have `apps.listing`."""
 
     def given(self, name: str) -> Any:
         return self.cleaned_data[name] if self.is_valid() else None

@@ -39,6 +39,7 @@ from apps.tenancy.actor import Actor, Role
 Row = TypeVar("Row", bound=Model)
 
 MOST_EXPORTED = 100_000
+MOST_SCANNED_FOR_AN_EXPORT = 1_000_000
 _EXPORT_PAGE_ROWS = 1000
 
 
@@ -143,10 +144,7 @@ class ListAdmin(ModelAdmin, Generic[Row]):  # type: ignore[misc]
     def filtered(self, query: QueryDict) -> tuple[forms.Form, QuerySet[Row]]:
         """The filters' form, and the rows that match. A faulty filter matches nothing."""
         require(self.actor, self.viewed_by)
-        found, worded = (
-            self.filterset_class(query.copy(), self.get_queryset(), actor=self.actor),
-            self.worded(),
-        )
+        found, worded = self._filterset(query), self.worded()
         for name, field in found.form.fields.items():
             if name in self.list_filter:
                 field.widget = inputs.widget_for(name, found.filters[name], worded.get(name, {}))
@@ -156,8 +154,23 @@ class ListAdmin(ModelAdmin, Generic[Row]):  # type: ignore[misc]
             return found.form, self.get_queryset().none()
         return found.form, self.narrow(found.qs, found.form.cleaned_data)
 
+    def matching(self, query: QueryDict) -> QuerySet[Row]:
+        """For a file, which has no place to show that a filter is faulty."""
+        form, rows = self.filtered(query)
+        for field in form:
+            if field.errors:
+                raise invalid(None, f"{field.label}: {field.errors[0]}")
+        return rows
+
     def scanned(self, query: QueryDict) -> QuerySet[Row] | None:
-        return self.filterset_class(query, self.get_queryset(), actor=self.actor).scanned()
+        return self._filterset(query).scanned()
+
+    def _filterset(self, query: QueryDict) -> Filters:
+        """Pasting, and a phone's keyboard, leave spaces around what was meant."""
+        typed = QueryDict(mutable=True)
+        for name, given in query.lists():
+            typed.setlist(name, [each.strip() for each in given])
+        return self.filterset_class(typed, self.get_queryset(), actor=self.actor)
 
     def order(self, query: QueryDict) -> Sequence[str]:
         wanted, unique = query.get(ORDER_VAR, ""), self.ordering[0].removeprefix("-")
@@ -178,11 +191,15 @@ class ListAdmin(ModelAdmin, Generic[Row]):  # type: ignore[misc]
         return reply
 
     def export(self, request: HttpRequest) -> HttpResponseBase:
-        _form, rows = self.filtered(request.GET)
+        rows, among = self.matching(request.GET), self.scanned(request.GET)
+        if among is not None and among.order_by()[MOST_SCANNED_FOR_AN_EXPORT:].exists():
+            advice = _("This filter would search over %(most)s records. Export a shorter period at a time.")
+            raise invalid(None, advice % {"most": words.number(MOST_SCANNED_FOR_AN_EXPORT)})
         if rows.order_by()[MOST_EXPORTED:].exists():
             advice = _("Over %(most)s records match. Export a shorter period at a time.")
             raise invalid(None, advice % {"most": words.number(MOST_EXPORTED)})
-        return streamed_csv(self.sheet(rows, self.order(request.GET)), slugify(request.path.split("/")[2]))
+        name = " ".join(step for step in request.path.split("/")[2:] if not step.startswith("_"))
+        return streamed_csv(self.sheet(rows, self.order(request.GET)), slugify(name))
 
     def sheet(self, rows: QuerySet[Row], order: Sequence[str]) -> Iterator[Sequence[Any]]:
         """Headed in the API's camel case. Each page is a short query of its own."""

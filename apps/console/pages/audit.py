@@ -113,9 +113,6 @@ class Audit(ListAdmin[AuditRecord]):
     def worded(self) -> Mapping[str, Mapping[str, object]]:
         return {"kind": _KINDS, "action": _ACTIONS}
 
-    def exports(self, query: str) -> list[Action]:
-        return super().exports(url("audit_export") + query)
-
     def sheet(self, rows: QuerySet[AuditRecord], order: Sequence[str]) -> Iterator[Sequence[Any]]:
         return trail.as_rows(rows)
 

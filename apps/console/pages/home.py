@@ -61,7 +61,7 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         blocks = [
             _figures(actor),
             *needs,
-            None if needs or quiet else Notice(center.nothing_to_do(), "good"),
+            None if needs or quiet else Notice(str(center.Items.advice), "good"),
             Beside(charts) if (charts := over_time.on_home(actor)) else None,
             Beside([pressure.resources(lines), pressure.queues(lines)]),
             plans.under_way(actor),

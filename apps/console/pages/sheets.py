@@ -95,7 +95,7 @@ def export(request: HttpRequest, actor: Actor, kind: Kind, extension: str) -> Ht
     require(actor, "viewer")
     if extension not in CONTENT_TYPES:
         raise not_found("format", extension)
-    _form, rows = Objects(actor, kind).filtered(request.GET)
+    rows = Objects(actor, kind).matching(request.GET)
     return download(exporting.export(actor, kind, rows, extension), kind.key, extension)
 
 

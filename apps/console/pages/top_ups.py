@@ -102,7 +102,7 @@ class TopUps(ListAdmin[TopUp]):
     advice = gettext_lazy("It has not been topped up, so it has no money to spend.")
     list_filter = ("tenant", "user", "agent", "labels", "from", "to")
     ordering, sortable_by = ("-number",), ("number",)
-    exported = ("id", "at", "selectors", "amount", "currency", "expires_at", "actor", "reason")
+    exported = ("id", "at", "selectors", "amount", "currency", "expires_at", "lapsed", "actor", "reason")
 
     def __init__(self, actor: Actor, budget_id: str) -> None:
         super().__init__(actor)
@@ -126,14 +126,8 @@ class TopUps(ListAdmin[TopUp]):
     def records(self, rows: Sequence[TopUp]) -> list[list[Any]]:
         return [
             [
-                row.id,
-                row.at,
-                row.selectors,
-                Decimal(to_decimal(int(row.amount))),
-                row.currency,
-                row.expires_at,
-                row.actor,
-                row.reason,
+                *(row.id, row.at, row.selectors, _exact(row.amount), row.currency, row.expires_at),
+                *(_exact(row.lapsed), row.actor, row.reason),
             ]
             for row in rows
         ]
@@ -148,3 +142,7 @@ def history(actor: Actor, row: Governed, edits_it: bool) -> Table:
     actions = [button(row, {})] if edits_it and row.serves else []
     actions.append(Action(_("See all"), url("top_ups", row.id), "small"))
     return replace(listed.table(_("Top-ups"), latest, actions), empty=str(listed.advice))
+
+
+def _exact(nanos: Decimal | None) -> Decimal | None:
+    return None if nanos is None else Decimal(to_decimal(int(nanos)))

@@ -229,9 +229,10 @@ def prepare(
     actor: Actor, span: Span, zone: str, group_by: tuple[Dimension, ...] = (), **filters: str
 ) -> Report:
     """A filter's empty value matches the work that named none."""
-    if not all(map(is_dimension, group_by)):
-        known = ", ".join([*get_args(Selector), *PERIODS])
-        raise invalid("groupBy", _("Expected any of %s, or a label such as label.project.") % known)
+    for index, each in enumerate(group_by):
+        if not is_dimension(each):
+            advice = _("Expected any of %s, or a label such as label.project.")
+            raise invalid(f"groupBy[{index}]", advice % ", ".join([*get_args(Selector), *PERIODS]))
     if len(set(group_by)) < len(group_by) or sum(each in PERIODS for each in group_by) > 1:
         raise invalid("groupBy", _("Name each grouping once, and at most one of hour, day and month."))
     ledger_start = DAY.ceiling(to_ms(retention.cutoff()))

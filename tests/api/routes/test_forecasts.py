@@ -65,3 +65,15 @@ def test_with_too_little_history_a_forecast_says_so(company):
     [own] = c.owner.get(f"/budgets/{c.cap}/forecast")["results"]
     assert (own["selectors"]["tenant"], own["consumed"]) == (c.tenant, "0.25")
     assert (own["pattern"], own["exhaustedAt"]) == ("TOO_LITTLE_HISTORY", None)
+
+
+def test_what_ifs_are_found_by_their_object_state_and_time(company):
+    c = company
+    trace = {"csv": "When\n0", "at": "When", "tenant": c.tenant, "resource": c.own}
+    wider = {"kind": "resource", "id": c.own, "set": {"capacity": {"maxConcurrency": 2}}}
+    bodies = ({"changes": [wider]}, {"find": {"id": c.own, "targetWaitMs": 1000}}, {"trace": trace}, {})
+    *about_it, plain = (answered(c, c.owner, body)["id"] for body in bodies)
+    assert set(c.owner.ids(f"/what-ifs?q={c.own[1:].upper()}")) == set(about_it)
+    assert set(c.owner.ids("/what-ifs?status=DONE,FAILED")) == {*about_it, plain}
+    for query in ("q=maxConcurrency", "status=PENDING", "to=2020-01-01T00:00:00Z"):
+        assert c.owner.ids(f"/what-ifs?{query}") == [], query

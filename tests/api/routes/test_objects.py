@@ -166,3 +166,16 @@ def test_settings_are_edited_like_an_object(company):
     assert problem(admin.patch("/settings", {"timeZone": "Mars/Base"}))[::2] == (400, "timeZone")
     admin.post(f"/changes/{edited['changeId']}/rollback")
     assert admin.get("/settings")["timeZone"] == "UTC"
+
+
+def test_quotas_are_listed_by_any_of_several_units(company):
+    c = company
+    made = [
+        c.admin.create("quotas", tenant=c.tenant, unit=unit, limit=5, period="DAY")
+        for unit in ("REQUESTS", "TOKENS")
+    ]
+    for query in ("unit=REQUESTS,TOKENS", "unit=requests&unit=tokens"):
+        assert set(made) <= set(c.teammate.ids(f"/quotas?{query}")), query
+    assert set(made) & set(c.teammate.ids("/quotas?unit=TOKENS")) == {made[1]}
+    assert problem(c.teammate.get("/quotas?unit=")) == (400, "INVALID_INPUT", "unit[0]")
+    assert problem(c.teammate.get("/usage?groupBy=user,colour")) == (400, "INVALID_INPUT", "groupBy[1]")

@@ -28,6 +28,8 @@ def test_a_wallet_is_topped_up_once_spent_and_listed(company):
     [listed] = c.teammate.get(f"{path}/top-ups?user=ana")["results"]
     assert (listed["selectors"]["user"], listed["reason"]) == ("ana", "Invoice 7")
     assert c.teammate.get(f"{path}/top-ups?user=bo")["results"] == []
+    for text, found in {"INVOICE": [listed], "ana": [listed], "user": [], "%25": []}.items():
+        assert c.teammate.get(f"{path}/top-ups?q={text}")["results"] == found, text
     assert problem(c.admin.post(f"{path}/top-ups", {"amount": "1"})) == (400, "INVALID_INPUT", "user")
     assert problem(c.admin.post(f"{path}/top-ups", asked | {"amount": "-1"}))[2] == "amount"
     assert c.admin.get(f"{path}/forecast").status == 200

@@ -139,10 +139,6 @@ class Items(ListAdmin[Item]):
         return acting.confirm(self, request, rows, form, each, warning)
 
 
-def nothing_to_do() -> str:
-    return str(Items.advice)
-
-
 def on_object(request: HttpRequest, actor: Actor, row: Governed) -> list[Block]:
     about = active(actor).filter(kind=kind_of(row).name, object_id=row.id)
     return [

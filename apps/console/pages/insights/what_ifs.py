@@ -1,6 +1,6 @@
 """Asking what a change would have done to recorded traffic, and following the replay."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -48,6 +48,7 @@ from apps.kernel.model.configured_limits import rate_field
 from apps.kernel.model.periods import to_datetime, to_ms
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.values import DAY_MS, HOUR_MS, SECOND_MS
+from apps.listing.what_ifs import WhatIfFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
@@ -161,11 +162,13 @@ class TraceForm(forms.Form):
 
 
 class WhatIfs(ListAdmin[WhatIf]):
-    model, title = WhatIf, gettext_lazy("What-if")
+    model, filterset_class = WhatIf, WhatIfFilters
+    title = gettext_lazy("What-if")
     advice = gettext_lazy(
         "Replay recorded work at a multiple of its traffic, or find the smallest limit that would do. "
         "To try a change, edit an object and press “What would it have done?” in the preview."
     )
+    list_filter = ("status", "from", "to")
     sortable_by = ("id", "status")
     exported = ("id", "created_at", "status", "question")
 
@@ -178,6 +181,9 @@ class WhatIfs(ListAdmin[WhatIf]):
 
     def records(self, rows: Sequence[WhatIf]) -> list[list[Any]]:
         return [[row.id, row.created_at, row.status, _asked(asking.question_of(row))] for row in rows]
+
+    def worded(self) -> Mapping[str, Mapping[str, object]]:
+        return {"status": {status: name for status, (name, _tone) in _STATUSES.items()}}
 
     def buttons(self, request: HttpRequest) -> list[Action]:
         return [Action(_("New what-if"), url("what_if_add"), "primary")]

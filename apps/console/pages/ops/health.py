@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import get_args
 
 from django import forms
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import lazy
 from django.utils.translation import gettext as _
@@ -38,6 +37,7 @@ from apps.console.pages.ops import diagnosis, pauses
 from apps.console.paging import PAGE_ROWS
 from apps.kernel.health.condition import Status
 from apps.kernel.monitoring.status import WORST_LAST
+from apps.listing.configuration import ObjectFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import SERVING
@@ -53,9 +53,9 @@ class HealthFilters(FilterForm):
 def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
     require(actor, "viewer")
     filters = HealthFilters(request.GET)
-    rows = filters.narrow(access.visible(actor, Resource).filter(state__in=SERVING))
-    if text := filters.given("q"):
-        rows = rows.filter(Q(id__icontains=text) | Q(name__icontains=text))
+    text = filters.given("q")
+    found = ObjectFilters({"q": text, "state": SERVING}, access.visible(actor, Resource))
+    rows = found.qs if found.is_valid() else found.qs.none()
     ids = list(rows.values_list("id", flat=True))
     eventful = checkups.eventful(actor, ids)
     statuses: dict[str, str] = {id_: each.status for id_, each in eventful.items()}
