@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, ClassVar, Literal, Protocol
 from urllib.parse import urlencode
 
@@ -111,6 +112,16 @@ class Table:
             if isinstance(cell, SafeString) and cell.startswith("<data ")
         }
         return [(column, index in figures) for index, column in enumerate(self.columns)]
+
+    def labelled_rows(self) -> list[list[tuple[object, str]]]:
+        """Each cell with its heading, which a phone shows beside it."""
+        return [self._labelled(row) for row in self.rows]
+
+    def labelled_totals(self) -> list[list[tuple[object, str]]]:
+        return [self._labelled(row) for row in self.totals]
+
+    def _labelled(self, row: Sequence[object]) -> list[tuple[object, str]]:
+        return list(zip(row, chain(self.columns, repeat("")), strict=False))
 
 
 @dataclass(frozen=True)

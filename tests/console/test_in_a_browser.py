@@ -261,6 +261,14 @@ def test_a_list_is_sorted_ticked_and_acted_on_from_a_phone(stack, sign_in):
     expect(page.get_by_text("Done: 2 of 2.")).to_be_visible()
 
 
+def test_a_phone_shows_the_buttons_of_a_table_that_is_no_list(stack, sign_in):
+    page = sign_in(stack, "admin", viewport={"width": 390, "height": 800})
+    page.goto("/admin/resources/acme-api/")
+    box = page.locator("td").get_by_role("link", name="Raise").first.bounding_box()
+    assert box["x"] + box["width"] <= 390
+    expect(page.locator("td[data-label$=Available]").first).to_be_visible()
+
+
 def test_a_refresh_leaves_a_wide_list_where_it_was_scrolled_to(stack, sign_in):
     with stack.orm():
         OutageFactory(tenant="acme", object_id="wide")
