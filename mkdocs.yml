@@ -1,6 +1,7 @@
 site_name: Capacity Platform
 site_dir: build/site
 strict: true
+use_directory_urls: false
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -71,3 +72,5 @@ nav:
       - reference/environment.md
       - reference/metrics.md
       - reference/limits.md
+      - reference/rules.md
+      - reference/metering.md

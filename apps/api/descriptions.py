@@ -21,7 +21,7 @@ def describe(components: dict[str, dict[str, Any]], types: Iterable[Any]) -> Non
     for schema in components.values():
         properties = schema.get("properties", {})
         if struct := by_shape.get((schema["title"], frozenset(properties) - {"op"})):
-            written = _of(struct)
+            written = descriptions_of(struct)
             for name, key in zip(struct.__struct_fields__, struct.__struct_encode_fields__, strict=True):
                 if name in written:
                     properties[key]["description"] = written[name]
@@ -38,11 +38,11 @@ def _collect(node: Any, found: set[type[msgspec.Struct]]) -> None:
         _collect(each, found)
 
 
-def _of(struct: type) -> dict[str, str]:
-    """A Struct that was put together from others' fields names those in `made_of`."""
+def descriptions_of(struct: type) -> dict[str, str]:
+    """By field. A Struct that was put together from others' fields names those in `made_of`."""
     found: dict[str, str] = {}
     for each in getattr(struct, "made_of", ()):
-        found |= _of(each)
+        found |= descriptions_of(each)
     for each in reversed(struct.__mro__):
         if each.__module__.startswith("apps."):
             found |= _in_module(each.__module__).get(each.__name__, {})

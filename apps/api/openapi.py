@@ -15,6 +15,7 @@ from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 
 from apps.api import examples
 from apps.api.authentication import KeyAuthentication
+from apps.api.descriptions import descriptions_of
 from apps.api.formats import File
 from apps.api.gate import PROBLEM_TYPE
 from apps.api.json_schemas import Schema, Schemas, fit_to_parameter
@@ -119,12 +120,18 @@ class StructSchema(AutoSchema):
     def get_override_parameters(self) -> list[Any]:
         signature, of = self.view.signature, self.schemas.of
         found = [OpenApiParameter("id", {"type": "string", "minLength": 1}, "path")] * ("{id}" in self.path)
+        described = descriptions_of(signature.query) if signature.query else {}
         for each in msgspec.structs.fields(signature.query) if signature.query else ():
             if each.name == "labels":  # OpenAPI has no pattern for a parameter's name.
                 about = "Any label may be named in this way: `label.NAME`."
                 found.append(OpenApiParameter("label.project", of(Text), description=about))
             else:
-                found.append(OpenApiParameter(each.encode_name, of(each.type), required=each.required))
+                about = described.get(each.name, "")
+                found.append(
+                    OpenApiParameter(
+                        each.encode_name, of(each.type), required=each.required, description=about
+                    )
+                )
         takes = {"If-Match": signature.takes_version, "Idempotency-Key": signature.body is bodies.Ask}
         return found + [
             OpenApiParameter(name, of(type_), "header", description=about)

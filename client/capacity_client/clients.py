@@ -57,7 +57,11 @@ class _Client(Generic[B]):
         retry_for: float | timedelta = 30,
         verify: ssl.SSLContext | None = None,
     ) -> None:
-        """`tenant` is for a key that spans several. `retry_for` is the seconds to bear with an outage."""
+        """`tenant` is for a key that spans several, and a call may pass it too.
+
+        `retry_for` is the seconds to bear with an outage. `verify` is an `ssl.SSLContext`, for a private
+        authority or a client certificate.
+        """
         address = urlsplit(url.strip())
         if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError("url must be the service's address, such as http://127.0.0.1:8000.")

@@ -12,7 +12,10 @@ class CapacityError(Exception):
 
 
 class ApiError(CapacityError):
-    """The service refused the call itself: bad input, a bad key, an unknown name or a wrong state."""
+    """The service refused the call itself: bad input, a bad key, an unknown name or a wrong state.
+
+    It has the problem's `status`, `code`, `detail` and `field`.
+    """
 
     def __init__(self, problem: Json) -> None:
         super().__init__(problem)
@@ -53,7 +56,7 @@ class Unmetered(CapacityError):
 
 
 class NotAdmitted(CapacityError):
-    """The work must not run. `admission` is the service's last answer."""
+    """The work must not run. It has `reason`, `limited_by`, `retry_after_ms` and the last `admission`."""
 
     def __init__(self, admission: Admission) -> None:
         super().__init__(admission)

@@ -16,15 +16,19 @@ class Lookups(ABC):
         return self._call(reads.dry_run(fields))
 
     def snapshot(self, **query: Any) -> Snapshot:
+        """Each resource that the key may use, as it stands. It is advice, and holds nothing."""
         return self._call(reads.snapshot(query))
 
     def budget_balance(self, budget_id: str, **selectors: Any) -> Balance:
+        """One counter, chosen by `selectors` such as `user` or `labels`. `at` chooses another period."""
         return self._call(reads.balance("budgets", budget_id, selectors))
 
     def quota_balance(self, quota_id: str, **selectors: Any) -> Balance:
+        """One counter, chosen by `selectors` such as `user` or `labels`. `at` chooses another period."""
         return self._call(reads.balance("quotas", quota_id, selectors))
 
     def admission(self, admission_id: str) -> Admission:
+        """The admission as it stands. Reading it collects no offer."""
         return self._call(reads.admission(admission_id))
 
     def admissions(self, **filters: Any) -> Iterator[Admission]:
@@ -35,6 +39,7 @@ class Lookups(ABC):
             yield from map(Admission, page.raw["results"])
 
     def explanation(self, admission_id: str) -> Answer:
+        """Each limit that was checked for it, its charges, and every step with its time."""
         return self._call(reads.explanation(admission_id))
 
     def reconcile(self, admission_id: str, outcome: Outcome, **fields: Any) -> Admission:
@@ -79,6 +84,7 @@ class Lookups(ABC):
         budget: str | None = None,
         **query: Any,
     ) -> Answer:
+        """The forecast of one resource, quota or budget. It needs a viewer's key."""
         return self._call(reads.forecast(resource, quota, budget, query))
 
     @abstractmethod

@@ -31,6 +31,7 @@ class Planning(_Planning):
         return self._call(plan_calls.submit(fields))
 
     def plan(self, plan_id: str) -> Plan:
+        """The plan's progress and cost so far, with a fresh estimate."""
         return self._call(plan_calls.plan(plan_id))
 
     def plan_items(self, plan_id: str, *, state: str | None = None) -> Iterator[Item]:
@@ -47,12 +48,15 @@ class Planning(_Planning):
         return self._call(plan_calls.replan(plan_id, step_id, alternatives, reason))
 
     def pause_plan(self, plan_id: str, *, reason: str | None = None) -> Plan:
+        """Starts no more of its steps for now. Those that are running finish."""
         return self._call(plan_calls.steer(plan_id, "pause", reason))
 
     def resume_plan(self, plan_id: str, *, reason: str | None = None) -> Plan:
+        """Goes on with a paused plan."""
         return self._call(plan_calls.steer(plan_id, "resume", reason))
 
     def cancel_plan(self, plan_id: str, *, reason: str | None = None) -> Plan:
+        """Stops it for good. Steps that are running finish, and are charged."""
         return self._call(plan_calls.steer(plan_id, "cancel", reason))
 
     def worker(

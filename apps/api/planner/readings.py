@@ -40,10 +40,12 @@ _Result = TypeVar("_Result")
 
 class SnapshotQuery(Shape, frozen=True):
     view: Literal["full", "llm"] = "full"
+    """With `llm`, only `available`, `estimatedLatencyMs` and `capacityClass`, to put in a prompt."""
 
 
 class BalanceQuery(Shape, frozen=True):
     tenant: Id | None = None
+    """This and the other selectors choose the counter, where the limit has `"*"`."""
     user: Text | None = None
     agent: Text | None = None
     capability: Id | None = None
@@ -52,6 +54,7 @@ class BalanceQuery(Shape, frozen=True):
     execution: Text | None = None
     labels: Labels = {}
     at: Annotated[datetime, Meta(tz=True)] | None = None
+    """A time in another period. By default, now."""
 
 
 class Balance(Struct, rename="camel"):

@@ -60,7 +60,7 @@ def unusual(type_, default=None):
         case inspect.IntType():
             return min(93_784_005, type_.le - 1)
         case inspect.FloatType():
-            return type_.ge + 0.125
+            return (type_.ge or 0) + 0.125
         case inspect.DateType():
             return "2027-12-25"
     return TEXTS.get(type_.pattern, "some-id")
