@@ -1,30 +1,35 @@
 """Adaptive concurrency by latency: a search for the knee, past which more at once only slows each call.
 
-    elasticity = change in log(duration) / change in log(concurrency)
-    2/3 or more: the lower of the two levels is the better.  Less: the higher.
+    log(duration) = log(unloaded duration) + steepness × max(0, log(concurrency / knee))
+    limit = knee × 1.35, or less where a steepness above 1 would make that cost goodput
 
 Longer work raises the concurrency just as a crowded resource does, so watching cannot tell the two apart.
 Each step is therefore a trial: the limit is moved, the work from before is left to end, and the durations
-that follow are compared with those before, over as many as their spread calls for. A trial that succeeds is
-repeated with a longer step. One that fails is undone, and a shorter step is tried the other way.
+that follow are compared with those before, over as many as their spread calls for. The difference says how
+far the higher of the two levels is past the knee. If the knee may lie beyond both, the next trial follows
+at once. The limit stands above the knee because an error there costs some latency, and below it goodput.
 
 A resource that shows no knee gets no limit, and is tried again ever more rarely, or when it becomes slower.
 """
 
-from math import exp, log
+from math import copysign, exp, log, sqrt
 
 from msgspec import Struct, field
 
 from apps.kernel.health.agreement import Who
-from apps.kernel.health.latency_samples import Round, mark_of, new_round, pooled
+from apps.kernel.health.latency_samples import Change, Round, mark_of, new_round, pooled
 from apps.kernel.model.values import MINUTE_MS
 
-_ELASTICITY = 2 / 3
-_SHORTEST_STEP, _FIRST_STEP, _LONGEST_STEP = 0.1, 0.35, 0.7
+# Steps, changes and errors are all of logarithms.
+_LEAST_STEEPNESS = 2 / 3
+"""For a knee to be believed in."""
+_FIRST_STEP, _LONGEST_STEP = 0.35, 0.7
+_MOST_HEADROOM, _GOODPUT_FOR_HEADROOM = 0.3, 0.02
 _FEWEST_SAMPLES, _MOST_SAMPLES = 16, 400
+_ERROR_AT_THE_KNEE = 0.05
 _FEWEST_IN_USE = 3
-_NEW_PACE = 0.3
-"""A change in the logarithm of the duration that ends a rest."""
+_NEW_PACE, _NEW_PACE_AT_THE_KNEE = 0.3, 0.2
+"""A change in the duration that ends a rest."""
 _ROUNDS_AT_THE_KNEE = 3
 _ROUNDS_WITH_NO_KNEE = 10
 _MOST_FUTILE = 4
@@ -47,7 +52,9 @@ class Knee(Struct, omit_defaults=True):
     """Rounds until the next trial."""
     rested: int = 0
     futile: int = 0
-    """Trials in a row that found no knee, or no better level next to the limit."""
+    """Trials in a row that found no knee, or found it where it was."""
+    steepness: float = 1
+    """The most that a trial has shown."""
 
     def value(self, maximum: int, now: int) -> int:
         return maximum if self.limit is None or now >= self.until else min(self.limit, maximum)
@@ -72,23 +79,32 @@ class Knee(Struct, omit_defaults=True):
         seen = self.seen
         if seen.count < max(_FEWEST_SAMPLES, seen.in_use.mean / 2):
             return
-        if self.is_trial:
+        if not self.is_trial:
+            if seen.count >= max(self._samples_needed(seen), seen.in_use.mean):
+                self._end_round(maximum, is_found_by_outcomes)
+        elif self.limit_before is None:
+            self._judge_first_trial()
+        else:
             self._judge_trial(maximum)
-        elif seen.count >= max(self._samples_needed(seen), seen.in_use.mean):
-            self._end_round(maximum, is_found_by_outcomes)
+
+    @property
+    def _headroom(self) -> float:
+        return min(_MOST_HEADROOM, _GOODPUT_FOR_HEADROOM / max(self.steepness - 1, 1e-9))
 
     def _samples_needed(self, seen: Round) -> float:
-        return min(_MOST_SAMPLES, (8 * seen.deviation / self.step) ** 2)
+        error = _ERROR_AT_THE_KNEE if self.limit and self.futile else self.step / 8
+        return min(_MOST_SAMPLES, (seen.deviation / error) ** 2)
 
     def _end_round(self, maximum: int, is_found_by_outcomes: bool) -> None:
         seen, self.seen = self.seen, new_round()
         self.rested += 1
         change = pooled(seen.changes_since(self.before) if self.before else [])
-        has_changed = abs(change.size) > max(_NEW_PACE, 3 * change.error)
+        new_pace = _NEW_PACE_AT_THE_KNEE if self.limit else _NEW_PACE
+        has_changed = abs(change.size) > max(new_pace, 3 * change.error)
         is_due = self.rested > self.rest
         if self.limit is not None:
             if has_changed:
-                self.step = -_FIRST_STEP if change.size > 0 else _FIRST_STEP
+                self.futile, self.step = 0, copysign(max(abs(self.step), _FIRST_STEP), -change.size)
             is_called_for = (is_due or has_changed) and 5 * seen.in_use.mean >= 4 * self.limit
         elif is_found_by_outcomes:
             is_called_for = False
@@ -116,50 +132,77 @@ class Knee(Struct, omit_defaults=True):
         else:
             self._move(min(maximum, max(stepped, (self.limit or level) + 1)), level)
 
-    def _judge_trial(self, maximum: int) -> None:
-        seen, before = self.seen, self.before
-        assert before
-        direction = 1 if self.step > 0 else -1
-        moved = direction * log(seen.in_use.mean / before.in_use.mean)
-        changes = seen.changes_since(before)
-        size, error = pooled(changes)
-        beyond = direction * size - _ELASTICITY * moved
-        is_sure = direction * size > 3 * error or self.limit_before is not None
-        is_clear = (abs(beyond) > 2 * error and (beyond < 0 or is_sure)) or (
-            self.limit_before is None and beyond < 0 and -size + 2.5 * error < moved and -size < error
-        )
-        if not is_clear and seen.count < 2 * self._samples_needed(before):
-            return
-        is_contradicted = any(direction * each.size + 3 * each.error < moved / 3 for each in changes)
-        has_moved = moved > abs(self.step) / 4
-        is_crowded = has_moved and beyond > -error / 2 and is_sure and not is_contradicted
-        self.is_trial, self.rested = False, 0
-        if self.limit_before is None and not is_crowded:
-            is_doubtful = self.futile < 2 and not is_contradicted and -size > max(2 * error, moved / 4)
-            self._rest_with_no_knee()
-            if is_doubtful:
-                self.rest, self.step = 0, -_LONGEST_STEP
-        elif is_crowded != (direction < 0):
-            self._undo(maximum)
-        elif self.limit == maximum:
-            self._rest_with_no_knee()
-        elif has_moved:
-            self.futile = 0
-            self.step = direction * min(_LONGEST_STEP, 1.5 * abs(self.step))
-            self.rest, self.before = 0, None  # What it has seen begins the next round.
-        else:  # There was no more work to fill it with.
-            self.rest, self.before, self.seen = _ROUNDS_AT_THE_KNEE, seen, new_round()
+    def _compared(self) -> tuple[float, Change, bool]:
+        """How much higher one level is, how much slower, and whether some callers found it no slower."""
+        assert self.before
+        low, high = (self.before, self.seen) if self.step > 0 else (self.seen, self.before)
+        span, changes = log(high.in_use.mean / low.in_use.mean), high.changes_since(low)
+        return span, pooled(changes), any(each.size + 3 * each.error < span / 3 for each in changes)
 
-    def _undo(self, maximum: int) -> None:
-        tried = self.limit or maximum
+    def _judge_first_trial(self) -> None:
+        """Whether there is a knee at all."""
+        assert self.before
+        span, (rise, error), is_contradicted = self._compared()
+        beyond, is_sure = rise - _LEAST_STEEPNESS * span, rise > 3 * error
+        is_flat = beyond < 0 and rise + 3 * error < span and rise < max(error, span / 3)
+        is_clear = is_flat or (is_sure and beyond > 2 * error)
+        if not is_clear and self.seen.count < 2 * self._samples_needed(self.before):
+            return
+        self.is_trial, self.rested = False, 0
+        if span > abs(self.step) / 4 and beyond > -error / 2 and is_sure and not is_contradicted:
+            self.steepness = max(1, (rise - error) / span)
+            self._go_on()
+            return
+        is_doubtful = self.futile < 2 and not is_contradicted and rise > max(2 * error, span / 4)
+        self._rest_with_no_knee()
+        if is_doubtful:
+            self.rest, self.step = 0, -_LONGEST_STEP
+
+    def _judge_trial(self, maximum: int) -> None:
+        """Where the knee is."""
+        assert self.before
+        assert self.limit
         assert self.limit_before
-        is_shortest = abs(self.step) <= _SHORTEST_STEP or abs(tried - self.limit_before) <= 1
-        self.futile = self.futile + 1 if is_shortest else 0
-        self.rest = 0
-        if self.futile >= 2:  # Both ways.
-            self.futile, self.rest = 0, _ROUNDS_AT_THE_KNEE
-        self.step = max(_SHORTEST_STEP, abs(self.step) / 2.5) * (-1 if self.step > 0 else 1)
-        self._move(self.limit_before, tried)
+        span, (rise, error), is_contradicted = self._compared()
+        is_clear = rise - 3 * error > _LEAST_STEEPNESS * self.steepness * span
+        if not is_clear and self.seen.count < self._samples_needed(self.before):
+            return
+        self.is_trial, self.rested = False, 0
+        if span < abs(self.step) / 4 and self.limit < maximum:  # There was no more work to fill it with.
+            self._settle(max(self.limit, self.limit_before), maximum)
+            return
+        self.steepness = max(self.steepness, (rise - error) / max(span, _FIRST_STEP))
+        past = 0 if is_contradicted else min(max(0, rise / self.steepness), span)
+        is_all_past = not is_contradicted and max(past, rise - 2 * error) > 0.8 * span
+        is_none_past = past < max(self._headroom / 3, error / self.steepness)
+        if is_all_past and self.step < 0 and self.limit > 1:
+            self._go_on()
+        elif is_none_past and self.step > 0:
+            if self.limit < maximum:
+                self._go_on()
+            else:
+                self._rest_with_no_knee()
+        elif is_none_past:
+            self.limit, self.step = self.limit_before, min(-self.step, _FIRST_STEP + self._headroom)
+            self._try(self.before, maximum)
+        else:
+            high = max(self.seen.in_use.mean, self.before.in_use.mean)
+            found = high * exp(self._headroom - past)
+            if self.futile:  # Half way, so that one trial's chance does not undo the earlier ones.
+                found = sqrt(found * self.limit_before)
+            self._settle(round(found), maximum)
+
+    def _go_on(self) -> None:
+        """What it has seen begins the next round."""
+        self.step = max(-_LONGEST_STEP, min(_LONGEST_STEP, 1.5 * self.step))
+        self.futile, self.rest, self.before = 0, 0, None
+
+    def _settle(self, limit: int, maximum: int) -> None:
+        assert self.limit
+        self.rest, self.futile = _ROUNDS_AT_THE_KNEE * 2**self.futile, min(self.futile + 1, _MOST_FUTILE - 1)
+        margin = min(0.25, max(0.1, self.seen.deviation / 4))
+        self.step, self.before = -(self._headroom + margin), None
+        self._move(max(1, min(limit, maximum)), self.limit)
 
     def _rest_with_no_knee(self) -> None:
         assert self.before

@@ -1,5 +1,9 @@
+from functools import partial
+from random import Random
+
 import pytest
 
+from apps.kernel.health.knee import Knee
 from tests.kernel.desk import HOUR
 from tests.kernel.desk import resource as at_the_desk
 from tests.kernel.simulation.scenario import resource, run, stream
@@ -24,6 +28,35 @@ def test_a_service_that_slows_as_it_is_loaded_is_held_at_its_knee(shape, steepne
     assert outcome.api.goodput >= 0.9
     assert outcome.api.mean_duration_ms <= 200
     assert set(outcome.streams["a"].outcomes) == {"COMPLETED", "OPEN"}
+
+
+def held_by_the_knee(slowdown_at, luck=lambda: 1):
+    """The share of the best goodput, and the slowdown, over the last two thirds of 9,000 calls."""
+    knee, elapsed, slowdowns = Knee(), 0, []
+    for call in range(9000):
+        level = knee.value(60, 0)
+        knee.note(("acme",), round(200 * slowdown_at(level) * luck()), level, 0, has_waiters=True)
+        knee.judge(60, is_found_by_outcomes=False)
+        if call >= 3000:
+            elapsed += slowdown_at(level) / level
+            slowdowns.append(slowdown_at(level))
+    best = max(level / slowdown_at(level) for level in range(1, 61))
+    return len(slowdowns) / elapsed / best, sum(slowdowns) / len(slowdowns)
+
+
+def test_a_service_that_slows_gradually_is_held_past_its_bend():
+    goodput, slowdown = held_by_the_knee(lambda level: (1 + (level / 12) ** 4) ** 0.25)
+    assert goodput >= 0.9
+    assert slowdown <= 2
+
+
+def test_chance_in_widely_spread_durations_does_not_take_the_limit_below_the_knee():
+    found = [
+        held_by_the_knee(lambda level: max(1, level / 12), partial(random.expovariate, 1))
+        for random in map(Random, range(8))
+    ]
+    assert min(goodput for goodput, _ in found) >= 0.9
+    assert max(slowdown for _, slowdown in found) <= 2
 
 
 def test_without_adapting_it_is_five_times_slower():
