@@ -1,6 +1,6 @@
 """The limits of an object that can be raised, and what they are configured as."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 import msgspec
@@ -97,6 +97,21 @@ def configured(entity: Entity, field: str, value: str | None = None) -> Decimal 
         names = _bare(entity).names_covering(value) if value else []
         limit = next((entity.overrides[each] for each in names if each in entity.overrides), entity.limit)
     return None if limit is None else Decimal(limit)
+
+
+def raise_in_force(
+    entity: Entity, raises: Iterable[TemporaryRaise], field: str, value: str | None = None
+) -> TemporaryRaise | None:
+    """Of those that are running, the highest that lifts this limit."""
+    if (limit := configured(entity, field, value)) is None:
+        return None
+    names = _bare(entity).names_covering(value) if value and isinstance(entity, Quota | Budget) else []
+    lifting = (
+        each
+        for each in raises
+        if each.field == field and each.value in (None, *names) and Decimal(each.limit) > limit
+    )
+    return max(lifting, key=lambda each: Decimal(each.limit), default=None)
 
 
 def is_above_configured(raised: TemporaryRaise, entity: Entity) -> bool:

@@ -13,6 +13,7 @@ from apps.console.blocks import Action, Notice, Tone, url, with_note
 from apps.console.cells import to_object
 from apps.console.pages.raises import remedy
 from apps.console.vocabulary import label, value_name
+from apps.kernel.model.admission import Stoppage, Verdict
 from apps.kernel.model.answers import Answer, LimitRef
 from apps.kernel.model.figures import Figures
 from apps.kernel.model.standards import SHORTFALLS
@@ -27,7 +28,7 @@ _DECISIONS = {
 }
 _REASONS = {
     "RESOURCE_SATURATED": _("The limit is full for now"),
-    "RESOURCE_UNAVAILABLE": _("The resource is closed, paused, down or off duty"),
+    "RESOURCE_UNAVAILABLE": _("The resource is not taking work"),
     "PAUSED": _("Its tenant or agent is paused"),
     "ALREADY_COMPLETED": _("The attempt that it repeats was completed"),
     "RESOURCE_RETIRED": _("The resource was retired"),
@@ -67,9 +68,26 @@ _REASONS = {
     "TIMEOUT": _("It timed out"),
     "UNKNOWN": _("It was interrupted"),
 }
+_STOPPAGES = {
+    "CLOSED": _("The resource is closed by a limit of 0"),
+    "PAUSED": _("The resource is paused"),
+    "DRAINING": _("The resource is draining"),
+    "HELD_OPEN": _("The resource's circuit is held open"),
+    "SILENT": _("The resource is down, by its heartbeat"),
+    "FAILING": _("The resource is down after failures in a row"),
+    "CALLER_FAILING": _("This caller's own failures shut it out of the resource"),
+    "RESTING": _("The resource asked its callers to rest"),
+    "OFF_DUTY": _("The resource is outside its working hours"),
+}
 
 
-def why(reason: str | None) -> str | None:
+def why_held(verdict: Verdict | None) -> str | None:
+    return why(verdict.reason, verdict.stoppage) if verdict else None
+
+
+def why(reason: str | None, stoppage: Stoppage | None = None) -> str | None:
+    if stoppage and reason == "RESOURCE_UNAVAILABLE":
+        return str(_STOPPAGES[stoppage])
     return reason and str(_REASONS.get(reason) or value_name(reason))
 
 
@@ -85,9 +103,14 @@ def limit_named(kind: str, object_id: str, field: str | None = None) -> str:
     return with_note(to_object(kind.lower(), object_id), what)
 
 
-def verdict(actor: Actor, answer: Answer, checked: Sequence[Figures | LimitCheck] = ()) -> Notice:
+def verdict(
+    actor: Actor,
+    answer: Answer,
+    checked: Sequence[Figures | LimitCheck] = (),
+    stoppage: Stoppage | None = None,
+) -> Notice:
     """A decision in a sentence or two, with the remedy for the limit that binds."""
-    said = [_DECISIONS[answer.decision], answer.reason and f"{why(answer.reason)}."]
+    said = [_DECISIONS[answer.decision], answer.reason and f"{why(answer.reason, stoppage)}."]
     if limit := answer.limited_by:
         said.append(_("Held back by “%(limit)s”.") % {"limit": limit.id})
     if answer.queue_position:

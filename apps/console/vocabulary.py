@@ -297,6 +297,7 @@ _KEYS |= {
         _("If you list any, no other member of a pool or a fallback serves it."),
     ),
     "requiresApprovedStandIns": (_("Only approved stand-ins"), _("Even while none is listed.")),
+    "workClass": (_("Class of work"), None),
     "healthPolicy": (_("A degraded member"), None),
     "WorkClass.rules": (_("Rules"), _("Work is in this class if it has everything that one rule names.")),
     "ClassRule.tenant": (_("Tenant"), _("* means all.")),
@@ -309,6 +310,7 @@ _KEYS |= {
 }
 _KEYS |= {
     "Correction.usage": (_("What was really used"), None),
+    "Report.usage": (_("What was really used"), None),
     "Correction.reason": (_("Reason"), _("Kept in the audit trail with your name.")),
     "KeyTerms.user": (_("Bound to the user"), _("All its work is this user's. Empty: it may name any.")),
     "KeyTerms.agent": (_("Bound to the agent"), _("All its work is this agent's. Empty: it may name any.")),

@@ -48,7 +48,7 @@ class Admissions(ListAdmin[Admission]):
             Column(_("Tenant"), lambda row: with_note(row.tenant, body[row].user), "tenant"),
             Column(_("Asks for"), lambda row: with_note(_wanted(body[row]), booked_as(body[row]))),
             Column(
-                _("State"), lambda row: with_note(cells.state(row.state), reasons.why(_reason(body[row])))
+                _("State"), lambda row: with_note(cells.state(row.state), reasons.why_held(body[row].verdict))
             ),
             Column(_("Cost"), lambda row: cells.sums_of_money(_costs(body[row])), is_money=True),
         ]

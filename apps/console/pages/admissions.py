@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
@@ -15,7 +14,7 @@ from apps.admission.queries.explanation import MOST_STEPS, TimelineEntry, explai
 from apps.admission.queries.versions import ObjectVersion
 from apps.audit import clock
 from apps.configuration.kinds import KINDS
-from apps.console import checks, reasons, words
+from apps.console import actors, checks, reasons, words
 from apps.console.blocks import (
     Action,
     Facts,
@@ -38,10 +37,8 @@ from apps.insights import corrections
 from apps.kernel.model import admission as kernel
 from apps.kernel.model.answers import as_stored
 from apps.kernel.model.bookings import Booking
-from apps.kernel.model.records import SYSTEM
 from apps.kernel.model.units import with_passed
 from apps.kernel.queries.queue import needs_of_waiter
-from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 _STEPS = {
@@ -73,7 +70,7 @@ _STEPS = {
 def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
     row, is_compact = compacted.stored_or_found(actor, admission_id)
     if is_compact:
-        return _read_compact(request, row)
+        return _read_compact(request, actor, row)
     admission, explained = row.decoded(), explain(row)
     is_waiting = admission.state == "QUEUED"
     verdict, limits = (
@@ -85,7 +82,7 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
         limits,
         lines(admission) if admission.granted_at else None,
         *(block for section in sections() for block in section.admission_blocks(actor, row)),
-        _timeline(explained.timeline),
+        _timeline(actor, explained.timeline),
         _versions(explained.versions),
     ]
     correcting = Action(_("Correct the charge"), url("admission_correct", admission.id))
@@ -98,7 +95,7 @@ def read(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
     )
 
 
-def _read_compact(request: HttpRequest, row: Admission) -> HttpResponse:
+def _read_compact(request: HttpRequest, actor: Actor, row: Admission) -> HttpResponse:
     admission = row.decoded()
     return show(
         request,
@@ -106,7 +103,7 @@ def _read_compact(request: HttpRequest, row: Admission) -> HttpResponse:
         Notice(_("Its steps have expired. This is what is kept for the rest of the retention.")),
         Facts("", [(_("Asked"), when(admission.created_at)), *facts(admission)]),
         lines(admission) if admission.granted_at else None,
-        _timeline(explain(row).timeline),
+        _timeline(actor, explain(row).timeline),
         trail=[Action(_("Admissions"), url("admissions"))],
     )
 
@@ -114,13 +111,8 @@ def _read_compact(request: HttpRequest, row: Admission) -> HttpResponse:
 def _waiting(actor: Actor, admission: kernel.Admission) -> tuple[list[Notice], Table | None]:
     """What holds it back now, which may not be what did when it asked."""
     answer = live.read(live.caller_for(actor, "viewer"), admission.id)
-    resources, checked = live.look(needs_of_waiter(admission.id))
-    stopped = diagnosis.of_unavailable(actor, resources)
-    causes = [
-        Notice(f"{id_}: {trouble.text}", trouble.tone, trouble.actions(access.may(actor, checkup.row)))
-        for id_, (checkup, trouble) in stopped.items()
-    ]
-    notices = [reasons.verdict(actor, answer, checked), *causes]
+    resources, checked, stoppage = live.look(needs_of_waiter(admission.id))
+    notices = [reasons.verdict(actor, answer, checked, stoppage), *diagnosis.notices(actor, resources)]
     return notices, checks.as_they_stand(actor, checked, answer.limited_by)
 
 
@@ -133,7 +125,7 @@ def _decided(
     if admission.verdict is None or admission.state in kernel.OPEN:
         return [], limits
     answer = as_stored(admission, int(clock.now().timestamp() * 1000))
-    return [reasons.verdict(actor, answer, step.limits if step else ())], limits
+    return [reasons.verdict(actor, answer, step.limits if step else (), admission.verdict.stoppage)], limits
 
 
 def _versions(versions: list[ObjectVersion]) -> Table | None:
@@ -176,7 +168,7 @@ def facts(admission: kernel.Admission) -> list[tuple[str, object]]:
         (_("Cost"), cost_of(admission.used) if admission.granted_at else None),
         (_("Reduced mode"), admission.mode and f"{admission.mode.id}: {admission.mode.minimum}"),
         (_("Left out"), ", ".join(admission.omitted)),
-        (_("If enforced"), observed and with_note(reasons.why(observed.reason), observed.limit)),
+        (_("If enforced"), observed and with_note(reasons.why_held(observed), observed.limit)),
         (_("Revision"), admission.revision or None),
     ]
 
@@ -197,17 +189,14 @@ def lines(admission: kernel.Admission) -> Table:
     )
 
 
-def _timeline(steps: list[TimelineEntry]) -> Table:
-    people = User.objects.filter(pk__in={step.actor[5:] for step in steps if step.actor.startswith("user:")})
-    names = {f"user:{pk}": name for pk, name in people.values_list("pk", "username")} | {
-        SYSTEM: _("The platform")
-    }
+def _timeline(actor: Actor, steps: list[TimelineEntry]) -> Table:
+    names = actors.names(actor, [step.actor for step in steps])
     rows = [
         [
             when(step.at),
             with_note(_STEPS.get(step.action, step.action), step.note),
             with_note(state(step.state), reasons.why(step.reason)),
-            names.get(step.actor, step.actor),
+            names[step.actor],
         ]
         for step in steps
     ]

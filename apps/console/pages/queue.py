@@ -102,9 +102,14 @@ def waiting(actor: Actor, found: Queue, actions: Sequence[Action] = (), empty: s
     rows = [
         [
             answer.queue_position,
-            with_note(to_admission(answer.admission_id), answer.execution_id),
+            with_note(
+                to_admission(answer.admission_id),
+                f"{answer.step_id}: {answer.item_id}" if answer.step_id else answer.execution_id,
+            ),
             with_note(answer.tenant_id, value_name(answer.priority)),
-            with_note(reasons.why(answer.reason), answer.limited_by.id if answer.limited_by else ""),
+            with_note(
+                reasons.why(answer.reason, waiter.stoppage), answer.limited_by.id if answer.limited_by else ""
+            ),
             words.ago(to_datetime(waiter.since)),
             with_note(
                 words.from_now(answer.estimated_start_at)

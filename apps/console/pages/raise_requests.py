@@ -35,7 +35,7 @@ from apps.console.forms.plain import ReasonForm, attempt, posted, reason_field
 from apps.console.lists.base import Column, ListAdmin
 from apps.console.navigation import trail_to
 from apps.console.page import show
-from apps.console.pages.raises import AmountForm, RaiseForm, limit_cell, worded_limit
+from apps.console.pages.raises import AmountForm, RaiseForm, limit_cell, present_limit, worded_limit
 from apps.console.proposing import announce
 from apps.kernel.model.schema import Entity
 from apps.listing.configuration import RaiseRequestFilters
@@ -155,7 +155,6 @@ def _facts(actor: Actor, asked: RaiseRequest) -> Facts:
     kind = KINDS[asked.kind]
     row = access.visible(actor, kind.model).filter(pk=asked.object_id).first()
     entity = disclosure.shown(actor, row) if row else None
-    now = entity and limits.configured(entity, asked.field, asked.value or None)
     pending = asked.change is not None and asked.change.status != "APPLIED"
     facts = [
         (_("State"), _standing(asked, entity)),
@@ -163,7 +162,7 @@ def _facts(actor: Actor, asked: RaiseRequest) -> Facts:
             capfirst(kind.label),
             with_note(to_object(kind.name, asked.object_id), raise_name(asked.field, asked.value)),
         ),
-        (_("Present limit"), now is not None and worded_limit(entity, f"{now:f}")),
+        (_("Present limit"), row and present_limit(actor, row, asked.field, asked.value or None)),
         (_("Asks for"), worded_limit(entity, asked.limit)),
         (_("Until"), when(asked.until) or _("For good")),
         (_("Tenant"), asked.tenant),

@@ -64,14 +64,10 @@ class RaiseForm(AmountForm):
         self.row = row
         entity = disclosure.shown(actor, row)
         value = request.GET.get("value") or value
+        value = value if value and limits.is_name_in(entity, value) else None
         choices = [
-            (field, f"{label(field)}: {worded_limit(entity, f'{now:f}')}")
+            (field, f"{label(field)}: {present_limit(actor, row, field, value)}")
             for field in raisable(entity)
-            for now in [
-                limits.configured(
-                    entity, field, value if value and limits.is_name_in(entity, value) else None
-                )
-            ]
         ]
         if not choices:
             raise conflict("WRONG_STATE", _("This has no limit that could be raised."))
@@ -93,6 +89,17 @@ def raisable(entity: Entity) -> list[str]:
         for field in ("limit", *limits.of_resource(entity))
         if limits.configured(entity, field) is not None
     ]
+
+
+def present_limit(actor: Actor, row: Governed, field: str, value: str | None) -> str | None:
+    entity = disclosure.shown(actor, row)
+    if (configured := limits.configured(entity, field, value)) is None:
+        return None
+    usual = worded_limit(entity, f"{configured:f}")
+    if (raised := limits.raise_in_force(entity, disclosure.shown_raises(actor, row), field, value)) is None:
+        return usual
+    said = {"limit": worded_limit(entity, raised.limit), "time": words.moment(raised.until), "usual": usual}
+    return _("%(limit)s until %(time)s, normally %(usual)s") % said
 
 
 def remedy(actor: Actor, row: Governed, edits_it: bool, **which: str | None) -> Action | None:

@@ -14,7 +14,7 @@ from apps.console.forms.outline import outline
 from apps.console.forms.plain import attempt, posted
 from apps.console.forms.structured import StructForm
 from apps.console.page import require, show
-from apps.console.pages.ops import pools
+from apps.console.pages.ops import diagnosis, pools
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.requests import AdmissionRequest
 from apps.tenancy import access
@@ -55,9 +55,11 @@ def try_request(request: HttpRequest, actor: Actor) -> HttpResponse:
             needs.value | details.value | {"capability": capability and capability.id}, AdmissionRequest
         )
         answer, checked = live.dry_run(live.caller_for(actor, "viewer"), tenant.id, asked)
+        limit = answer.limited_by
         return [
             reasons.verdict(actor, answer, checked),
-            checks.as_they_stand(actor, checked, answer.limited_by),
+            *diagnosis.notices(actor, [limit.id] if limit and limit.kind == "RESOURCE" else []),
+            checks.as_they_stand(actor, checked, limit),
             pools.routing_tried(asked, answer),
         ]
 

@@ -76,7 +76,7 @@ def waiting_verdict(state: State, work: OpenWork, blocker: Meter, expected: Esti
 
 def deferral(verdict: Verdict, expected: Estimate, now: int) -> Verdict:
     retry_at = expected.start_at or max(expected.not_before, now + _RETRY_WHEN_UNKNOWN_MS)
-    return Verdict("DEFERRED", verdict.reason, verdict.limit, max(retry_at, now + 1))
+    return Verdict("DEFERRED", verdict.reason, verdict.limit, max(retry_at, now + 1), verdict.stoppage)
 
 
 def _too_many_items(state: State, work: OpenWork) -> Verdict | None:
@@ -103,6 +103,7 @@ def _turned_away(work: OpenWork, now: int) -> Verdict | None:
                 "RESOURCE_UNAVAILABLE",
                 gate.limit.name,
                 now + _RETRY_WHEN_DRAINING_MS if until == NEVER else until,
+                "DRAINING",
             )
     return None
 

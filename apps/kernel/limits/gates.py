@@ -14,7 +14,7 @@ from apps.kernel.health.circuit import Circuit
 from apps.kernel.health.condition import Condition
 from apps.kernel.health.parties import Party
 from apps.kernel.limits.meter import Holder, Meter
-from apps.kernel.model.admission import Admission, Verdict
+from apps.kernel.model.admission import Admission, Stoppage, Verdict
 from apps.kernel.model.catalog import ResourceRules
 from apps.kernel.model.limits import Limit, Scope
 from apps.kernel.model.values import NEVER
@@ -54,10 +54,17 @@ class CircuitGate(Meter):
         return None
 
     def delay(self, now: int) -> Verdict:
-        is_ramping = not self.is_down(now) and not self.is_off_duty(now)
-        return Verdict(
-            "QUEUED", "RESOURCE_SATURATED" if is_ramping else "RESOURCE_UNAVAILABLE", self.limit.name
-        )
+        stoppage = self.stoppage(now)
+        reason = "RESOURCE_UNAVAILABLE" if stoppage else "RESOURCE_SATURATED"
+        return Verdict("QUEUED", reason, self.limit.name, stoppage=stoppage)
+
+    def stoppage(self, now: int) -> Stoppage | None:
+        """None if it is open, or only lets work back gradually."""
+        if not self.is_down(now):
+            return "OFF_DUTY" if self.is_off_duty(now) else None
+        if (circuit := self._circuit()) and circuit.open_until:
+            return "CALLER_FAILING" if self.scope else "FAILING"
+        return "RESTING"
 
     def is_down(self, now: int) -> bool:
         """Shut for another reason than the hour, or a gradual return."""
@@ -175,6 +182,15 @@ class Gate(CircuitGate):
             return NEVER
         orders = filter(None, (condition.control("flow", now), condition.control("circuit", now)))
         return max((order.until for order in orders if order.action != "DRAIN"), default=0)
+
+    def stoppage(self, now: int) -> Stoppage | None:
+        if not self.stopped_until(now):
+            return super().stoppage(now)
+        if self.rules.is_closed:
+            return "CLOSED"
+        if self.condition.control("flow", now) and not self.is_draining(now):
+            return "PAUSED"
+        return "HELD_OPEN" if self.condition.control("circuit", now) else "SILENT"
 
     def is_draining(self, now: int) -> bool:
         order = self.condition.control("flow", now) if self.condition.controls else None

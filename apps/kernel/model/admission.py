@@ -28,6 +28,9 @@ AdmissionState: TypeAlias = Literal[
     "EXPIRED",
     "LEASE_EXPIRED",
 ]
+Stoppage: TypeAlias = Literal[
+    "CLOSED", "PAUSED", "DRAINING", "HELD_OPEN", "SILENT", "FAILING", "CALLER_FAILING", "RESTING", "OFF_DUTY"
+]
 OPEN: frozenset[AdmissionState] = frozenset({"QUEUED", "OFFERED", "ADMITTED"})
 NEVER_RAN: frozenset[AdmissionState] = frozenset({"DEFERRED", "SHED", "EXPIRED"})
 """Asked again with the same idempotency key, these are decided afresh."""
@@ -72,6 +75,8 @@ class Verdict(Struct, frozen=True, array_like=True, gc=False):
     """The name of the limit that binds, such as `RESOURCE/llm/tokensPerMinute` or `BUDGET/ai-cap`."""
     retry_at: int | None = None
     """With QUEUED: the time until which the work is kept outside the queue."""
+    stoppage: Stoppage | None = None
+    """With RESOURCE_UNAVAILABLE: why the resource takes no work."""
 
 
 class Mode(Struct, frozen=True, array_like=True, gc=False):

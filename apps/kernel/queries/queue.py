@@ -6,10 +6,12 @@ from itertools import islice
 from msgspec import Struct
 
 from apps.kernel.admitting.answering import answer_for
+from apps.kernel.model.admission import Stoppage
 from apps.kernel.model.answers import Answer
 from apps.kernel.model.figures import Figures
 from apps.kernel.plans.reviews import resources_of
 from apps.kernel.queries.query import query
+from apps.kernel.scheduler.fit import waits_for
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.figures import figures_of
 from apps.kernel.state.state import State
@@ -19,6 +21,7 @@ class Waiter(Struct):
     answer: Answer
     resources: list[str]
     since: int
+    stoppage: Stoppage | None
 
 
 class Queue(Struct):
@@ -50,13 +53,21 @@ def queue(state: State, resource_id: str | None, tenants: frozenset[str] | None,
 
 def _waiter(state: State, work: OpenWork) -> Waiter:
     resources = [line.resource for line in work.hold.lines if line.asked]
-    return Waiter(answer_for(state, work.admission), resources, work.admission.since)
+    return Waiter(answer_for(state, work.admission), resources, work.admission.since, _stoppage(state, work))
+
+
+def _stoppage(state: State, work: OpenWork) -> Stoppage | None:
+    return waits_for(state.fences, work, state.now).delay(state.now).stoppage
 
 
 @query
-def needs_of_waiter(state: State, admission_id: str) -> tuple[list[str], list[Figures]]:
-    """Its resources, and each of its limits as that stands now."""
+def needs_of_waiter(state: State, admission_id: str) -> tuple[list[str], list[Figures], Stoppage | None]:
+    """Its resources, each of its limits as that stands now, and why one takes no work."""
     if (work := state.open.get(admission_id)) is None:
-        return [], []
+        return [], [], None
     limits = [figures_of(state, *need) for need in work.hold.needs if need[0].precedence]
-    return resources_of(state, work), limits
+    return (
+        resources_of(state, work),
+        limits,
+        _stoppage(state, work) if work.admission.state == "QUEUED" else None,
+    )

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -43,3 +44,9 @@ def test_a_request_is_declined_with_an_answer_or_withdrawn(scene):
     assert "Answer Next quarter" in owner.text
     owner.open("/admin/quotas/acme-imposed/ask/").press(limit="200", reason="Launch")
     assert "Withdrawn" in owner.press("withdraw").text
+
+
+def test_the_present_limit_counts_the_raise_that_is_running(scene):
+    owner = Visitor("owner")
+    for address in (f"/admin/requests/{scene.request.pk}/", "/admin/budgets/cap/ask/"):
+        assert re.search(r"\$800.00 until [^$]+, normally \$500.00", owner.open(address).text)

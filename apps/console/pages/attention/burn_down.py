@@ -1,4 +1,4 @@
-"""For the home page: the budgets that are most used, each drawn against its period."""
+"""The budgets that are most used, each drawn against its period."""
 
 from heapq import nlargest
 
@@ -27,8 +27,8 @@ ROWS = 5
 _WIDTH, _HEIGHT = 160, 36
 
 
-def budgets(actor: Actor) -> Table | None:
-    fullest = _fullest(actor)
+def budgets(actor: Actor, most: int = ROWS) -> Table | None:
+    fullest = _fullest(actor, most)
     if not fullest:
         return None
     limits = live.catalog().allowances
@@ -57,15 +57,15 @@ def budgets(actor: Actor) -> Table | None:
     )
 
 
-def _fullest(actor: Actor) -> list[Figures]:
+def _fullest(actor: Actor, most: int) -> list[Figures]:
     rows = access.visible(actor, Budget).filter(state__in=SERVING).only("tenant", "owner").in_bulk()
     found = [
         each
-        for id_, counters in counters_of(actor, list(rows.values()), ROWS).items()
+        for id_, counters in counters_of(actor, list(rows.values()), most).items()
         for each in counters
         if disclosure.sees_use_of(actor, rows[id_], each.whose.tenant)
     ]
-    return nlargest(ROWS, found, key=lambda each: each.fullness)
+    return nlargest(most, found, key=lambda each: each.fullness)
 
 
 def _outlook(figures: Figures, outlook: Burn | None) -> str | None:

@@ -1,6 +1,5 @@
 """Saying how work with an unknown outcome really ended, and what it used."""
 
-from dataclasses import replace
 from itertools import chain
 
 from django import forms
@@ -15,9 +14,8 @@ from apps.attention.causes import unknown_outcomes
 from apps.configuration import shapes
 from apps.console import reasons
 from apps.console.blocks import Action, Block, Facts, Form, Notice, Submit, url
-from apps.console.forms.outline import Part, outline
+from apps.console.forms.outline import outline
 from apps.console.forms.plain import ReasonForm, attempt, posted
-from apps.console.forms.structured import StructForm
 from apps.console.page import show
 from apps.console.pages import admissions, corrections
 from apps.console.pages.plans.display import references
@@ -40,8 +38,7 @@ def offer(actor: Actor, row: Admission) -> list[Block]:
 
 def reconcile(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
     admission = access.get(actor, Admission, admission_id, "reviewer").decoded()
-    rows = [{"resourceId": line.resource} for line in admission.lines if line.resource and line.asked]
-    usage = StructForm(_usage_outline(), None if posted(request) else {"usage": rows}, posted(request))
+    usage = corrections.usage_form(outline(Report).only("usage"), admission, posted(request))
     ending, why = ending_form(posted(request), [admission]), ReasonForm(posted(request))
 
     def save() -> bool:
@@ -80,10 +77,3 @@ def ending_form(data: QueryDict | None, ended: list[kernel.Admission]) -> forms.
         widget=forms.RadioSelect({"class": "choices"}),
     )
     return form
-
-
-def _usage_outline() -> Part:
-    whole = outline(Report).only("usage")
-    [usage] = whole.children or ()
-    assert usage.item
-    return replace(whole, children=(replace(usage, item=usage.item.only(*corrections.FIGURES)),))

@@ -15,6 +15,7 @@ from apps.console.blocks import Action, Block, Figures, Notice, Table, link, url
 from apps.console.cells import when
 from apps.console.navigation import trail_to
 from apps.console.page import require, show
+from apps.console.pages.attention import burn_down
 from apps.console.pages.attention.display import say
 from apps.console.pages.insights import burn_chart, wording
 from apps.console.pages.insights.chart import Chart, Series
@@ -55,6 +56,7 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
         _("Forecasts"),
         wording.simulated(actor),
         _recommendations(actor),
+        burn_down.budgets(actor, ROWS),
         Table(
             _("Resources in demand"),
             [_("Resource"), _("Requests in the last week"), _("Turned away")],
@@ -62,7 +64,6 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
             _("Forecasts begin once a resource has had three days of work."),
             note=_("Every resource, quota and budget has its forecast on its own page."),
         ),
-        _budgets(actor),
     )
 
 
@@ -97,21 +98,6 @@ def _to_forecast(kind: str, object_id: str) -> str:
     return link(object_id, url("forecast", KINDS[kind], object_id))
 
 
-def _budgets(actor: Actor) -> Table | None:
-    rows = list(access.visible(actor, Budget).filter(state__in=SERVING).order_by("id")[:ROWS])
-    shown = [
-        [
-            _to_forecast("budget", id_),
-            balances.whose(fullest),
-            balances.in_brief(fullest),
-            when(fullest.resets_at),
-        ]
-        for id_, found in outlooks.counters(actor, rows).items()
-        for fullest in found[:1]
-    ]
-    return Table(_("Budgets"), [_("Budget"), _("For"), _("Used"), _("Reopens")], shown) if shown else None
-
-
 def _recommendations(actor: Actor) -> Table:
     live = access.visible(actor, Item).filter(is_live=True).exclude(status=Item.Status.RESOLVED)
     ours = live.filter(cause__startswith=advice.FORECAST) | live.filter(cause__startswith=advice.RISING)
@@ -124,7 +110,12 @@ def _recommendations(actor: Actor) -> Table:
         ]
         for each in ours.order_by("-id")[:ROWS]
     ]
-    return Table(_("Recommendations"), [], rows, _("Nothing is expected to run short."))
+    return Table(
+        _("Recommendations"),
+        [],
+        rows,
+        _("None now. They are made every half hour, where a shortage is very likely."),
+    )
 
 
 def _too_little() -> Notice:

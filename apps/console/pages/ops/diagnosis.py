@@ -13,7 +13,7 @@ from apps.configuration import limits
 from apps.configuration.kinds import KINDS
 from apps.configuration.models import Resource
 from apps.console import cells, words
-from apps.console.blocks import Action, Tone, badge, url
+from apps.console.blocks import Action, Notice, Tone, badge, url
 from apps.console.pages.raises import raisable
 from apps.kernel.monitoring.reviews import DEGRADED_FROM
 from apps.kernel.queries.health import OrderInForce
@@ -66,6 +66,14 @@ def of_unavailable(actor: Actor, resource_ids: Iterable[str]) -> dict[str, tuple
         for each in checkups.of(actor, list(rows))
         if each.state.status == "UNAVAILABLE"
     }
+
+
+def notices(actor: Actor, resource_ids: Iterable[str]) -> list[Notice]:
+    """For a page about work that needs them: why each takes no work now, with the remedy."""
+    return [
+        Notice(f"{id_}: {trouble.text}", trouble.tone, trouble.actions(access.may(actor, checkup.row)))
+        for id_, (checkup, trouble) in of_unavailable(actor, resource_ids).items()
+    ]
 
 
 def status(checkup: Checkup) -> str:
@@ -158,6 +166,8 @@ def _other_cause(checkup: Checkup) -> Trouble:
             _("It depends on %(id)s, which is unavailable.") % {"id": state.bottleneck}, "bad", see=graph
         )
     see = graph if has_dependencies else None
+    if state.status == "UNAVAILABLE" and not has_dependencies:
+        return Trouble(_("It is outside its working hours."), "plain")
     if state.status == "UNAVAILABLE":
         return Trouble(
             _("It, or something that it depends on, is outside its working hours."), "plain", see=see

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta
 from typing import Any
 
 from django.utils.html import format_html, format_html_join
@@ -10,6 +11,7 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from apps.admission.models import Plan
 from apps.admission.plans import live
+from apps.audit import clock
 from apps.console import cells, reasons, words
 from apps.console.blocks import Action, Table, Tone, badge, code, link, meter, together, url
 from apps.kernel.model.money import to_nanos
@@ -79,6 +81,23 @@ def cause(plan: PlanView) -> str | None:
     """Of its state."""
     is_too_large = was_refused(plan) and plan.reason in _REFUSALS
     return str(_REFUSALS[plan.reason or ""]) if is_too_large else why(plan.reason)
+
+
+def expected_finish(plan: PlanView) -> str | None:
+    """The estimate counts no time for a step that has never been timed, so it is then only a bound."""
+    if (expected := plan.estimated_completion_at) is None:
+        return None
+    if not has_untimed_steps(plan):
+        return words.from_now(expected)
+    is_far = expected - clock.now() > timedelta(minutes=1)
+    return _("Not before %(time)s") % {"time": words.moment(expected)} if is_far else None
+
+
+def has_untimed_steps(plan: PlanView) -> bool:
+    return any(
+        step.estimated_duration_ms is None and step.mean_duration_ms is None and not step.ended_at
+        for step in plan.steps
+    )
 
 
 def was_refused(plan: PlanView) -> bool:

@@ -93,8 +93,7 @@ def _progress(plan: PlanView) -> str:
 def _finish(plan: PlanView) -> str | None:
     if display.was_refused(plan):
         return None
-    expected = plan.estimated_completion_at
-    return when(plan.ended_at) or (words.from_now(expected) if expected else None)
+    return when(plan.ended_at) or display.expected_finish(plan)
 
 
 def _spent(plan: PlanView) -> str | None:

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from apps.admission.models import Admission
-from apps.console import reasons, words
+from apps.console import actors, reasons, words
 from apps.console.blocks import (
     Action,
     Block,
@@ -23,6 +23,7 @@ from apps.console.blocks import (
 from apps.console.cells import to_object, when
 from apps.console.page import show
 from apps.console.pages import audit
+from apps.console.pages.ops import diagnosis
 from apps.console.pages.plans import display, steering, steps
 from apps.console.vocabulary import label, value_name
 from apps.kernel.model.answers import LimitRef
@@ -44,7 +45,7 @@ def read(request: HttpRequest, actor: Actor, plan_id: str) -> HttpResponse:
         steps.drawing(plan),
         steps.table(plan),
         _estimates(plan),
-        Facts("", _facts(plan)),
+        Facts("", _facts(actor, plan)),
         display.references(plan.references),
         history if history.rows else None,
     ]
@@ -89,6 +90,11 @@ def _notices(actor: Actor, plan: PlanView) -> list[Notice]:
         by = _("Held back by “%(limit)s”.") % {"limit": held.id} if held else ""
         tone: Tone = "bad" if plan.state in ("FAILED", "REJECTED") else "busy"
         found.append(Notice(f"{display.cause(plan)}. {by}", tone, _remedies(actor, plan, held)))
+    if plan.state in UNDER_WAY:
+        waited_for = [plan.bottleneck.resource_id] if plan.bottleneck else []
+        if plan.limited_by and plan.limited_by.kind == "RESOURCE":
+            waited_for.append(plan.limited_by.id)
+        found += diagnosis.notices(actor, waited_for)
     if plan.is_at_risk:
         text = _("It is expected to miss its deadline, %(time)s, when whatever is left will be cancelled.")
         slowest = plan.bottleneck
@@ -109,7 +115,7 @@ def _remedies(actor: Actor, plan: PlanView, limit: LimitRef | None, field: str |
 
 def _figures(plan: PlanView) -> Figures:
     counts, slowest, expected = plan.counts, plan.bottleneck, plan.estimated_completion_at
-    finish = (_("Expected to finish"), words.from_now(expected) if expected else _("Not known"), "")
+    finish = (_("Expected to finish"), display.expected_finish(plan) or _("Not known"), "")
     if display.was_refused(plan):
         finish = (_("Would take"), _since_start(plan, expected) or _("Not known"), "")
     elif plan.ended_at:
@@ -137,20 +143,22 @@ def _estimates(plan: PlanView) -> Table:
         [_("Cost"), *(display.money(each, plan.currency) for each in costs)],
     ]
     columns = ["", _("First estimate"), _("Actual") if has_ended else _("Estimate now")]
-    return Table(_("Estimate against actual"), columns, rows)
+    is_a_bound = not has_ended and display.has_untimed_steps(plan)
+    note = _("A step that has never been timed counts as taking no time.") if is_a_bound else ""
+    return Table(_("Estimate against actual"), columns, rows, note=note)
 
 
 def _since_start(plan: PlanView, moment: datetime | None) -> str | None:
     return words.rough_duration((moment - plan.created_at) // timedelta(milliseconds=1)) if moment else None
 
 
-def _facts(plan: PlanView) -> list[tuple[str, object]]:
+def _facts(actor: Actor, plan: PlanView) -> list[tuple[str, object]]:
     return [
         (_("Id"), code(plan.plan_id)),
         (_("Tenant"), plan.tenant_id),
         (_("Priority"), plan.priority and value_name(plan.priority)),
         (_("Asked"), when(plan.created_at)),
-        (_("Submitted by"), plan.submitted_by),
+        (_("Submitted by"), actors.names(actor, [plan.submitted_by])[plan.submitted_by]),
         (_("Not before"), when(plan.not_before)),
         (_("Deadline"), when(plan.deadline)),
         (_("Reserved until"), when(plan.reserved_until)),

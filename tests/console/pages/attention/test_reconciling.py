@@ -15,7 +15,12 @@ def page(desk):
 
 @pytest.mark.parametrize(
     ("outcome", "cost", "charged"),
-    [("SUCCESS", "0.13", "0.13"), ("SUCCESS", "", "4.00"), ("FAILURE", "", "0.00")],
+    [
+        ("SUCCESS", "0.13", "0.13"),
+        ("SUCCESS", "$0.13", "0.13"),
+        ("SUCCESS", "", "4.00"),
+        ("FAILURE", "", "0.00"),
+    ],
 )
 def test_it_charges_what_its_form_says_or_the_cost_given(page, outcome, cost, charged):
     assert f"{page}reconcile/" not in Visitor("teammate").open(page).page.links

@@ -29,6 +29,7 @@ def test_home_and_the_forecast_agree_on_when_daily_batches_use_a_budget_up(world
         assert (outlook.reaches_limit_at() - now) / timedelta(days=1) == pytest.approx(days_left, abs=1.5)
     assert (said == "Not within five weeks") == (days_left is None)
     assert f'{forecast}">{said}' in admin.open("/admin/").response.text
+    assert f'{forecast}">{said}' in admin.open(url("forecasts")).response.text
     drawn = admin.open(forecast).response.text
     so_far = re.findall(r"So far: \$([0-9]+)", drawn)
     assert (so_far[0], so_far[-1]) == ("0", "440")
