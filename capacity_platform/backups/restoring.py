@@ -35,8 +35,6 @@ def restore(file: ZipFile, manifest: archive.Manifest, *, replace: bool) -> None
         names = _take_over(cursor, applied, replace=replace) if applied else []
         if applied != manifest.migrations:
             _make_tables(cursor, manifest.migrations, instead_of=names)
-        for series in partitions.ALL:
-            partitions.replace(series, map(partitions.Span._make, manifest.partitions.get(series.name, ())))
         _fill(cursor, file, manifest)
         call_command("migrate", verbosity=0, interactive=False)
         retention.add_partitions()
@@ -94,6 +92,8 @@ def _fill(cursor: psycopg.Cursor[Any], file: ZipFile, manifest: archive.Manifest
     _for_each_table(cursor, manifest, "ALTER TABLE {} DISABLE TRIGGER USER")
     # A restarted sequence is a new file, so a rollback undoes the `setval` below too.
     cursor.execute(sql.SQL("TRUNCATE {} RESTART IDENTITY").format(tables.listed(manifest.tables)))
+    for series in partitions.ALL:  # Only now, since a stray would keep its span from being made.
+        partitions.replace(series, map(partitions.Span._make, manifest.partitions.get(series.name, ())))
     for name, table in manifest.tables.items():
         statement = sql.SQL("COPY {} ({}) FROM STDIN").format(
             sql.Identifier(name), tables.listed(table.columns)

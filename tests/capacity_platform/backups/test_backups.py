@@ -7,6 +7,8 @@ from functools import partial
 import psycopg
 import pytest
 
+from apps.admission.storage import partitions
+from apps.kernel.model.values import NEVER
 from capacity_platform.backups import archive, restoring, saving
 from capacity_platform.errors import SetupError
 from tests.promises.scenario import LONG_LEASE_MS, await_more, budget, money, resource, set_up, traffic
@@ -97,6 +99,24 @@ def test_a_running_process_forgets_what_it_knew_though_the_turn_is_the_same(new_
         restore(stack, tmp_path / "backup.zip")
         stack.sql("UPDATE admission_head SET turn = %s", [turn])  # as if other processes had got that far
     assert api.admit("api")["decision"] == "ADMIT"
+
+
+def test_a_restore_goes_over_rows_whose_partition_has_expired_since_the_backup(new_stack, tmp_path):
+    stack = new_stack()
+    [api] = set_up(stack, resource())
+    assert cycle(api)
+    save(stack, tmp_path / "backup.zip")
+    with stack.orm():
+        for series in partitions.DETAIL:
+            partitions.drop_before(series, NEVER)
+    assert stack.sql("SELECT count(*) FROM admission_settled_strays") == [(1,)]
+
+    restore(stack, tmp_path / "backup.zip")
+
+    assert stack.stored_states() == ["COMPLETED"]
+    assert stack.sql("SELECT count(*) FROM admission_settled_strays") == [(0,)]
+    with pytest.raises(psycopg.Error, match="Cannot delete rows"):
+        stack.sql("DELETE FROM admission_record")
 
 
 def test_a_restore_gives_back_every_row_and_keeps_the_guards(saved, new_stack):
