@@ -22,6 +22,7 @@ from apps.tenancy.actor import Actor
 
 class _Kept(Struct, rename="camel"):
     limit: str | None = None
+    note: str | None = None
     priority: Priority = "NORMAL"
     workflow_id: str | None = None
     labels: dict[str, str] | None = None
@@ -65,9 +66,14 @@ def any_between(start: int, end: int) -> bool:
     return lines.filter(at__gte=to_datetime(start), at__lt=to_datetime(end)).exists()
 
 
+def _kept_in(line: Record) -> _Kept:
+    return msgspec.json.decode(line.detail or "{}", type=_Kept)
+
+
 def _told_by(lines: list[Record]) -> kernel.Admission:
     last = lines[-1]
-    id_, kept = str(last.admission_id), msgspec.json.decode(last.detail or "{}", type=_Kept)
+    id_, kept = str(last.admission_id), _kept_in(last)
+    booking = {"kind": "SPEND", "reason": _kept_in(lines[0]).note}
     charged = summed(charge for each in lines for charge in charges.decode(each.charges))
     resources = dict.fromkeys([*(each.resource for each in charged), *kept.resources])
     request = AdmissionRequest(
@@ -78,7 +84,7 @@ def _told_by(lines: list[Record]) -> kernel.Admission:
         agent_id=last.agent_id,
         workflow_id=kept.workflow_id,
         labels=kept.labels,
-        references=kept.references and {"booking": {"kind": "SPEND", **kept.references["booking"]}},
+        references=kept.references and {"booking": booking | kept.references["booking"]},
     )
     at = time_in(id_)
     admission = kernel.Admission(id_, last.tenant, request, kept.priority, at, at, at, 0, 0, last.user_id)
