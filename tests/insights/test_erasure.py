@@ -1,13 +1,14 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import msgspec
 import pytest
 from django.db import DatabaseError, connection, transaction
 from django.db.models.functions import Now
 
-from apps.admission import live, top_ups
+from apps.admission import live, reservations, top_ups
 from apps.admission.ledger import retention, sums, wallets
 from apps.admission.ledger.verification import verify
 from apps.admission.models import Admission, Record
@@ -25,7 +26,11 @@ from apps.insights.reports import usage
 from apps.insights.reports.spans import Span
 from apps.insights.rollups import keeper, users
 from apps.kernel.model.bookings import Booking
+from apps.kernel.model.capacity_reservations import ReservationRequest
+from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.plan_requests import Claim, PlanRequest
+from apps.kernel.model.requests import Report
+from apps.kernel.model.schema import Capacity
 from apps.kernel.model.top_ups import TopUpRequest
 from apps.kernel.model.values import DAY_MS, NEVER
 from apps.tenancy.actor import operator
@@ -252,6 +257,58 @@ def test_an_erasure_can_change_nothing_else_in_a_record(site):
         connection.cursor().execute("SET LOCAL capacity.erasure = 'on'")
         with pytest.raises(DatabaseError, match="Cannot update"):
             Record.objects.update(charges="[]")
+
+
+def test_it_goes_from_the_reasons_of_plans_items_and_of_reservations(site):
+    step = {"requirements": [{"resourceId": "api"}]}
+    ids = []
+    for steps in ([{"id": "a", **step}], [{"id": "a", **step}, {"id": "b", **step}]):
+        request = msgspec.convert({"steps": steps}, PlanRequest)
+        ids.append(process.run(jobs.submit(ANYONE, "acme", request, None, None)).plan_id)
+        [claimed] = plans.claim(ANYONE, Claim(plan_id=ids[-1], step_ids=("a",)))
+        plans.complete(ANYONE, claimed.admission_id, Report("DECLINED", reason=f"{ANA} has no permit."))
+    now = to_datetime(sums.database_now())
+    room = ReservationRequest(
+        resource_id="scarce",
+        starts_at=now + timedelta(days=1),
+        ends_at=now + timedelta(days=2),
+        capacity=Capacity(max_concurrency=1),
+        reason=f"For {ANA}",
+    )
+    assert reservations.make(operator(), "acme", room).decision == "ADMIT"
+    holders = [table for table, _ in tables_with("has no permit")]
+    assert {"admission_planitem", "admission_cell"} <= set(holders)
+
+    alias = erased().alias
+
+    assert tables_with("zelda") == []
+    assert [table for table, _ in tables_with(f"{alias} has no permit")] == holders
+    assert [each.note for each in reservations.seen(operator())] == [f"For {alias}"]
+    assert [plans.read(ANYONE, each).state for each in ids] == ["COMPLETED", "RUNNING"]
+
+
+def test_retention_forgets_a_users_id_in_their_own_labels_unless_a_limit_counts_by_it(site):
+    move(operator(), "quota", "each-user", "RETIRED")
+    load(BY_LABEL)
+    site.run("api", user_id=ANA, labels={"customer": ANA, "project": "apollo"})
+    site.run("api", user_id="42", labels={"project": "42"})
+    site.run("api", user_id="kept@example.com", labels={"owner": "kept@example.com"})
+    site.age_records(15)
+    assert keeper.catch_up(30)
+
+    retention.prune(), users.forget_old(), keeper.forget_old_mentions()
+
+    assert [table for table, _ in tables_with("zelda") if table != "admission_cell"] == []
+    now = sums.database_now()
+    by = ("label.customer", "label.project")
+    report = usage.prepare(operator(), Span(now - 900 * DAY_MS, now), "UTC", by)
+    assert {tuple(each.values): each.money for each in report.lines()} == dict.fromkeys(
+        [(retention.FORGOTTEN, "apollo"), ("", "42"), ("", "")], 250_000_000
+    )
+    assert verify(full=True).differences == []
+    move(operator(), "budget", "by-label", "RETIRED")
+    retention.prune()
+    assert [table for table, _ in tables_with("kept@") if table != "admission_cell"] == []
 
 
 def test_retention_forgets_every_id_that_no_limit_needs(site):

@@ -4,13 +4,16 @@ Before that, `compacting` takes their detail. Rows go a batch at a time, to the 
 emptied is then dropped. A sum keeps its user's id only while a limit needs it to know that user again.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 from uuid import UUID
 
+import msgspec
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models.fields.json import KT
@@ -23,11 +26,13 @@ from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.limits import EACH
 from apps.kernel.model.periods import bounds, to_datetime, to_ms
 from apps.kernel.model.records import SYSTEM
-from apps.kernel.model.values import DAY_MS, NEVER
+from apps.kernel.model.values import DAY_MS, LABEL_PREFIX, NEVER
 
 BATCH_ROWS = 10_000
 FORGOTTEN = "(forgotten)"
 """The user of old spend. With none at all, a new limit would charge it to callers who name no user."""
+DISTINCTIVE = "@|.{16}"
+"""Found in an id that means its user wherever it stands. A user 42 is not the project 42, nor page 42."""
 DETAIL_DAYS = 30
 _DETAIL_SPANS = 4
 _YOUNG_ROWS = 1_000_000
@@ -161,8 +166,9 @@ def _kept_apart() -> dict[str, Any]:
 def _without_unneeded_users(old: list[_Old]) -> list[_Old]:
     """The limits are read afresh for each batch, since one may come into service during a long run."""
     now = sums.database_now()
+    limits = Catalog(published.load(None), now).remembering.values()
     counted_since: dict[tuple[str, str], int] = {}
-    for limit in Catalog(published.load(None), now).remembering.values():
+    for limit in limits:
         if limit.selectors.user and limit.period and not limit.is_prepaid:
             whose, start = (limit.selectors.tenant or EACH, limit.selectors.user), limit.period_at(now)[0]
             counted_since[whose] = min(start, counted_since.get(whose, start))
@@ -170,12 +176,26 @@ def _without_unneeded_users(old: list[_Old]) -> list[_Old]:
     top_ups = TopUp.objects.annotate(user=KT("selectors__user"))
     funded = set(top_ups.filter(user__in={each.whose[1] or "" for each in old}).values_list("tenant", "user"))
 
+    @cache
+    def label_counted_since(name: str) -> int:
+        if TopUp.objects.filter(selectors__has_key=LABEL_PREFIX + name).exists():
+            return 0
+        counting = (each for each in limits if each.period and LABEL_PREFIX + name in each.marks)
+        return min((each.period_at(now)[0] for each in counting), default=NEVER)
+
     def kept(line: _Old) -> _Old:
-        tenant, user, *rest = line.whose
+        tenant, user, agent, capability, detail = line.whose
         if not (tenant and user and line.charged_at) or {(tenant, user), ("", user)} & funded:
             return line
-        since = min(counted_since.get(each, NEVER) for each in product((tenant, EACH), (user, EACH)))
-        return line if to_ms(line.charged_at) >= since else line._replace(whose=(tenant, FORGOTTEN, *rest))
+        marked = msgspec.json.decode(detail) if detail and re.search(DISTINCTIVE, user) else {}
+        naming = [name for name, value in marked.get("labels", {}).items() if value == user]
+        starts = [counted_since.get(each, NEVER) for each in product((tenant, EACH), (user, EACH))]
+        if to_ms(line.charged_at) >= min(*starts, *map(label_counted_since, naming)):
+            return line
+        if naming:
+            marked["labels"] |= dict.fromkeys(naming, FORGOTTEN)
+            detail = msgspec.json.encode(marked).decode()
+        return line._replace(whose=(tenant, FORGOTTEN, agent, capability, detail))
 
     return list(map(kept, old))
 

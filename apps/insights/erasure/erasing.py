@@ -5,6 +5,7 @@ import secrets
 import uuid
 
 from django.db import connection, transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from apps.admission.ledger import checkpoints, retention
@@ -15,6 +16,7 @@ from apps.insights.erasure.renaming import Renaming
 from apps.insights.rollups import users
 from apps.kernel.model.admission import OPEN
 from apps.kernel.model.limits import ABRIDGED, EACH
+from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.plans import UNDER_WAY
 from apps.kernel.model.problems import Problem, conflict, forbidden, invalid, not_found
 from apps.kernel.model.schema import Shape
@@ -55,7 +57,8 @@ def erase(actor: Actor, request: ErasureRequest) -> Erasure:
         raise invalid("reason", _("The reason is kept, so leave the user's id out of it."))
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL capacity.erasure = 'on'; SET LOCAL statement_timeout = 0")
-    turn = Head.objects.get().turn
+    head = Head.objects.get()
+    ended = Q(ended_at__lt=to_datetime(head.written_at))
     if not renaming.is_distinctive:
         renaming = renaming._replace(own_labels=ledger.own_labels(renaming))
     _require_unused(renaming)
@@ -63,15 +66,18 @@ def erase(actor: Actor, request: ErasureRequest) -> Erasure:
     progress.begin("Erasing")
     moves = ledger.abridged_moves(renaming)
     admissions = ledger.rename_work(renaming)
+    ledger.rename_ended_items(Plan.objects.filter(ended), renaming)
     checkpoints.drop_naming(renaming.user, ABRIDGED)
     documents.rename(renaming)
     users.rename(*renaming[:3])
     users.relabel(renaming.tenant, renaming.traces, renaming.in_label)
 
     Head.objects.update(epoch=uuid.uuid4())  # It is the turns' lock, and each process will read all afresh.
-    meanwhile = Admission.objects.filter(turn__gt=turn)
+    meanwhile = Admission.objects.filter(turn__gt=head.turn)
     if ledger.is_named_in(meanwhile, renaming) or meanwhile.filter(body__contains=renaming.alias).exists():
         raise _at_work()
+    ledger.rename_ended_items(Plan.objects.exclude(ended), renaming)
+    ledger.rename_reasons_in_cells(renaming)
     ledger.rename_counters(renaming, moves)
     ledger.rename_recent_callers(renaming)
     ledger.rename_top_ups(renaming, moves)

@@ -1,5 +1,6 @@
 """Renaming a user in the turn's tables. No turn may run while counters and top-ups are renamed."""
 
+import re
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
@@ -10,7 +11,7 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from apps.admission.ledger import marks, opening, sums
-from apps.admission.models import Admission, Cell, Plan, Record, TopUp
+from apps.admission.models import Admission, Cell, Plan, PlanItem, Record, TopUp
 from apps.configuration import published
 from apps.configuration.models import Budget
 from apps.insights.erasure.renaming import Renaming
@@ -20,6 +21,8 @@ from apps.kernel.model.configured_limits import allowance_limit
 from apps.kernel.model.counters import ON_DEMAND, SEPARATOR, counter_key, scope_in
 from apps.kernel.model.ledger import span_of
 from apps.kernel.model.limits import ABRIDGED, Limit, Scope
+from apps.kernel.state.capacity_reservations import RESERVATION_PREFIX
+from apps.kernel.state.plans import PLAN_PREFIX
 
 Moves = dict[tuple[str, Scope], Scope]
 """The new scopes of counters, by their limit's identity and their old scope."""
@@ -68,6 +71,24 @@ def rename_work(renaming: Renaming) -> int:
     return compact + _rewrite(
         Admission.objects.filter(tenant=tenant), "body", renaming, renaming.in_admission
     )
+
+
+def rename_ended_items(plans: QuerySet[Plan], renaming: Renaming) -> None:
+    """Once the user's own plans have the alias."""
+    plans = plans.filter(tenant=renaming.tenant)
+    for among, how in ((plans.filter(body__contains=renaming.alias), renaming.own), (plans, renaming)):
+        _rewrite(PlanItem.objects.filter(plan_id__in=among.values("id")), "body", renaming, how.in_item)
+
+
+def rename_reasons_in_cells(renaming: Renaming) -> None:
+    """Those of the tenant's capacity reservations, and of its plans' open items."""
+    reservations = Cell.objects.filter(key__startswith=RESERVATION_PREFIX)
+    theirs = reservations.filter(value__regex=rf'^\["[^"]*","{re.escape(renaming.tenant)}",')
+    _rewrite(theirs, "value", renaming, renaming.in_text)
+    items = Cell.objects.filter(key__startswith=PLAN_PREFIX, key__regex=f"{SEPARATOR}[0-9]+$")
+    for key in items.filter(holding("value", renaming)).values_list("key", flat=True):
+        if Plan.objects.filter(id=key.split(SEPARATOR)[1], tenant=renaming.tenant).exists():
+            _rewrite(items.filter(key=key), "value", renaming, renaming.in_item)
 
 
 def admissions_of(renaming: Renaming) -> QuerySet[Any]:

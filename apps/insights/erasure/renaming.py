@@ -5,18 +5,21 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from apps.admission.ledger.retention import DISTINCTIVE
 from apps.kernel.model import counter_names
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.bookings import Booking
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.limits import EACH, abridged
+from apps.kernel.model.plans import Item, ItemStep
 from apps.kernel.model.selectors import Selectors
 from apps.kernel.model.values import LABEL_PREFIX
 
 _USER_KEYS = ("user", "userId", "defaultUserId")
 _PROSE_KEYS = ("reason", "note")
 _USER_PLACE = Admission.__struct_fields__.index("user")
-_DISTINCTIVE_LENGTH = 16
+_STEPS_PLACE = Item.__struct_fields__.index("steps")
+_REASON_PLACE = ItemStep.__struct_fields__.index("reason")
 
 
 def _json(value: object) -> str:
@@ -43,8 +46,7 @@ class Renaming(NamedTuple):
 
     @property
     def is_distinctive(self) -> bool:
-        """Whether it means the user wherever it stands. A user 42 is not the project 42, nor page 42."""
-        return "@" in self.user or len(self.user) >= _DISTINCTIVE_LENGTH
+        return bool(re.search(DISTINCTIVE, self.user))
 
     @property
     def own(self) -> "Renaming":
@@ -94,6 +96,14 @@ class Renaming(NamedTuple):
         if is_theirs:
             new[_USER_PLACE] = self.alias
         return body if new == old else _json(new)
+
+    def in_item(self, body: str) -> str:
+        """Of a plan. Each of its steps keeps the reason that it was reported with."""
+        item = msgspec.json.decode(body)
+        for step in item[_STEPS_PLACE]:
+            if len(step) > _REASON_PLACE and step[_REASON_PLACE]:
+                step[_REASON_PLACE] = self.in_prose(step[_REASON_PLACE])
+        return body if item == msgspec.json.decode(body) else _json(item)
 
     def in_document(self, value: Any) -> Any:
         """A request, an event, an item's evidence, an audit entry or an object of the configuration."""

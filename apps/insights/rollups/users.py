@@ -16,6 +16,11 @@ from apps.kernel.model.periods import to_datetime, to_ms
 from apps.kernel.model.values import LABEL_PREFIX
 
 _GRAINS = [FRESH, *(each.name for each in CallerSpend.grains)]
+_IN_A_LABEL = """"user" ~ %(distinctive)s AND "user" IN (SELECT value FROM jsonb_each_text(labels))"""
+_WITHOUT_USER = """(
+    SELECT jsonb_object_agg(key, CASE WHEN value = "user" THEN %(name)s::text ELSE value END)
+    FROM jsonb_each_text(labels)
+)"""
 
 
 def forget_old() -> None:
@@ -26,6 +31,9 @@ def forget_old() -> None:
     where = """starts_at >= %(start)s AND starts_at < %(end)s AND "user" NOT IN ('', %(name)s)"""
     for start in named.values_list("starts_at", flat=True).distinct():
         end = to_datetime(MONTH.around(to_ms(start))[1])
+        month: dict[str, str | datetime] = {"name": retention.FORGOTTEN, "start": start, "end": end}
+        labelled = f"{where} AND {_IN_A_LABEL}"
+        _move(labelled, "labels", _WITHOUT_USER, distinctive=retention.DISTINCTIVE, **month)
         _move(where, name=retention.FORGOTTEN, start=start, end=end)
 
 
