@@ -204,10 +204,10 @@ def test_the_commands_take_sheets_and_prune_only_their_kind(world, tmp_path):
     assert serving("budget", "cap")
 
 
-def formatted(headings, cells, number_format):
-    """A budget whose last cell has that format."""
+def formatted(headings, cells, number_format, tab="Budgets"):
+    """An object whose last cell has that format."""
     book = Workbook()
-    book.active.title = "Budgets"
+    book.active.title = tab
     book.active.append(headings)
     book.active.append(cells)
     book.active.cell(2, len(cells)).number_format = number_format
@@ -243,7 +243,15 @@ def test_any_other_format_leaves_the_amount_alone(number_format):
     assert serving("budget", "b").limit == "5000.00"
 
 
-@pytest.mark.parametrize(("value", "number_format", "shown"), [(1, "0%", "100%"), (5, "[$¥-411]0", "5¥")])
+def test_a_word_in_the_format_of_a_count_is_no_currency():
+    imported(formatted(["id", "period", "limit"], ["b", "DAY", 5000], '#,##0 "tokens"', "Quotas"), "q.xlsx")
+    assert serving("quota", "b").limit == 5000
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [(1, "0%", "100%"), (5, "[$¥-411]0", "5¥"), (5, r'#,##0.00\ "zł"', "5 zł"), (5, 'General" kr"', "5 kr")],
+)
 def test_what_a_csv_would_refuse_is_refused_in_a_workbook(value, number_format, shown):
     with refused(400, "Budgets!B2 (limit)", f"'{shown}' is not a number"):
         imported(formatted(["id", "limit"], ["b", value], number_format), "b.xlsx")

@@ -73,9 +73,12 @@ class Reader:
         if cell == "":
             return None
         if isinstance(cell, formats.Amount):
-            if not shapes.is_money(type_):
+            if cell.currency and shapes.is_money(type_):
+                self.currencies.add(cell.currency)
+            elif cell.currency:
                 return self.value(f"{cell.unit}{cell:f}", type_)
-            self.currencies.add(cell.currency)
+            elif shapes.is_money(type_):
+                return self.value(f"{cell:f} {cell.unit}", type_)
         if isinstance(cell, Decimal):
             return cell if _is_number(type_) else self.value(f"{cell:f}", type_)
         if _is_rates(type_):

@@ -8,17 +8,17 @@ from functools import lru_cache
 from apps.configuration.sheets import numbers
 
 _MOST_CHARACTERS = 255
-# A currency with its locale, other brackets, quoted text, an escaped character, padding, or one character.
+# A currency with its locale, other brackets, quoted text, an escaped character, padding, or one code.
 _PART = re.compile(
-    r'\[\$(?P<money>[^\]-]*)[^\]]*\]|\[[^\]]*\]|"(?P<text>[^"]*)"|\\(?P<one>.)|[_*].|(?P<code>.)'
+    r'\[\$(?P<money>[^\]-]*)[^\]]*\]|\[[^\]]*\]|"(?P<text>[^"]*)"|\\(?P<one>.)|[_*].|(?i:General)|(?P<code>.)'
 )
 
 
 class Amount(Decimal):
-    """A number that is shown with a currency."""
+    """A number that is shown with a currency, or with a word that may be one, such as `kr`."""
 
     unit: str
-    currency: str
+    currency: str | None
 
 
 def as_shown(number: Decimal, number_format: str) -> Decimal | str:
@@ -26,12 +26,14 @@ def as_shown(number: Decimal, number_format: str) -> Decimal | str:
     codes, unit, is_money = _parts(number_format[:_MOST_CHARACTERS])
     if "%" in codes:
         return f"{number.scaleb(2):f}%"
-    if currency := numbers.without_currency(f"{unit}1")[1]:
+    currency = numbers.without_currency(f"{unit}1")[1]
+    if not currency and (is_money or unit == "%"):
+        return f"{number:f}{unit}"
+    is_scaled = codes.rstrip().endswith(",")  # The word is then the scale's, as in `5k`.
+    if currency or (any(map(str.isalpha, unit)) and not is_scaled):
         amount = Amount(number)
         amount.unit, amount.currency = unit, currency
         return amount
-    if is_money or unit == "%":
-        return f"{number:f}{unit}"
     if re.fullmatch("00+", codes) and number == number.to_integral_value():
         return f"{number:0{len(codes)}.0f}"  # an id such as 007
     return number
