@@ -29,7 +29,8 @@ def test_nothing_else_is_a_static_file(stack, path):
 
 def test_pages_answer_only_to_known_host_names(stack):
     assert stack.caller().get("/admin/login/", TLS | {"Host": "capacity.example.com"}).status == 200
-    assert stack.caller().get("/admin/login/", TLS | {"Host": "other.example.com"}).status == 400
+    refused = stack.caller().get("/admin/login/", TLS | {"Host": "other.example.com"})
+    assert (refused.status, b"CAPACITY_ALLOWED_HOSTS" in refused.content) == (400, True)
 
 
 def test_a_local_proxy_is_believed_about_tls(stack):
