@@ -18,11 +18,16 @@ from apps.insights.erasure.renaming import Renaming
 from apps.kernel.model import schema
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.configured_limits import allowance_limit
-from apps.kernel.model.counters import ON_DEMAND, SEPARATOR, counter_key, scope_in
+from apps.kernel.model.counters import (
+    ON_DEMAND,
+    PLAN_PREFIX,
+    RESERVATION_PREFIX,
+    SEPARATOR,
+    counter_key,
+    scope_in,
+)
 from apps.kernel.model.ledger import span_of
 from apps.kernel.model.limits import ABRIDGED, Limit, Scope
-from apps.kernel.state.capacity_reservations import RESERVATION_PREFIX
-from apps.kernel.state.plans import PLAN_PREFIX
 
 Moves = dict[tuple[str, Scope], Scope]
 """The new scopes of counters, by their limit's identity and their old scope."""

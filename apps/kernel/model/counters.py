@@ -12,6 +12,8 @@ SEPARATOR = "\x1f"
 """Joins the parts of a cell's key. No id or name may hold a control character."""
 ON_DEMAND = "~"
 """What the key of a cell begins with if it is read only when work needs it. It sorts after every other."""
+PLAN_PREFIX = f"plan{SEPARATOR}"
+RESERVATION_PREFIX = f"reservation{SEPARATOR}"
 
 _RANKS_A_DOUBLING = 64
 _LOWEST_RANK = -(2**15)

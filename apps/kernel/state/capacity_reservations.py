@@ -10,15 +10,13 @@ from msgspec.structs import replace
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.meters import Meters
 from apps.kernel.model.capacity_reservations import Booked, CapacityReservation, kept_at
-from apps.kernel.model.counters import SEPARATOR
+from apps.kernel.model.counters import RESERVATION_PREFIX
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.reserved_reach import parts_of
 from apps.kernel.model.values import NEVER
 from apps.kernel.scheduler.reserved_room import ReservedRoom
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.timers import Timers
-
-RESERVATION_PREFIX = f"reservation{SEPARATOR}"
 
 
 class _Cell:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import astuple
 
-from apps.kernel.model.counters import SEPARATOR
+from apps.kernel.model.counters import PLAN_PREFIX, SEPARATOR
 from apps.kernel.model.faults import Culprit, Unreadable
 from apps.kernel.model.plans import Approval, Item, Progress, Terms
 from apps.kernel.model.problems import not_found
@@ -17,8 +17,6 @@ from apps.kernel.state.commitments import Commitments
 from apps.kernel.state.plan import Plan
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.timers import Timers
-
-PLAN_PREFIX = f"plan{SEPARATOR}"
 
 
 class Part:

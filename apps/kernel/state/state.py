@@ -13,7 +13,7 @@ from apps.kernel.limits.meters import Meters
 from apps.kernel.limits.recent_use import RecentUse
 from apps.kernel.model.admission import OPEN, Admission, Verdict
 from apps.kernel.model.catalog import Catalog
-from apps.kernel.model.counters import SEPARATOR
+from apps.kernel.model.counters import PLAN_PREFIX, RESERVATION_PREFIX, SEPARATOR
 from apps.kernel.model.faults import Culprit
 from apps.kernel.model.problems import Problem
 from apps.kernel.model.values import NEVER, SECOND_MS
@@ -24,8 +24,8 @@ from apps.kernel.scheduler.fences import Fences
 from apps.kernel.scheduler.lanes import Lanes
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.scheduler.shedding import SHORT_QUEUE
-from apps.kernel.state.capacity_reservations import RESERVATION_PREFIX, CapacityReservations
-from apps.kernel.state.plans import PLAN_PREFIX, Plans
+from apps.kernel.state.capacity_reservations import CapacityReservations
+from apps.kernel.state.plans import Plans
 from apps.kernel.state.rotation import Rotation
 from apps.kernel.state.scheduled import Scheduled
 from apps.kernel.state.unconfirmed import Unconfirmed
