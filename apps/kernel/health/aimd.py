@@ -7,8 +7,9 @@
 Some calls fail at any load, so bad outcomes fill a leaky bucket, which successes drain. It holds three of
 them, or a twentieth of the limit. A cut leaves it one short of full, so a fall that goes on is followed at
 once. So is a bad outcome that can only mean overload. The steeper steps keep a large change in the real
-capacity to a few rounds. A limit that fell all the way to 1 has seen an outage, which says nothing of the
-capacity: it doubles each round, as far as half the maximum or the next cut (TCP's slow start).
+capacity to a few rounds. A limit that fell to 1, or straight to a tenth of the maximum, has seen an outage,
+which says nothing of the capacity: each success adds one, so that it doubles each round, as far as half the
+maximum or the next cut (TCP's slow start).
 """
 
 from msgspec import Struct
@@ -30,6 +31,8 @@ class Aimd(Struct, omit_defaults=True):
     """The bucket, in successes that would drain it."""
     lowered_by: Who = ()
     is_restarting: bool = False
+    is_told: bool = False
+    """Whether the last cut was for an outcome that can only mean overload."""
 
     @property
     def is_at_ease(self) -> bool:
@@ -55,19 +58,22 @@ class Aimd(Struct, omit_defaults=True):
         if is_plain or self.strain >= _bucket(self.value(maximum)):
             self.run = min(self.run, 0) - 1
             self.limit = max(1, int(self.value(maximum) * (0.9 if self.run > -3 else 0.7)))
-            self.cut_number, self.successes, self.is_restarting = number, 0, self.limit == 1
+            self.cut_number, self.successes, self.is_told = number, 0, is_plain
+            self.is_restarting = self.limit == 1 or (self.run <= -5 and 10 * self.limit <= maximum)
             self.strain = _bucket(self.limit) - _SUCCESSES_PER_BAD
 
     def note_success(self, maximum: int, in_use: int) -> None:
         self.strain = max(0, self.strain - 1)
         if self.limit is None or 2 * in_use < self.limit:
             return
+        if self.is_restarting and 2 * self.limit < maximum:
+            self.limit += 1
+            self.run = self.limit.bit_length() - 1  # Each doubling counts as a rise.
+            return
         self.successes += 1
         if self.successes >= self.limit:
             self.run, self.successes = max(self.run, 0) + 1, 0
             raised = self.limit + min(2 ** max(0, self.run - 3), max(1, self.limit // 3))
-            if self.is_restarting and 4 * self.limit <= maximum:
-                raised = 2 * self.limit
             self.limit = raised if raised < maximum else None
 
 

@@ -67,7 +67,7 @@ def _is_found_by_outcomes(condition: Condition, slots: int) -> bool:
         return False
     limits = (condition.aimd, *(party.aimd for _, party in condition.troubled()))
     is_told = condition.measures.rate_limited >= 0.1
-    return any(each.is_holding_back(slots) and (is_told or each.run > 0) for each in limits)
+    return any(each.is_holding_back(slots) and (is_told or each.is_told or each.run > 0) for each in limits)
 
 
 def _is_another_held_back(gate: Gate, admission: Admission, slots: int) -> bool:
