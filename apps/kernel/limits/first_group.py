@@ -6,9 +6,6 @@ or else after the longest lag that is allowed for. Other tenants' work, and more
 for this.
 """
 
-from collections import Counter
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from apps.kernel.model.admission import Admission
@@ -31,16 +28,21 @@ class FirstGroup(Struct, array_like=True):
 
     @classmethod
     def among(
-        cls, granted: Iterable[tuple[Admission, int]], worth: float, typical_ms: float | None, now: int
+        cls, granted: list[tuple[Admission, int]], worth: float, typical_ms: float | None, now: int
     ) -> "FirstGroup | None":
-        """Of the open grants that have just filled a second. None if they came together only by chance."""
+        """Of the open grants that have just filled a second. None if they have waited, as a backlog's have,
+        or came together only by chance. A caller with earlier calls running has its connections."""
+        warm = {_caller_of(each) for each, _ in granted if each.granted_at < now - _LONGEST_MS}
         group = [(each, amount) for each, amount in granted if each.granted_at >= now - _TOGETHER_MS]
-        total = sum(amount for _, amount in group)
-        calls = Counter((each.tenant, RANK[each.priority]) for each, _ in group)
-        least = max(2, len(group) / 3)
-        ranks = dict(sorted((caller for caller, count in calls.items() if count >= least), reverse=True))
-        if not ranks or total < (worth if len(group) < _FEW else worth / 2):
+        sent: dict[tuple[str, int], list[int]] = {}
+        for each, amount in group:
+            if each.decided_at >= now - _TOGETHER_MS and _caller_of(each) not in warm:
+                sent.setdefault(_caller_of(each), []).append(amount)
+        total = sum(map(sum, sent.values()))
+        callers = [caller for caller, amounts in sent.items() if amounts[1:] and 3 * sum(amounts) >= total]
+        if not callers or total < (worth if len(group) < _FEW else worth / 2):
             return None
+        ranks = dict(sorted(callers, reverse=True))
         expected_ms = min(_LONGEST_MS, round(typical_ms or _UNKNOWN_MS) + _AFTER_END_MS)
         return cls(now, len(group), ranks, now + _LONGEST_MS, now + expected_ms)
 
@@ -63,3 +65,7 @@ class FirstGroup(Struct, array_like=True):
         self.filled_at -= shift_ms
         self.until -= shift_ms
         self.expected_until -= shift_ms
+
+
+def _caller_of(admission: Admission) -> tuple[str, int]:
+    return admission.tenant, RANK[admission.priority]

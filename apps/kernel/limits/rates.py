@@ -14,7 +14,10 @@ from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.limits.pacing import Pace
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.limits import BUCKETS, Limit, Scope
+from apps.kernel.model.values import SECOND_MS
 from apps.kernel.structures.cells import Cells
+
+_LATELY_MS = 4 * SECOND_MS
 
 
 class Window(Meter):
@@ -119,9 +122,14 @@ class Window(Meter):
         return self.pace.note_grant(admission, amount, now)
 
     def note_burst(self, granted: list[tuple[Admission, int]], typical_ms: float | None, now: int) -> None:
-        """`granted` are its latest open grants, with their amounts."""
-        if self.pace and (group := FirstGroup.among(granted, self.pace.second.worth, typical_ms, now)):
-            self.pace.second.wait_for(group)
+        """`granted` are its latest open grants, with their amounts. On a busy model, no group is the first."""
+        assert self.pace
+        second = self.pace.second
+        lately = sum(started for stamp, started in self.buckets if stamp > now - _LATELY_MS)
+        if 2 * lately * SECOND_MS > second.worth * (_LATELY_MS + SECOND_MS):
+            return
+        if group := FirstGroup.among(granted, second.worth, typical_ms, now):
+            second.wait_for(group)
 
     def step_back(self, shift_ms: int) -> None:
         self.buckets = deque([stamp - shift_ms, started] for stamp, started in self.buckets)

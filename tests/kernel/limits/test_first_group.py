@@ -90,3 +90,16 @@ def test_a_burst_of_calls_of_unknown_length_is_told_when_it_starts(reply_ms):
     resources = [scenario.resource(slots=None, type="LLM", capacity={"requestsPerMinute": 600})]
     outcome = scenario.run([scenario.stream("a", reply_ms, "FIXED", count=60)], 20, resources=resources)
     assert outcome.report.estimate_error <= 0.1
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_steady_flood_is_never_taken_for_a_new_burst(seed):
+    flood = scenario.stream("a", 1000, "LOGNORMAL", backlog=30)
+    light = scenario.stream("b", 1000, "LOGNORMAL", priority="HIGH", perSecond=3.3)
+    for each, tokens in ((flood, 3000), (light, 900)):
+        each["request"]["requirements"][0]["inputTokens"] = tokens
+    capacity = {"tokensPerMinute": 900_000, "requestsPerMinute": 660}
+    resources = [scenario.resource(slots=None, type="LLM", capacity=capacity)]
+    a, b = scenario.run([flood, light], 120, seed, resources=resources).streams.values()
+    assert b.wait_p95_ms <= 600
+    assert 3000 * a.started >= 0.93 * (2 * 900_000 - 900 * b.started)
