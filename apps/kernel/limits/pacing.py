@@ -152,12 +152,13 @@ class Pace:
             return False
         window = self._window
         used = window.ceiling - window.room(now)
-        if 6 * (used + amount) > self._burst:
-            self._runners.note(admission, amount * self._ms_each, window.length_ms, now)
+        if 60 * (used + amount) > window.ceiling:  # An idle rate keeps no account of its callers.
+            if 6 * (used + amount) > self._burst:
+                self._runners.note(admission, amount * self._ms_each, window.length_ms, now)
             if amount <= self._most_light:
                 self.light_use.note(admission, amount * self._ms_each, window.limit.window_ms, now)
             elif self._most_light < used <= self._burst / 3 and len(window.buckets) > _FEW:
-                self._trickle_until = now + window.length_ms // 4  # Too little to have been noted.
+                self._trickle_until = now + window.length_ms // 4  # Too little to have been measured.
         if self._is_burst(amount, used, now):
             if not self._is_burst(amount, used + amount, now):
                 self._charged_at, self._debt, self._largest = now, amount, amount  # The burst is over.

@@ -24,6 +24,7 @@ from apps.kernel.scheduler.position import own_before
 
 _MOST_PERIODS = 400
 _FEW = 6
+_MIXED = 1.5
 
 
 class Estimate(NamedTuple):
@@ -41,6 +42,8 @@ class Ahead(NamedTuple):
     amount: float = 0
     load: float = 0
     """Amount × duration."""
+    long_ms: float = 0
+    """The mean duration, by load: that of the work found in a slot at a random moment."""
 
 
 def estimate(queues: Queues, work: OpenWork, place: Place, now: int) -> Estimate:
@@ -124,7 +127,7 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         part, each, duration_ms = _typical(own, min(round(before), len(own.places)), work)
         waiters = part * before
         amount, load = waiters * each, waiters * each * duration_ms
-    own_waiters, own_ms = waiters, duration_ms
+    own_waiters, own_ms, squares = waiters, duration_ms, load * duration_ms
     passing = _passing(queue, work, now) if own_waiters > _FEW else 0
     sampled = sample(queue.waiting)
     scale = len(queue.waiting) / max(len(sampled), 1)
@@ -141,7 +144,8 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         served = scale * min(count + part * inflow * min(due, flow.served), due)
         amount += served * each
         load += served * each * duration_ms
-    return Ahead(waiters, amount / (1 - passing), load / (1 - passing))
+        squares += served * each * duration_ms**2
+    return Ahead(waiters, amount / (1 - passing), load / (1 - passing), squares / (load or 1))
 
 
 def _passing(queue: FairQueue, work: OpenWork, now: int) -> float:
@@ -205,6 +209,12 @@ def _gauge_wait_ms(
     drained_ms = drained_in_ms(gauge, missing, now, guess=False)
     if drained_ms is None:
         return None
+    if rounds and ahead.long_ms > _MIXED * ahead.load / ahead.amount:
+        # Long and short work go in no rounds, and half of what is running at the end need not be waited for.
+        return max(
+            drained_in_ms(gauge, 1, now, guess=True) or 0,
+            passed_through_in_ms(gauge, ahead.load, amount, now) - ahead.long_ms / 2,
+        )
     if not ahead.amount or drained_ms <= 2 * ahead.load / ahead.amount:
         return wait_ms + drained_ms
     # Some holders are far longer than those who wait, who will pass through the other slots meanwhile.
