@@ -122,7 +122,7 @@ class Window(Meter):
         return self.pace.note_grant(admission, amount, now)
 
     def note_burst(self, granted: list[tuple[Admission, int]], typical_ms: float | None, now: int) -> None:
-        """`granted` are its latest open grants, with their amounts. On a busy model, no group is the first."""
+        """`granted` are its latest open grants and their amounts. A busy model has no first group."""
         assert self.pace
         second = self.pace.second
         lately = sum(started for stamp, started in self.buckets if stamp > now - _LATELY_MS)
