@@ -30,7 +30,7 @@ def _named(*columns: str) -> Narrow:
         if is_id(id_ := text.strip().lower()):
             match |= Q(id=id_)
         elif short := _SHORT_ID.fullmatch(id_):
-            match |= Q(id__in=finding.ids_ending(rows.model, short[1]))
+            match |= Q(id__in=finding.ids_ending(rows, short[1]))
         return rows.filter(match)
 
     return narrow

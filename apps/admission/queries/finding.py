@@ -13,10 +13,10 @@ _AT = Admission.__struct_fields__.index
 _HAS_RESOURCE = f"$[{_AT('lines')}][*][0] == $id || $[{_AT('request')}].requirements[*].resourceId == $id"
 
 
-def ids_ending(model: Any, digits: str) -> list[UUID]:
-    """In those eight, which are what pages show. Asked alone, this needs only the index of the ids."""
+def ids_ending(rows: QuerySet[Any], digits: str) -> list[UUID]:
+    """In those eight, which are what pages show. Asked alone, this needs only an index with the ids."""
     end = Func("id", template="substring(uuid_send(%(expressions)s) FROM 13)", output_field=BinaryField())
-    every = model.objects.order_by().alias(end=end)
+    every = rows.order_by().alias(end=end)
     return list(every.filter(end=bytes.fromhex(digits)).values_list("id", flat=True))
 
 

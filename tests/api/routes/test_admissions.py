@@ -1,6 +1,8 @@
 from urllib.parse import quote
 
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from apps.listing import paging
 from tests.api.company import problem
@@ -99,12 +101,23 @@ def test_admissions_are_found_by_resource_user_and_the_short_id(company):
 
 def test_a_filter_with_no_index_reads_a_stretch_at_a_time(company, monkeypatch):
     monkeypatch.setattr(paging, "MOST_SCANNED", 2)
-    wanted, *_later = (company.planner.admit(each) for each in (company.own, *[company.shared] * 4))
+    wanted = company.planner.admit(company.own, labels={"project": "apollo"})
+    for _later in range(4):
+        company.planner.admit(company.shared)
     client = Client(headers={"Authorization": f"Bearer {company.planner.key}"})
-    pages, address = [], f"/api/v1/admissions?resourceId={company.own}"
-    with company.stack.orm():
-        while address:
-            page = client.get(address).json()
-            pages.append([each["admissionId"] for each in page["results"]])
-            address = page["next"]
-    assert pages == [[], [], [wanted["admissionId"]]]
+    for query in (f"resourceId={company.own}", "label.project=apollo"):
+        pages, address = [], f"/api/v1/admissions?{query}"
+        with company.stack.orm():
+            while address:
+                page = client.get(address).json()
+                pages.append([each["admissionId"] for each in page["results"]])
+                address = page["next"]
+        assert pages == [[], [], [wanted["admissionId"]]], query
+
+
+def test_a_short_id_is_looked_for_only_among_the_callers_own(company):
+    client = Client(headers={"Authorization": f"Bearer {company.planner.key}"})
+    with company.stack.orm(), CaptureQueriesContext(connection) as queries:
+        client.get("/api/v1/admissions?q=0123abcd")
+        [scan] = [each["sql"] for each in queries if "uuid_send" in each["sql"]]
+    assert company.tenant in scan
