@@ -159,6 +159,9 @@ def _normalised(value: Any, expected: inspect.Type | None, path: str) -> Any:
 
 
 def _scalar(value: str | int | float | Decimal, expected: inspect.Type | None, path: str) -> Any:
+    if isinstance(expected, inspect.UnionType):  # A number or a word, such as a time or PROPOSED.
+        meant = inspect.LiteralType if _number(value) is None else inspect.IntType
+        expected = next((each for each in map(bare, expected.types) if isinstance(each, meant)), expected)
     if isinstance(value, Unquoted) and expected:
         _check_marks(value, expected, path)
     if isinstance(expected, inspect.StrType):

@@ -64,3 +64,9 @@ def test_a_fault_in_the_file_is_named_with_its_line(tmp_path, old, new, named):
     path.write_text((WORKLOADS / "goodput.yaml").read_text().replace(old, new))
     with pytest.raises(CommandError, match=named):
         simulate(path)
+
+
+def test_a_streams_start_is_read_from_a_file_and_its_reservation_is_kept():
+    [report] = runs(WORKLOADS / "reserved-launch.yaml")
+    launch = report["streams"][-1]
+    assert (launch["onTime"], launch["waitMaxMs"]) == (4, 0)
