@@ -3,7 +3,7 @@
 from apps.kernel.admitting import leases
 from apps.kernel.admitting.absence import Absences
 from apps.kernel.admitting.coming_due import decide_those_due
-from apps.kernel.admitting.decision import deferral, waiting_verdict
+from apps.kernel.admitting.decision import deferral, expected_start, waiting_verdict
 from apps.kernel.admitting.fitting import narrowed
 from apps.kernel.admitting.lifecycle import Lifecycle
 from apps.kernel.dispatcher import Dispatcher
@@ -12,7 +12,6 @@ from apps.kernel.model.records import SYSTEM, Event
 from apps.kernel.model.values import NEVER
 from apps.kernel.plans.engine import Engine
 from apps.kernel.scheduler import deadlines, shares
-from apps.kernel.scheduler.estimate import estimate
 from apps.kernel.scheduler.fit import refusal_of, waits_for
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.reconfiguration import reconfigure, settle_some
@@ -140,7 +139,7 @@ class Timekeeper:
 
     def _waiter_ending(self, work: OpenWork, now: int) -> Verdict | None:
         state, admission, needs = self._state, work.admission, work.hold.binding
-        expected = estimate(state.queues, work, work.place, now)
+        expected = expected_start(state, work, work.place)
         verdict = waiting_verdict(state, work, waits_for(state.fences, work, now), expected)
         if deadlines.is_lost_cause(work, expected, now):
             return deadlines.missed(verdict.limit, is_new=False)

@@ -1,12 +1,12 @@
 """What a caller is told of open work: why it waits, until when, and how far it may fan out."""
 
-from apps.kernel.admitting.decision import waiting_verdict
+from apps.kernel.admitting.decision import expected_start, waiting_verdict
 from apps.kernel.limits.gates import CircuitGate
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.answers import Answer, LimitRef, as_stored
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.values import LAST_TIME
-from apps.kernel.scheduler.estimate import Estimate, estimate
+from apps.kernel.scheduler.estimate import Estimate
 from apps.kernel.scheduler.fit import waits_for
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.scheduler.reserved_room import CAPACITY_RESERVED
@@ -26,7 +26,7 @@ def add_outlook(state: State, answer: Answer, work: OpenWork, expected: Estimate
     if work.admission.state == "ADMITTED":
         answer.max_children = most_children(work.hold.gates)
     elif work.admission.state == "QUEUED":
-        _add_wait(state, answer, work, expected or estimate(state.queues, work, work.place, state.now))
+        _add_wait(state, answer, work, expected or expected_start(state, work, work.place))
 
 
 def _add_wait(state: State, answer: Answer, work: OpenWork, expected: Estimate) -> None:

@@ -14,7 +14,7 @@ from apps.kernel.routing.fitness import unfit_refusal
 from apps.kernel.scheduler import deadlines
 from apps.kernel.scheduler.estimate import Estimate, backlog_clears_at, estimate
 from apps.kernel.scheduler.fit import blocker_of, kept_out_until, refusal_of
-from apps.kernel.scheduler.open_work import OpenWork
+from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import place_of
 from apps.kernel.scheduler.overflow import full_gates, make_room
 from apps.kernel.scheduler.reserved_room import CAPACITY_RESERVED
@@ -66,6 +66,15 @@ def decide(state: State, work: OpenWork) -> Grant | Wait | Verdict:
     return _wait_or_refuse(state, work, blocker)
 
 
+def expected_start(state: State, work: OpenWork, place: Place) -> Estimate:
+    """By the queue, and no sooner than others' capacity reservations let it in."""
+    expected, reserved = estimate(state.queues, work, place, state.now), state.fences.reserved
+    for meter, amount in work.hold.binding if reserved else ():
+        if (at := reserved.lets_in_from(work, meter, amount, state.now)) > expected.not_before:
+            expected = expected._replace(start_at=expected.start_at and at, not_before=at, meter=meter)
+    return expected
+
+
 def waiting_verdict(state: State, work: OpenWork, blocker: Meter, expected: Estimate) -> Verdict:
     """A shut gate, a held quota or a reservation explains a wait best; otherwise, the slowest limit."""
     now = state.now
@@ -113,13 +122,14 @@ def _wait_or_refuse(state: State, work: OpenWork, blocker: Meter) -> Wait | Verd
     displaced = _place_in_queue(state, work, blocker)
     if isinstance(displaced, Verdict) and not admission.deadline and admission.expires_at > now:
         return displaced  # A flood is turned away without the cost of an estimate.
-    expected = estimate(state.queues, work, place_of(work), now)
+    expected = expected_start(state, work, place_of(work))
     verdict = waiting_verdict(state, work, blocker, expected)
     if deadlines.is_late_after_waiting(state.queues, work, expected):
         return deadlines.missed(verdict.limit, is_new=True)
-    # What is down may be brought back at any moment, so it is worth waiting for.
+    # What is down may be brought back, and a reservation cancelled, at any moment: it is worth the wait.
     is_down = (isinstance(blocker, CircuitGate) and blocker.is_down(now)) or blocker.limit.kind == "TENANT"
-    if admission.expires_at <= now or (expected.not_before > admission.expires_at and not is_down):
+    is_worth_it = is_down or verdict.reason == CAPACITY_RESERVED
+    if admission.expires_at <= now or (expected.not_before > admission.expires_at and not is_worth_it):
         return deferral(verdict, expected, now)
     return displaced if isinstance(displaced, Verdict) else Wait(verdict, expected, displaced)
 

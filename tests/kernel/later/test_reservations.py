@@ -193,3 +193,14 @@ def test_slots_are_not_lent_to_work_whose_like_has_run_long_on_renewals(desk):
             desk.renew(each)
     assert desk.ask("api", tenant="globex").reason == "CAPACITY_RESERVED"
     assert desk.ask("api", tenant="initech").decision == "ADMIT"
+
+
+def test_work_that_it_keeps_out_is_told_when_to_come_back_and_if_that_is_too_late(desk):
+    reserve(desk, 2, 0, 2 * HOUR)
+    wide = {"tenant": "globex", "concurrency": 3, **LONG}
+    assert 0 <= desk.ask("api", max_wait_ms=0, **wide).retry_after_ms - 2 * HOUR <= 30 * SECOND
+    assert desk.ask("api", deadline=desk.now + 2 * HOUR, **wide).reason == "DEADLINE_EXCEEDED"
+    desk.ask_many(2, "api", tenant="globex", **LONG)
+    narrow = desk.ask("api", tenant="globex", max_wait_ms=0, **LONG)
+    assert 0 <= narrow.retry_after_ms - 30 * MINUTE <= 30 * SECOND
+    assert desk.ask("api", deadline=desk.now + 3 * HOUR, **wide).decision == "QUEUE"
