@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, get_origin
 
 import msgspec
 
@@ -16,7 +16,7 @@ def describe(components: dict[str, dict[str, Any]], types: Iterable[Any]) -> Non
     structs: set[type[msgspec.Struct]] = set()
     for each in msgspec.inspect.multi_type_info(list(types)):
         _collect(each, structs)
-    plain = filter(inspect.isclass, structs)  # and not `Page[Key]`
+    plain = [each for each in structs if get_origin(each) is None]  # and not `Page[Key]`
     by_shape = {(each.__name__, frozenset(each.__struct_encode_fields__)): each for each in plain}
     for schema in components.values():
         properties = schema.get("properties", {})

@@ -166,15 +166,15 @@ def rules_and_panels():
 
 
 def test_the_rules_the_dashboard_and_the_manual_name_only_metrics_that_exist(stack):
-    served = set(re.findall(r"# TYPE (\w+)", stack.caller(stack.viewer).get("/metrics").content.decode()))
+    served = dict(
+        re.findall(r"# TYPE (\w+) (\w+)", stack.caller(stack.viewer).get("/metrics").content.decode())
+    )
     for file in ("alerts.yaml", "dashboard.json"):
         named = set(re.findall(r"capacity_\w+", (MONITORING / file).read_text()))
         assert len(named) > 10
-        assert {name.removesuffix("_bucket") for name in named} <= served
-    documented = set(
-        re.findall(r"`(capacity_\w+)`", (MONITORING.parent / "docs/reference/metrics.md").read_text())
-    )
-    assert documented == served
+        assert {name.removesuffix("_bucket") for name in named} <= served.keys()
+    page = (MONITORING.parent / "docs/reference/metrics.md").read_text()
+    assert dict(re.findall(r"\| `(capacity_\w+)` \| (\w+) \|", page)) == served
 
 
 def test_promtool_accepts_the_metrics_the_rules_and_the_dashboards_queries(stack, tmp_path):
