@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from apps.kernel.model.answers import Answer, as_stored
 from apps.kernel.model.capacity_reservations import ReservationView
+from apps.kernel.model.reserved_reach import parts_of
 from apps.kernel.queries.query import query
 from apps.kernel.state.state import State
 
@@ -24,6 +25,22 @@ def reservations(
     seen = (each for each in remembered if tenants is None or each.tenant in tenants)
     in_order = sorted(seen, key=lambda each: (each.starts_at, each.id))
     return [ReservationView.of(each, state.now) for each in in_order]
+
+
+@query
+def reservations_reaching(
+    state: State, tenants: frozenset[str] | None, resource_id: str
+) -> list[ReservationView]:
+    """The open ones that keep a part of the resource because their own depends on it."""
+    catalog, now = state.catalog, state.now
+    return [
+        ReservationView.of(each, now)
+        for dependant in catalog.dependants(resource_id)
+        for each in state.reservations.remembered(now, dependant)
+        if each.is_open(now)
+        and (tenants is None or each.tenant in tenants)
+        and any(part.resource_id == resource_id for part in parts_of(catalog, each))
+    ]
 
 
 @query

@@ -35,7 +35,9 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
     return show(request, _("Later work"), Live([reserved(actor, booked), _scheduled(actor)]), actions=[plans])
 
 
-def reserved(actor: Actor, booked: list[ReservationView], row: Resource | None = None) -> Table:
+def reserved(
+    actor: Actor, booked: list[ReservationView], row: Resource | None = None, title: str = ""
+) -> Table:
     """On the page of a resource, `row` is that."""
     edits_it = row is not None and access.may(actor, row)
     rows = [
@@ -59,12 +61,17 @@ def reserved(actor: Actor, booked: list[ReservationView], row: Resource | None =
     ]
     columns = [_("Tenant"), _("Keeps"), _("From"), _("Until"), _("State"), _("By"), ""]
     return Table(
-        _("Capacity reservations"),
+        title or _("Capacity reservations"),
         columns if row else [_("Resource"), *columns],
         rows,
         _("Nothing is reserved. To keep a part of a resource for a tenant, choose Reserve on its page."),
         note=_shown(len(rows), len(booked)),
     )
+
+
+def reaching(actor: Actor, row: Resource) -> Table | None:
+    booked = live.look(later.reservations_reaching(actor.tenants(), row.id))
+    return reserved(actor, booked, title=_("Reserved through what depends on it")) if booked else None
 
 
 def amounts(reservation: ReservationView) -> str:

@@ -23,7 +23,10 @@ def _figures(request: HttpRequest, actor: Actor, row: Governed) -> Blocks:
     if not isinstance(row, Resource):
         return []
     booked = [each for each in reservations.seen(actor, row) if each.state in overview.OPEN]
-    return [timeline.chart(actor, row, booked), overview.reserved(actor, booked, row)] if booked else []
+    own: Blocks = (
+        [timeline.chart(actor, row, booked), overview.reserved(actor, booked, row)] if booked else []
+    )
+    return [*own, overview.reaching(actor, row)]
 
 
 SECTION = Section(

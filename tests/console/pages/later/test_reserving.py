@@ -31,6 +31,16 @@ def test_a_reservation_is_made_shown_on_the_timeline_and_cancelled(world, owner)
     assert "Cancelled" in owner.open("/admin/later/").text
 
 
+def test_a_dependencys_page_shows_what_is_reserved_through_others(world, owner):
+    ResourceFactory(by=world.admin, id="front", type="API", capacity={"maxConcurrency": 10}, dependsOn=["db"])
+    span = {"startsAt": in_hours(20), "endsAt": in_hours(22)}
+    owner.open("/admin/resources/front/reserve/")
+    assert "may reserve only 2 more" in owner.press(**span, maxConcurrency="3").text
+    owner.press(**span, maxConcurrency="2", reason="Launch")
+    assert "Launch" in owner.open("/admin/resources/db/").text.partition("through what depends on it")[2]
+    assert "Launch" not in Visitor("outsider").open("/admin/resources/db/").text
+
+
 def test_a_refusal_says_what_could_be_reserved(world, owner):
     span = {"startsAt": in_hours(20), "endsAt": in_hours(22)}
     for given, said in (
