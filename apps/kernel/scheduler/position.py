@@ -24,9 +24,15 @@ def own_before(flow: Flow, place: Place, aged: int = 0) -> float:
 
 
 def passes_a_backlog(flow: Flow, work: OpenWork, max_depth: int) -> bool:
-    """Whether a newcomer goes before some of its tenant's waiters, and behind under 1% of a full queue."""
-    last = (place_of(work)[0], NEVER, NEVER, NEVER, work)
-    return max_depth >= 100 and own_before(flow, last) < min(max_depth // 100, len(flow.places))
+    """Whether a newcomer goes before some of its tenant's waiters, and behind under 1% of a full queue.
+
+    The turns that it would earn among more urgent work do not count: that work would be shed before it.
+    """
+    place = (rank := place_of(work)[0], NEVER, NEVER, NEVER, work)
+    if max_depth < 100 or own_before(flow, place) >= min(max_depth // 100, len(flow.places)):
+        return False
+    first, last = (bisect_left(flow.places, (each,)) for each in (rank, rank + 1))
+    return _peers_before(flow, place, first, last) < len(flow.places) - first
 
 
 def _peers_before(flow: Flow, place: Place, first: int, last: int) -> float:

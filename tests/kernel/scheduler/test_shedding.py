@@ -34,6 +34,16 @@ def test_each_band_turns_away_its_classes_but_never_protected_work_or_another_te
     assert desk.dry_run("api", tenant="globex", priority="BACKGROUND").decision == "QUEUE"
 
 
+def test_less_urgent_work_is_shed_first_from_a_queue_that_may_be_deep(new_desk):
+    policy = {"id": "default", "attentionAtPercent": 2, "restrictionAtPercent": 3, "hysteresisPercent": 1}
+    desk = new_desk(
+        resources=[resource("api", slots=1, queue={"maxDepth": 2000})], shedding_policies=[policy]
+    )
+    desk.ask_many(70, "api", lease_ms=DAY)
+    desk.pass_time(2 * SECOND)
+    assert (desk.state("api").band, accepted(desk)) == ("RESTRICTION", ["CRITICAL", "HIGH", "NORMAL"])
+
+
 def test_words_in_a_request_give_it_no_class(new_desk):
     desk = overloaded(new_desk, 14)
     urgent = desk.ask(
