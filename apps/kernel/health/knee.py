@@ -150,7 +150,7 @@ class Knee(Struct, omit_defaults=True):
             return
         self.is_trial, self.rested = False, 0
         if span > abs(self.step) / 4 and beyond > -error / 2 and is_sure and not is_contradicted:
-            self.steepness = max(1, (rise - error) / span)
+            self.steepness = 1  # This trial ended as soon as it looked steep, so it overstates that.
             self._go_on()
             return
         is_doubtful = self.futile < 2 and not is_contradicted and rise > max(2 * error, span / 4)
