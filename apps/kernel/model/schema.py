@@ -389,7 +389,7 @@ class Resource(Entity, frozen=True, kw_only=True):
     """Where the gateway sends its calls. Only a platform-wide owner sets it."""
     trust: Annotated[
         Degree | None,
-        Meta(description="How far the operator trusts it, whatever its health. Unrated is below LOW."),
+        Meta(description="The operator's rating. Unrated is below LOW, and its dependencies count too."),
     ] = None
 
 
@@ -514,7 +514,7 @@ class Capability(Entity, frozen=True, kw_only=True):
     idempotent: bool = False
     """It is safe to retry after an unknown outcome."""
     protected: bool = False
-    """It is never shed. Only a platform-wide owner sets this, or changes such a capability's resources."""
+    """It is never shed. Only a platform-wide owner sets this, and then its resources and stand-ins."""
     retry_budget: RetryBudget | None = None
     """What its first attempt and all its retries may use together."""
     reduced_modes: Annotated[tuple[ReducedMode, ...], Meta(max_length=5)] = ()
