@@ -137,7 +137,8 @@ def search(label: Any, about: str, *columns: str, **derived: Func) -> Where:
 
     def narrow(rows: QuerySet[Any], text: str) -> QuerySet[Any]:
         match = Q(*((f"{each}__icontains", text) for each in columns), _connector=Q.OR)
-        return rows.alias(**derived).filter(match)
+        aliased: QuerySet[Any] = rows.alias(**derived)
+        return aliased.filter(match)
 
     return Where(label, by=narrow, about=about)
 
