@@ -166,9 +166,14 @@ class StructForm(forms.Form):
         assert isinstance(root, Group)
         self.root = root
         priced_in = next((self[each] for each in ("currency", "cost.currency") if each in self.fields), None)
+        if priced_in is not None:
+            self.price_in({(priced_in.value() or Cost().currency).strip().upper()})
+
+    def price_in(self, currencies: set[str]) -> None:
+        """Its amounts may carry their currency's sign, unless they stand for several currencies."""
         for each in self.fields.values():
-            if priced_in is not None and isinstance(each, MoneyInput):
-                each.currency = (priced_in.value() or Cost().currency).strip().upper()
+            if isinstance(each, MoneyInput) and len(currencies) == 1:
+                [each.currency] = currencies
 
     def clean(self) -> None:
         self.value = self.root.read() or {}

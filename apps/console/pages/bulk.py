@@ -7,11 +7,12 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from apps.configuration import edits
+from apps.configuration import edits, shapes
 from apps.configuration.kinds import Kind
 from apps.configuration.steps import Edit
 from apps.console import words
 from apps.console.blocks import Form, Notice, Submit
+from apps.console.forms import currencies
 from apps.console.forms.outline import Part, outline
 from apps.console.forms.plain import posted
 from apps.console.forms.structured import StructForm
@@ -41,10 +42,13 @@ def edit_many(request: HttpRequest, actor: Actor, kind: Kind) -> HttpResponse:
     which = Notice(_("Selected: %(ids)s") % {"ids": words.some_of(ids)})
     inputs = {path: (label, part) for path, label, part in outline(kind.shape).inputs() if path != "id"}
     path = request.GET.get("setting", "")
+    form: forms.Form
     if path == "state":
         form, changed = _state_form(request), lambda: _moved(actor, kind, ids, form)
     elif path in inputs:
-        form = _value_form(request, inputs[path][1])
+        form = value_form = _value_form(request, inputs[path][1])
+        if form.is_bound and shapes.is_money(inputs[path][1].type):
+            value_form.price_in(currencies.of(actor, (row.entity for row in chosen)))
         changed = lambda: _patched(actor, kind, ids, path, form)  # noqa: E731
     else:
         choice = forms.Form()
@@ -68,7 +72,7 @@ def _moved(actor: Actor, kind: Kind, ids: list[str], form: forms.Form) -> list[E
     return edits.move_many(actor, kind, ids, State(form.cleaned_data["state"]))
 
 
-def _value_form(request: HttpRequest, part: Part) -> forms.Form:
+def _value_form(request: HttpRequest, part: Part) -> StructForm:
     form = StructForm(Part("", "", part.type, children=(part,)), None, posted(request))
     field = form.fields[part.key]
     if isinstance(field.widget, forms.TextInput) and not part.required:

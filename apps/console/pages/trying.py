@@ -6,9 +6,10 @@ from django.utils.translation import gettext as _
 
 from apps.admission import live
 from apps.configuration import shapes
-from apps.configuration.models import Capability
+from apps.configuration.models import Capability, Resource
 from apps.console import checks, reasons
 from apps.console.blocks import Block, Form, Notice, Submit
+from apps.console.forms import currencies
 from apps.console.forms.inputs import suggesting
 from apps.console.forms.outline import outline
 from apps.console.forms.plain import attempt, posted
@@ -46,6 +47,14 @@ def try_request(request: HttpRequest, actor: Actor) -> HttpResponse:
     asking = _asking_form(request, actor)
     needs = StructForm(part.only("requirements"), None if data else row, data)
     details = StructForm(part.only(*_DETAILS), None, data)
+    if data:
+        ids = [needs[name].value() or "" for name in needs.fields if name.endswith(".resourceId")]
+        named = access.visible(actor, Resource).filter(
+            id__in=[id_.strip() for id_ in ids if id_.isprintable()]
+        )
+        priced_in = currencies.of(actor, (row.entity for row in named))
+        needs.price_in(priced_in)
+        details.price_in(priced_in)
 
     def dry_run() -> list[Block | None]:
         tenant, capability = (asking.cleaned_data[name] for name in ("tenant", "capability"))
