@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import timedelta
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any, Literal, TypeAlias
 
 from django.utils.translation import gettext
@@ -12,6 +13,8 @@ from apps.attention.models import Item
 Unit: TypeAlias = Literal["time", "duration", "amount", "plain"]
 Show: TypeAlias = Callable[[Unit, Any, str], str]
 """Writes a value of that unit. An amount is money if the third argument names a currency."""
+
+_CENT = Decimal("0.01")
 
 
 def unit_of(key: str) -> Unit:
@@ -34,7 +37,16 @@ class _Shown(dict[str, str]):
 
     def __missing__(self, key: str) -> str:
         value = self._evidence.get(key)
-        return "—" if value is None else self._show(unit_of(key), value, self._evidence.get("currency") or "")
+        if value is None:
+            return "—"
+        unit, currency = unit_of(key), self._evidence.get("currency") or ""
+        return self._show(unit, _in_cents(value) if unit == "amount" and currency else value, currency)
+
+
+def _in_cents(amount: Any) -> Any:
+    """An amount under a cent stays exact."""
+    exact = Decimal(str(amount))
+    return amount if abs(exact) < _CENT or not exact % _CENT else str(exact.quantize(_CENT, ROUND_HALF_UP))
 
 
 def say(item: Item, message: str, show: Show = plainly) -> str:
