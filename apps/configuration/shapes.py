@@ -10,6 +10,7 @@ import msgspec
 from django.utils.translation import gettext as _
 from msgspec import Struct, inspect
 
+from apps.configuration.translating import translated
 from apps.kernel.model.money import to_decimal, to_nanos
 from apps.kernel.model.problems import invalid
 from apps.kernel.model.schema import MEASURES
@@ -46,7 +47,7 @@ def read(data: Any, shape: type[Shaped], path: str = "") -> Shaped:
         return msgspec.convert(normalised, shape)
     except msgspec.ValidationError as error:
         problem = explain(error, shape, normalised)
-        raise invalid(joined(path, problem.field) or None, problem.detail) from error
+        raise invalid(joined(path, problem.field) or None, translated(problem.detail)) from error
 
 
 def as_data(value: Any) -> Any:

@@ -17,6 +17,7 @@ from apps.configuration.sheets.cells import Cell
 from apps.configuration.sheets.columns import SHEET_KINDS, VERSION, Column, by_heading, squashed
 from apps.configuration.sheets.tables import Table
 from apps.configuration.steps import Edit
+from apps.configuration.translating import translated
 from apps.kernel.model.problems import Problem, invalid
 from apps.kernel.model.schema import Entity
 from apps.tenancy import access
@@ -203,7 +204,7 @@ def _values(reader: cells.Reader, layout: Layout, row: list[Cell], path: str) ->
         try:
             values[column.path] = reader.value(row[index] if index < len(row) else "", column.type)
         except Problem as problem:
-            problems.append(invalid(shapes.joined(path, column.heading), problem.detail))
+            problems.append(invalid(shapes.joined(path, column.heading), translated(problem.detail)))
     several.raise_any(problems)
     return values
 
