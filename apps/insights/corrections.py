@@ -8,24 +8,36 @@ from django.utils.translation import gettext as _
 
 from apps.admission import live
 from apps.admission.models import Admission as StoredAdmission
+from apps.admission.queries import compacted
 from apps.configuration.previews import edits_alone
 from apps.kernel.model.admission import GATEWAY, Admission
 from apps.kernel.model.answers import Answer
 from apps.kernel.model.corrections import Correction, is_charged
-from apps.kernel.model.problems import forbidden
+from apps.kernel.model.problems import Problem, conflict, forbidden
 from apps.kernel.queries.balances import limits_charged
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 
 def correct(actor: Actor, admission_id: str, correction: Correction) -> Answer:
-    admission = access.get(actor, StoredAdmission, admission_id, "owner").decoded()
+    admission = to_correct(actor, admission_id)
     if is_charged(admission) and (other := _not_theirs(actor, admission)):
         detail = _(
             "This charge counts against %s, which you cannot edit alone. Ask an owner of the platform."
         )
         raise forbidden(detail % other)
     return live.correct(live.caller_for(actor), admission.id, correction)
+
+
+def to_correct(actor: Actor, admission_id: str) -> Admission:
+    try:
+        return access.get(actor, StoredAdmission, admission_id, "owner").decoded()
+    except Problem as problem:
+        row = compacted.find(admission_id) if problem.status == 404 else None
+        if row is None or not actor.holds("viewer", row.tenant):
+            raise
+    detail = _("Its detail has expired, so it can no longer be corrected. Book a credit or spend instead.")
+    raise conflict("WRONG_STATE", detail)
 
 
 def may_correct(actor: Actor, admission: Admission) -> bool:

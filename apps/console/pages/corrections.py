@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
-from apps.admission.models import Admission
 from apps.configuration import shapes
 from apps.console.blocks import Action, Form, Notice, Submit, url
 from apps.console.forms.inputs import MoneyInput
@@ -19,14 +18,13 @@ from apps.console.pages import admissions
 from apps.insights import corrections
 from apps.kernel.model import admission as kernel
 from apps.kernel.model.corrections import Correction
-from apps.tenancy import access
 from apps.tenancy.actor import Actor
 
 _FIGURES = ("resourceId", "cost", "quantity", "inputTokens", "outputTokens", "cachedTokens", "amounts")
 
 
 def correct(request: HttpRequest, actor: Actor, admission_id: str) -> HttpResponse:
-    admission = access.get(actor, Admission, admission_id, "owner").decoded()
+    admission = corrections.to_correct(actor, admission_id)
     form = usage_form(outline(Correction), admission, posted(request))
     page = url("admission", admission.id)
     if attempt(lambda: corrections.correct(actor, admission.id, shapes.read(form.value, Correction)), form):

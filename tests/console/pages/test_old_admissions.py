@@ -19,6 +19,9 @@ def test_an_admission_whose_detail_has_gone_keeps_its_page(world):
     assert all(each in text for each in ("steps have expired", "User ana", "Cost $0.90", "shared-api"))
     assert "Correct the charge" not in text
     assert [Visitor(each).client.get(path).status_code for each in ("owner", "outsider")] == [200, 404]
+    owner, outsider = (Visitor(each).client.get(f"{path}correct/") for each in ("owner", "outsider"))
+    assert (owner.status_code, outsider.status_code) == (409, 404)
+    assert "Book a credit or spend instead." in owner.text
 
 
 def test_so_does_a_booking(world):
