@@ -14,6 +14,7 @@ from apps.console.vocabulary import value_name
 from apps.kernel.model.money import to_decimal
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.runs import RUN_LIMIT
+from apps.kernel.queries.resources import ResourceState
 
 _STATES: dict[str, tuple[object, Tone]] = {
     "DRAFT": (gettext_lazy("Draft"), "plain"),
@@ -34,6 +35,7 @@ _STATES: dict[str, tuple[object, Tone]] = {
     "AVAILABLE": (gettext_lazy("Available"), "good"),
     "SATURATED": (gettext_lazy("Full"), "busy"),
     "UNAVAILABLE": (gettext_lazy("Unavailable"), "bad"),
+    "OFF_DUTY": (gettext_lazy("Off duty"), "plain"),
     "DEGRADED": (gettext_lazy("Degraded"), "busy"),
     "RECOVERING": (gettext_lazy("Recovering"), "busy"),
     "SCHEDULED": (gettext_lazy("Scheduled"), "plain"),
@@ -60,6 +62,11 @@ def state_name(value: str) -> str:
 
 def state(value: str) -> str:
     return badge(state_name(value), _STATES[value][1] if value in _STATES else "plain")
+
+
+def status_of(resource: ResourceState) -> str:
+    """The state to show: being outside its working hours is no fault."""
+    return "OFF_DUTY" if resource.off_duty else resource.status
 
 
 def when(moment: datetime | int | None) -> str | None:

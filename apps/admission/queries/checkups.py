@@ -62,7 +62,7 @@ def eventful(actor: Actor, resource_ids: Iterable[str]) -> dict[str, ResourceSta
 def badness(state: ResourceState) -> tuple[int, int, bool, float]:
     """A cause comes before what it takes down with it."""
     return (
-        WORST_LAST.index(state.status),
+        WORST_LAST.index("AVAILABLE" if state.off_duty else state.status),
         _BANDS_WORST_LAST.index(state.band),
         state.status != "AVAILABLE" and state.bottleneck == state.resource_id,
         -state.health.overall,

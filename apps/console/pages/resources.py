@@ -8,7 +8,7 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.models import Resource
 from apps.console import balances, words
 from apps.console.blocks import Action, Block, Figures, Table, badge, together, url, with_note
-from apps.console.cells import state
+from apps.console.cells import state, status_of
 from apps.console.pages import queue
 from apps.console.pages.insights import over_time
 from apps.console.pages.ops import outage
@@ -41,7 +41,7 @@ def columns(actor: Actor, rows: list[Resource]) -> tuple[list[str], list[list[ob
                 value_name(row.type),
                 row.tenant or _("Every tenant"),
                 together(words.some_of(configured, 2, "; ") or _("No limit"), observed),
-                now and with_note(state(now.status), use),
+                now and with_note(state(status_of(now)), use),
             ]
         )
     return [_("Type"), _("Open to"), _("Limits"), _("Now")], cells
@@ -54,7 +54,11 @@ def blocks(actor: Actor, row: Resource, edits_it: bool) -> list[Block | None]:
     whole, use = disclosure.sees_all_of(actor, row), queue.use_seen(actor, row, now)
     whose = "" if whole else _("Yours only")
     headline = [
-        (_("Status"), state(now.state.status), value_name(row.enforcement) * (row.enforcement == "OBSERVE")),
+        (
+            _("Status"),
+            state(status_of(now.state)),
+            value_name(row.enforcement) * (row.enforcement == "OBSERVE"),
+        ),
         (_("Slots in use"), words.number(sum(each.slots for each in use)), whose),
         (_("Waiting"), words.number(sum(each.waiting for each in use)), whose),
     ]

@@ -7,6 +7,8 @@ from msgspec import Struct
 from apps.kernel.model.values import SECOND_MS
 
 HALF_LIFE_MS = 30 * SECOND_MS
+_LEAST_RECENT = 0.5**10
+"""What is left of one outcome after five minutes."""
 
 
 class Measures(Struct, omit_defaults=True):
@@ -48,6 +50,14 @@ class Measures(Struct, omit_defaults=True):
     def share(self, count: float) -> float:
         """Of all outcomes. The last of them fades to nothing rather than standing for ever."""
         return count / max(self.total, 1)
+
+    @property
+    def has_recent(self) -> bool:
+        return self.total >= _LEAST_RECENT
+
+    def observed_share(self, count: float) -> float:
+        """For people to read: it stays what it was until no outcome is recent."""
+        return count / self.total if self.has_recent else 0
 
     @property
     def per_second(self) -> float:

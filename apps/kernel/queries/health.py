@@ -44,6 +44,8 @@ class Health(Struct, rename="camel", kw_only=True):
     resource_id: str
     status_since: datetime | None
     latency_ms: float | None
+    has_recent_calls: bool
+    """False once its outcomes have faded, five minutes after a lone call. The rates are then 0."""
     error_rate: float
     timeout_rate: float
     rate_limited_rate: float
@@ -125,9 +127,10 @@ def health_of(state: State, resource_id: str, tenants: frozenset[str] | None = N
         resource_id=resource_id,
         status_since=_time(condition.announced_at),
         latency_ms=None if measures.latency_ms is None else round(measures.latency_ms, 1),
-        error_rate=round(measures.share(measures.bad), 4),
-        timeout_rate=round(measures.share(measures.timeouts), 4),
-        rate_limited_rate=round(measures.share(measures.rate_limited), 4),
+        has_recent_calls=measures.has_recent,
+        error_rate=round(measures.observed_share(measures.bad), 4),
+        timeout_rate=round(measures.observed_share(measures.timeouts), 4),
+        rate_limited_rate=round(measures.observed_share(measures.rate_limited), 4),
         throughput_per_second=round(measures.per_second, 2),
         circuit=circuit_of(gate, tenant, now),
         reopens_at=_time(shut_until) if shut_until > now else None,

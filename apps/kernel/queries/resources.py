@@ -27,6 +27,8 @@ from apps.kernel.state.state import State
 class ResourceState(Struct, rename="camel", kw_only=True):
     resource_id: str
     status: Status
+    off_duty: bool
+    """Whether it is UNAVAILABLE only by the working hours of it, or of something that it depends on."""
     in_use: int
     available: int | None
     """Free slots, through its dependencies; null if nothing limits them."""
@@ -157,7 +159,8 @@ def state_of(state: State, resource_id: str, tenant: str | None = None) -> Resou
         for each, paths in ((resource_id, 1), *state.catalog.reach(resource_id).items())
     ]
     pressure = max(state.meters.pressure(each, now) for each, _ in reached)
-    if any(each.is_off_duty(now) for each, _ in reached):
+    off_duty = status != "UNAVAILABLE" and any(each.is_off_duty(now) for each, _ in reached)
+    if off_duty:
         status = "UNAVAILABLE"
     elif pressure >= 1 and status in ("AVAILABLE", "DEGRADED"):
         status = "SATURATED"
@@ -167,6 +170,7 @@ def state_of(state: State, resource_id: str, tenant: str | None = None) -> Resou
     return ResourceState(
         resource_id=resource_id,
         status=status,
+        off_duty=off_duty,
         in_use=gate.held,
         available=0 if status == "UNAVAILABLE" else min(free, default=None),
         queue_depth=state.lanes.depth(gate),

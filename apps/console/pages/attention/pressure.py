@@ -10,7 +10,7 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.models import Resource
 from apps.console import words
 from apps.console.blocks import Action, Table, Tone, link, meter, together, url
-from apps.console.cells import state, to_object
+from apps.console.cells import state, status_of, to_object
 from apps.kernel.queries import resources as queries
 from apps.kernel.queries.resources import Busy
 from apps.tenancy import access
@@ -29,10 +29,10 @@ def busiest(actor: Actor) -> list[Busy]:
 
 def resources(lines: list[Busy]) -> Table:
     def order(line: Busy) -> tuple[bool, float, int]:
-        return line.state.status == "UNAVAILABLE", line.pressure or 0, line.waiting
+        return status_of(line.state) == "UNAVAILABLE", line.pressure or 0, line.waiting
 
     rows = [
-        [to_object("resource", line.state.resource_id), _fullness(line), state(line.state.status)]
+        [to_object("resource", line.state.resource_id), _fullness(line), state(status_of(line.state))]
         for line in sorted(lines, key=order, reverse=True)[:ROWS]
     ]
     everything = Action(_("All"), url("objects", KINDS["resource"]), "small")
@@ -60,5 +60,5 @@ def _fullness(line: Busy) -> str | None:
     if line.pressure is None:
         return None
     percent = round(100 * line.pressure)
-    tone: Tone = "bad" if line.state.status == "UNAVAILABLE" else "busy" if percent >= 90 else "plain"
+    tone: Tone = "bad" if status_of(line.state) == "UNAVAILABLE" else "busy" if percent >= 90 else "plain"
     return together(meter(percent, 100, tone), f"{percent}%")

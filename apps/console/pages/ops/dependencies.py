@@ -13,7 +13,7 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.models import Resource
 from apps.console import words
 from apps.console.blocks import Action, Filters, Live, Notice, Table, Tone, url, with_note
-from apps.console.cells import state, state_name, to_object
+from apps.console.cells import state, state_name, status_of, to_object
 from apps.console.forms.inputs import suggesting
 from apps.console.forms.plain import FilterForm
 from apps.console.page import require, show
@@ -30,7 +30,7 @@ Graph = dict[str, tuple[str, ...]]
 
 MOST_CHAINS, _MOST_BOXES = 8, 24
 """One chain is always drawn whole, and the configuration keeps that to 100."""
-_TONES: dict[str, Tone] = {"AVAILABLE": "good", "UNAVAILABLE": "bad"}
+_TONES: dict[str, Tone] = {"AVAILABLE": "good", "UNAVAILABLE": "bad", "OFF_DUTY": "plain"}
 
 
 class GraphFilters(FilterForm):
@@ -96,8 +96,8 @@ def _drawing(actor: Actor, graph: Graph, chains: list[ResourceState], total: int
             id_,
             url("object", KINDS["resource"], id_),
             _worded(*own[id_]),
-            state_name(states[id_].status),
-            _TONES.get(states[id_].status, "busy"),
+            state_name(status_of(states[id_])),
+            _TONES.get(status_of(states[id_]), "busy"),
             id_ in bottlenecks,
         )
         for id_ in own
@@ -125,7 +125,7 @@ def _table(chains: list[ResourceState], total: int) -> Table:
     rows = [
         [
             to_object("resource", each.resource_id),
-            state(each.status),
+            state(status_of(each)),
             with_note(each.bottleneck, _("Itself") * (each.bottleneck == each.resource_id))
             if _is_limited(each)
             else None,

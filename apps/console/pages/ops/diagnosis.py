@@ -79,7 +79,7 @@ def notices(actor: Actor, resource_ids: Iterable[str]) -> list[Notice]:
 def status(checkup: Checkup) -> str:
     if _is_erring(checkup):
         return badge(_("Available, with errors"), "busy")
-    return cells.state(checkup.state.status)
+    return cells.state(cells.status_of(checkup.state))
 
 
 def _is_erring(checkup: Checkup) -> bool:
@@ -161,7 +161,7 @@ def _other_cause(checkup: Checkup) -> Trouble:
     row, state, health, _is_whole = checkup
     graph = Action(_("Dependencies"), url("dependencies", resource=row.id), "small")
     has_dependencies = bool(getattr(row.entity, "depends_on", ()))
-    if state.status == "UNAVAILABLE" and state.bottleneck != row.id:
+    if cells.status_of(state) == "UNAVAILABLE" and state.bottleneck != row.id:
         return Trouble(
             _("It depends on %(id)s, which is unavailable.") % {"id": state.bottleneck}, "bad", see=graph
         )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import get_args
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -30,24 +29,23 @@ from apps.console.blocks import (
     url,
     with_note,
 )
-from apps.console.cells import state_name, to_object, when
+from apps.console.cells import state_name, status_of, to_object, when
 from apps.console.forms.plain import FilterForm, any_of
 from apps.console.page import require, show
 from apps.console.pages.ops import diagnosis, pauses
 from apps.console.paging import PAGE_ROWS
-from apps.kernel.health.condition import Status
 from apps.kernel.monitoring.status import WORST_LAST
 from apps.listing.configuration import ObjectFilters
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
 from apps.tenancy.governed import SERVING
 
+_STATUSES = (*reversed(WORST_LAST), "OFF_DUTY")
+
 
 class HealthFilters(FilterForm):
     q = forms.CharField(label=gettext_lazy("Id or name"), required=False)
-    status = any_of(
-        gettext_lazy("Status"), [(each, lazy(state_name, str)(each)) for each in get_args(Status)]
-    )
+    status = any_of(gettext_lazy("Status"), [(each, lazy(state_name, str)(each)) for each in _STATUSES])
 
 
 def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
@@ -58,7 +56,7 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
     rows = found.qs if found.is_valid() else found.qs.none()
     ids = list(rows.values_list("id", flat=True))
     eventful = checkups.eventful(actor, ids)
-    statuses: dict[str, str] = {id_: each.status for id_, each in eventful.items()}
+    statuses: dict[str, str] = {id_: status_of(each) for id_, each in eventful.items()}
     statuses |= {id_: "AVAILABLE" for id_ in ids if id_ not in eventful}
     matching = [id_ for id_, status in statuses.items() if filters.given("status") in ("", status)]
     shown = checkups.of(actor, list(rows.filter(id__in=matching[:PAGE_ROWS])))
@@ -75,7 +73,7 @@ def browse(request: HttpRequest, actor: Actor) -> HttpResponse:
     figures = Figures(
         [
             (state_name(each), link(words.number(counts[each]), url("health", status=each, q=text)), "")
-            for each in reversed(WORST_LAST)
+            for each in _STATUSES
         ]
     )
     blocks = [figures if ids else None, pauses.in_force(actor), table]
@@ -90,6 +88,11 @@ def editable(actor: Actor, shown: Sequence[Checkup]) -> set[str]:
 def latency(checkup: Checkup) -> str | None:
     latency_ms = checkup.health.latency_ms
     return None if latency_ms is None else words.rough_duration(max(1, round(latency_ms)))
+
+
+def _error_share(checkup: Checkup) -> str:
+    health = checkup.health
+    return diagnosis.percent(health.error_rate) if health.has_recent_calls else _("No recent calls")
 
 
 def trouble_cells(checkup: Checkup, edits_it: bool) -> list[object]:
@@ -109,7 +112,7 @@ def _rows(actor: Actor, shown: list[Checkup]) -> list[list[object]]:
         [
             with_note(to_object("resource", each.row.id), each.row.name),
             diagnosis.status(each),
-            diagnosis.percent(each.health.error_rate),
+            _error_share(each),
             latency(each),
             *trouble_cells(each, each.row.id in edited),
         ]
@@ -138,7 +141,7 @@ def _facts(checkup: Checkup) -> list[tuple[str, object]]:
     return [
         (_("Circuit"), badge(*diagnosis.CIRCUITS[health.circuit])),
         (_("Overload band"), with_note(diagnosis.band(health.band), load)),
-        (_("Recent errors"), with_note(percent(health.error_rate), kinds if health.error_rate else "")),
+        (_("Recent errors"), with_note(_error_share(checkup), kinds if health.error_rate else "")),
         (_("Latency"), latency(checkup) or _("Not measured yet")),
         (_("Successes"), is_whole and per_second(health.throughput_per_second)),
         (_("Health score"), is_whole and percent(now.health.overall)),

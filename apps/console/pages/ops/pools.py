@@ -13,7 +13,7 @@ from apps.configuration.kinds import KINDS
 from apps.configuration.models import Pool, Resource
 from apps.console import reasons, words
 from apps.console.blocks import Action, Block, Figures, Table, badge, together, url, with_note
-from apps.console.cells import state, to_object
+from apps.console.cells import state, status_of, to_object
 from apps.console.pages.ops import health
 from apps.console.vocabulary import label, unit_name, value_name
 from apps.kernel.model import schema
@@ -100,7 +100,7 @@ def _table(actor: Actor, title: str, pool: schema.Pool, members: list[Checkup], 
                 to_object("resource", each.row.id),
                 is_weighted and f"{_('Weight')} {words.number(pool.weights.get(each.row.id, 1))}",
             ),
-            with_note(state(each.state.status), _trust(each.state.trust)),
+            with_note(state(status_of(each.state)), _trust(each.state.trust)),
             _use(each),
             health.latency(each),
             _price(each.row),

@@ -1,10 +1,13 @@
 import re
+from datetime import timedelta
 
 from apps.admission import live
 from apps.admission.turn import process
 from apps.admission.turn.jobs import Job
+from apps.audit import clock
 from apps.console.pages.ops.dependencies import MOST_CHAINS
 from apps.console.paging import PAGE_ROWS
+from apps.kernel.health.measures import Measures
 from apps.kernel.model.requests import Caller, Report
 from apps.kernel.monitoring.controls import Heartbeat, Order
 from tests.console.scene import Visitor, admit, complete
@@ -109,3 +112,26 @@ def test_a_resource_whose_few_calls_mostly_failed_is_not_shown_as_simply_availab
     text = Visitor("owner").open("/admin/health/?q=acme-api").text
     assert "Available, with errors 67%" in text
     assert "too few so far to hold work back" in text
+
+
+def test_the_error_share_stands_until_no_call_is_recent(world, monkeypatch):
+    fail("acme", "acme-api")
+    faded, owner = Measures.faded, Visitor("owner")
+    for minutes, said in ((3, "with errors 100%"), (6, "Available No recent calls")):
+        monkeypatch.setattr(Measures, "faded", lambda self, now, m=minutes: faded(self, now + m * 60_000))
+        assert said in owner.open("/admin/health/?q=acme-api").text
+
+
+def test_a_resource_that_is_merely_off_duty_is_not_called_unavailable(world):
+    day = f"{clock.now() + timedelta(days=3):%a}".upper()
+    hours = f"{{days: [{day}], from: '09:00', to: '10:00'}}"
+    load(f"resources: [{{id: desk, type: HUMAN, workingHours: {hours}}}]")
+    complete(admit("acme", "acme-api"))
+    admin = Visitor("admin")
+    assert listed(admin.open("/admin/health/?status=OFF_DUTY")) == ["desk"]
+    assert listed(admin.open("/admin/health/?status=UNAVAILABLE")) == []
+    for path in ("/admin/", "/admin/resources/", "/admin/resources/desk/"):
+        text = admin.open(path).text
+        assert ("Off duty" in text, "Unavailable" in text) == (True, False), path
+    live.govern(world.admin, lambda controls: controls.pause("desk", Order()))
+    assert "Status Unavailable" in admin.open("/admin/resources/desk/").text
