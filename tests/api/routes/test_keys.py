@@ -19,9 +19,12 @@ def assert_refused_everywhere(planner, company, admission):
     bodies = {"admissions": ask, "batch": {"operations": []}, "waits": {"admissionIds": [admission]}}
     plan, again = {"steps": [{"id": "only", **ask}]}, {"failedStep": "only", "alternatives": [ask]}
     bodies |= {"plans": plan, "evaluate": {"candidates": [plan]}, "replan": again}
+    hours = {"startsAt": "2100-01-01T00:00:00Z", "endsAt": "2100-01-01T01:00:00Z"}
+    bodies["capacity-reservations"] = {"resourceId": company.own, "capacity": {"maxConcurrency": 1}, **hours}
     for route in PLANNER_ROUTES:
         path = route.path.replace("admissions/{id}", f"admissions/{admission}").replace("{id}", company.cap)
-        reply = planner.request(route.method, path, bodies.get(path.rpartition("/")[2]))
+        body = bodies.get(path.rpartition("/")[2]) if route.body else None
+        reply = planner.request(route.method, path, body)
         assert problem(reply)[:2] == (401, "UNAUTHENTICATED"), path
     assert problem(planner.get("/admissions"))[:2] == (401, "UNAUTHENTICATED")
     assert company.planner.read(admission)["state"] == "ADMITTED"
