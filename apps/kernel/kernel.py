@@ -87,15 +87,14 @@ class Kernel:
         lifecycle = self._lifecycle = Lifecycle(state, Random(setting.seed))
         self._absences = Absences(state, lifecycle)
         engine = self._engine = Engine(state, lifecycle, setting.plan_review_ms)
-        self._dispatcher = Dispatcher(state, lifecycle, engine)
+        dispatcher = Dispatcher(state, lifecycle, engine)
+        self._dispatch = dispatcher.run
         counted = Counted(state)
-        self.turn = Turn(
-            state, engine, Timekeeper(state, lifecycle, self._dispatcher, counted, engine), counted
-        )
-        self.interventions = Interventions(state, lifecycle, self.turn, self._dispatcher.run)
-        self.top_ups = TopUps(state, self._dispatcher.run)
-        self.reservations = Reserving(state, self._dispatcher.run)
-        self.plans = PlanCommands(state, lifecycle, engine, self._dispatcher.run)
+        self.turn = Turn(state, engine, Timekeeper(state, lifecycle, dispatcher, counted, engine), counted)
+        self.interventions = Interventions(state, lifecycle, self.turn, self._dispatch)
+        self.top_ups = TopUps(state, self._dispatch)
+        self.reservations = Reserving(state, self._dispatch)
+        self.plans = PlanCommands(state, lifecycle, engine, self._dispatch)
 
     @property
     def now(self) -> int:
@@ -134,7 +133,7 @@ class Kernel:
                 self._absences.make_way(work)
             decision = decide(state, work)
             if earlier and _is_early_repeat(earlier, decision, state.now):
-                answer = self._answer(earlier)
+                answer = answer_for(self._state, earlier)
             else:
                 answer = self._carry_out(caller, work, decision)
             if answer.decision != "ADMIT" and work.demand.choices:
@@ -193,7 +192,7 @@ class Kernel:
         admission = visible(self._state, caller, admission_id)
         if admission.id in self._state.absent:
             self._state.heard_from.add(admission.id)
-        return self._answer(admission)
+        return answer_for(self._state, admission)
 
     def collect(self, caller: Caller, admission_id: str) -> Answer:
         """Read it, and start the lease if it has been offered one."""
@@ -206,7 +205,7 @@ class Kernel:
         if admission.state == "OFFERED":
             self._lifecycle.collect(self._state.open[admission_id], caller.actor)
             self._dispatch()
-        return self._answer(admission)
+        return answer_for(self._state, admission)
 
     def renew(
         self, caller: Caller, admission_id: str, lease_ms: int | None, job: str | None = None
@@ -225,13 +224,13 @@ class Kernel:
         leases.renew(state, work, lease_ms or (_JOB_LEASE_MS if job else None), caller.actor)
         if is_handed_over or state.lanes.woken:
             self._dispatch()
-        return self._answer(admission)
+        return answer_for(self._state, admission)
 
     def complete(self, caller: Caller, admission_id: str, report: Report) -> Answer:
         admission = reportable(self._state, caller, admission_id)
         lines, report = as_served(self.catalog, admission, report)
         if report == (admission.report or admission.reconciliation):
-            return self._answer(admission)
+            return answer_for(self._state, admission)
         if admission.report or admission.reconciliation or not admission.started_at:
             raise _not_running(admission)
         ending, used = STATE_AFTER[report.outcome], lines_used(lines, report, self.catalog.units)
@@ -245,7 +244,7 @@ class Kernel:
         if not admission.job:
             learn_from(self._state, admission, report)
         self._dispatch()
-        return self._answer(admission)
+        return answer_for(self._state, admission)
 
     def reconcile(self, caller: Caller, admission_id: str, report: Report, note: str = "") -> Answer:
         # Whoever answers for the whole platform has the provider's bill, and may speak for the gateway.
@@ -259,7 +258,7 @@ class Kernel:
             return self.complete(caller, admission_id, report)
         lines, report = as_served(self.catalog, admission, report)
         if report == admission.reconciliation:
-            return self._answer(admission)
+            return answer_for(self._state, admission)
         if admission.state not in ("UNKNOWN", "LEASE_EXPIRED"):
             raise conflict(
                 "OUTCOME_KNOWN", f"Only an unknown outcome can be reconciled; this one is {admission.state}."
@@ -271,7 +270,7 @@ class Kernel:
         self._lifecycle.correct(admission, STATE_AFTER[report.outcome], used, "reconcile", caller.actor)
         audit(self._state, caller, "reconcile", admission, note or report.reason, before, standing(admission))
         self._dispatch()
-        return self._answer(admission)
+        return answer_for(self._state, admission)
 
     def cancel(self, caller: Caller, admission_id: str, note: str | None = None) -> Answer:
         admission = visible(self._state, caller, admission_id)
@@ -289,7 +288,7 @@ class Kernel:
             raise _not_running(admission)
         else:
             self._withdraw(admission, "CANCELLED", caller.actor, note)
-        return self._answer(admission)
+        return answer_for(self._state, admission)
 
     def id_named(self, caller: Caller, name: str) -> str:
         """While a job is open, `job:ID` names its admission."""
@@ -306,7 +305,7 @@ class Kernel:
             return answer_for(self._state, work.admission, decision.estimate)
         if self._state.lanes.woken:
             self._dispatch()
-        return self._answer(work.admission)
+        return answer_for(self._state, work.admission)
 
     def _supersede(self, caller: Caller, old: Admission, work: OpenWork) -> None:
         self._withdraw(old, "SUPERSEDED", caller.actor, f"Superseded by {work.admission.id}.")
@@ -314,12 +313,6 @@ class Kernel:
     def _withdraw(self, admission: Admission, reason: str, actor: str, note: str | None) -> None:
         if self._lifecycle.withdraw(admission, reason, actor, note):
             self._dispatch()
-
-    def _dispatch(self) -> None:
-        self._dispatcher.run()
-
-    def _answer(self, admission: Admission) -> Answer:
-        return answer_for(self._state, admission)
 
 
 def _is_early_repeat(earlier: Admission, decision: Grant | Wait | Verdict, now: int) -> bool:

@@ -22,16 +22,14 @@ def audit(
     after: _Side = None,
 ) -> None:
     state.journal.audits.append(
-        Audit(
-            at=state.now,
-            actor_id=caller.actor,
-            actor_name=caller.name or caller.actor,
+        Audit.by(
+            caller,
+            state.now,
             action=action,
             kind="admission",
             object_id=admission.id,
             tenant=admission.tenant,
-            owner="",
-            reason=reason or "",
+            reason=reason,
             before=before,
             after=after,
         )

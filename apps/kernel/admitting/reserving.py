@@ -142,16 +142,15 @@ class Reserving:
         shown = to_builtins(view)
         terms = {each: shown[each] for each in ("capacityReservationId", "startsAt", "endsAt", "capacity")}
         state.journal.audits.append(
-            Audit(
-                at=state.now,
-                actor_id=caller.actor,
-                actor_name=caller.name or caller.actor,
+            Audit.by(
+                caller,
+                state.now,
                 action=action,
                 kind="resource",
                 object_id=reservation.resource_id,
                 tenant=reservation.tenant,
-                owner=(rules and rules.spec.owner) or "",
-                reason=reason or "",
+                owner=rules.spec.owner if rules else None,
+                reason=reason,
                 before=terms if reservation.cancelled_at else None,
                 after=None if reservation.cancelled_at else terms,
             )

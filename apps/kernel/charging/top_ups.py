@@ -167,15 +167,14 @@ class TopUps:
         state.journal.top_ups.append(top_up)
         budgets = state.catalog.published.configuration.budgets
         state.journal.audits.append(
-            Audit(
-                at=state.now,
-                actor_id=caller.actor,
-                actor_name=caller.name or caller.actor,
+            Audit.by(
+                caller,
+                state.now,
                 action=action,
                 kind="budget",
                 object_id=top_up.budget,
                 tenant=top_up.tenant,
-                owner=next(each.owner or "" for each in budgets if each.id == top_up.budget),
+                owner=next(each.owner for each in budgets if each.id == top_up.budget),
                 reason=top_up.reason,
                 before=None,
                 after={

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from apps.kernel.model.admission import AdmissionState
+from apps.kernel.model.requests import Caller
 from apps.kernel.model.units import Amounts, added
 
 SYSTEM = "system"
@@ -105,3 +106,12 @@ class Audit(Struct, kw_only=True):
     reason: str
     before: dict[str, object] | None
     after: dict[str, object] | None
+
+    @classmethod
+    def by(
+        cls, caller: Caller, at: int, *, owner: str | None = None, reason: str | None, **rest: Any
+    ) -> "Audit":
+        name = caller.name or caller.actor
+        return cls(
+            at=at, actor_id=caller.actor, actor_name=name, owner=owner or "", reason=reason or "", **rest
+        )

@@ -209,16 +209,14 @@ class PlanCommands:
             ("state", plan.progress.state) if isinstance(new, str) else ("version", plan.terms.version)
         )
         self._state.journal.audits.append(
-            Audit(
-                at=self._state.now,
-                actor_id=caller.actor,
-                actor_name=caller.name or caller.actor,
+            Audit.by(
+                caller,
+                self._state.now,
                 action=action,
                 kind="plan",
                 object_id=plan.id,
                 tenant=plan.tenant,
-                owner="",
-                reason=reason or "",
+                reason=reason,
                 before={field: old},
                 after={field: new},
             )

@@ -8,6 +8,8 @@ from apps.kernel.scheduler.open_work import OpenWork
 
 def charge(queues: Queues, work: OpenWork, hold: Hold, now: int) -> None:
     """Only a meter that someone is waiting for is charged: idle capacity is free."""
+    if not queues:
+        return
     admission, duration = work.admission, work.duration
     for meter, amount in hold.binding:
         queue = queues.get(meter)
