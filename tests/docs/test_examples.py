@@ -58,17 +58,21 @@ def run_python(stack, code, **names):
     return printed, names
 
 
-def test_the_readmes_first_limit(stack, tmp_path):
-    script = "".join(
+def readmes_script():
+    return "".join(
         code if language == "sh" else f"python - <<'END'\n{code}END\n"
         for language, code in blocks(section("README.md", "Your first limit"), "sh", "python")
     )
+
+
+def test_the_readmes_first_limit(stack, tmp_path):
+    script = readmes_script()
     *_, balance, answer = shell(stack, script, tmp_path).splitlines()
     assert f"# {balance}\n" in script
     assert json.loads(answer)["decision"] == "ADMIT"
 
 
-def test_the_tutorial_prints_what_it_shows(stacks, tmp_path):
+def test_the_tutorial_prints_what_it_shows_after_the_readme(stacks, tmp_path):
     files = {"yaml": "tutorial.yaml", "python": "agent.py"}
     text = text_of("docs/tutorial.md")
     script = "".join(
@@ -77,6 +81,7 @@ def test_the_tutorial_prints_what_it_shows(stacks, tmp_path):
     )
     shown = "".join(code for _, code in blocks(text, "text")).splitlines()
     with stacks(celery=True) as stack:
+        shell(stack, readmes_script(), tmp_path)
         printed = shell(stack, script, tmp_path).splitlines()
     assert [line for line in printed if line.startswith(("Stopped", "$", "BUDGET_"))] == shown
 
