@@ -42,8 +42,8 @@ def test_a_label_is_limited_found_reported_and_exported(company):
         ("/usage?label.a%27b=1", "label.a'b"),
         ("/usage?label.project=", "label.project"),
         ("/usage?labels=x", "labels"),
-        ("/usage?groupBy=label.a%22", "groupBy"),
-        ("/usage?groupBy=labels", "groupBy"),
+        ("/usage?groupBy=label.a%22", "groupBy[0]"),
+        ("/usage?groupBy=labels", "groupBy[0]"),
         ("/budgets/any/balance?label.=1", "label."),
     ],
 )
