@@ -81,7 +81,7 @@ def prepaid_work(api, admin):
 
 def work_for_later(api):
     starts_at, ends_at = ((datetime.now(UTC) + timedelta(days=days)).isoformat() for days in (1, 2))
-    assert api.admit("api", notBefore=starts_at)["reason"] == "SCHEDULED"
+    assert api.admit("narrow", notBefore=starts_at)["reason"] == "SCHEDULED"
     room = {
         "resourceId": "scanner",
         "startsAt": starts_at,
