@@ -15,7 +15,7 @@ uv pip install --quiet --no-deps --editable .
 "$VIRTUAL_ENV/bin/python" scripts/import_everything.py
 
 uv pip install --quiet --constraint "$scratch/chosen.txt" \
-    anthropic boto3 openai playwright psutil pytest pytest-django pytest-timeout
+    aiosmtpd anthropic boto3 factory-boy openai playwright psutil pytest pytest-django pytest-timeout
 "$VIRTUAL_ENV/bin/pytest" --quiet --tb=short --maxfail=3 \
     tests/api/protection/test_bounds.py \
     tests/attention/delivery \
