@@ -40,16 +40,17 @@ class Dispatcher:
 
     def run(self) -> None:
         """Bring the queue, and what is said of each resource, up to date with whatever has just changed."""
-        state = self._state
+        state, lanes = self._state, self._lanes
         while True:
             if state.plans.running or state.journal.steps:
                 self._engine.before_serving()
-            self._serve_woken()
+            if lanes.queues or lanes.woken:
+                self._serve_woken()
             if state.freed or state.to_reroute:
                 reroute(state, self._serve_woken)
             if state.plans.running and self._engine.after_serving():
                 continue
-            if state.journal.is_full or state.reviews.next_at() > state.now:
+            if not state.reviews.is_due(state.now) or state.journal.is_full:
                 return
             for gate in state.reviews.due(state.now):
                 review(state, gate)

@@ -118,13 +118,12 @@ class Kernel:
         """`earlier_id` is the admission that already has the request's idempotency key."""
         state = self._state
         request = caller.binding.applied(request) if caller.binding else request
-        earlier = asked_before(self._state, earlier_id, request)
+        earlier = asked_before(state, earlier_id, request) if earlier_id else None
         if earlier and earlier.state not in NEVER_RAN:
             answer = self.collect(caller, earlier.id)
         else:
             work = receive(state, caller, tenant, request, earlier.id if earlier else new_id, earlier)
-            if request.capability:
-                work = in_its_mode(state, work)
+            work = in_its_mode(state, work) if request.capability else work
             if request.supersedes:
                 self._supersede(caller, named(state, tenant, request.supersedes, "supersedes", caller), work)
             if earlier:
@@ -165,14 +164,12 @@ class Kernel:
         """The answer, and each limit that was checked."""
         now = self._state.now
         request = caller.binding.applied(request) if caller.binding else request
-        work = receive(self._state, caller, tenant, request, "", None)
-        if request.capability:
-            work = in_its_mode(self._state, work)
+        work = in_its_mode(self._state, receive(self._state, caller, tenant, request, "", None))
         if request.supersedes:
             named(self._state, tenant, request.supersedes, "supersedes", caller)
         admission, decision = work.admission, decide(self._state, work)
         if isinstance(decision, Grant):
-            work.hold, admission.omitted = decision
+            work.hold, admission.omitted = decision.hold, decision.omitted
             admission.state, admission.lines = "ADMITTED", work.hold.lines
             admission.observed = observed_verdict(self._state.fences, work, work.hold, now)
         elif isinstance(decision, Verdict) and decision.state == "QUEUED":
@@ -185,8 +182,7 @@ class Kernel:
         answer.admission_id, answer.expires_at, answer.preserved, answer.reservations = None, None, False, []
         answer.grants = [replace(grant, reservation_id=None) for grant in answer.grants]
         answer.passed_over = dict(work.passed_over) if work.passed_over else None
-        checked = (need for need in work.hold.needs if need[0].precedence)
-        return answer, [figures_of(self._state, *need) for need in checked]
+        return answer, [figures_of(self._state, *need) for need in work.hold.checked]
 
     def read(self, caller: Caller, admission_id: str) -> Answer:
         admission = visible(self._state, caller, admission_id)
@@ -227,24 +223,25 @@ class Kernel:
         return answer_for(self._state, admission)
 
     def complete(self, caller: Caller, admission_id: str, report: Report) -> Answer:
-        admission = reportable(self._state, caller, admission_id)
-        lines, report = as_served(self.catalog, admission, report)
-        if report == (admission.report or admission.reconciliation):
-            return answer_for(self._state, admission)
-        if admission.report or admission.reconciliation or not admission.started_at:
-            raise _not_running(admission)
-        ending, used = STATE_AFTER[report.outcome], lines_used(lines, report, self.catalog.units)
+        state = self._state
+        admission = reportable(state, caller, admission_id)
+        lines, report = as_served(state.catalog, admission, report)
+        if (earlier := admission.report or admission.reconciliation) or not admission.started_at:
+            if report != earlier:
+                raise _not_running(admission)
+            return answer_for(state, admission)
+        ending, used = STATE_AFTER[report.outcome], lines_used(lines, report, state.catalog.units)
         admission.report = report
         if admission.state == "ADMITTED":
-            self._lifecycle.finish(self._state.open[admission_id], ending, used, "complete", caller.actor)
+            self._lifecycle.finish(state.open[admission_id], ending, used, "complete", caller.actor)
         else:
             self._lifecycle.correct(admission, ending, used, "complete", caller.actor)
-        if admission.step and is_review(self._state, admission):
-            audit_review(self._state, caller, admission, report, report.reason)
+        if admission.step and is_review(state, admission):
+            audit_review(state, caller, admission, report, report.reason)
         if not admission.job:
-            learn_from(self._state, admission, report)
+            learn_from(state, admission, report)
         self._dispatch()
-        return answer_for(self._state, admission)
+        return as_stored(admission, state.now)
 
     def reconcile(self, caller: Caller, admission_id: str, report: Report, note: str = "") -> Answer:
         # Whoever answers for the whole platform has the provider's bill, and may speak for the gateway.
@@ -292,7 +289,9 @@ class Kernel:
 
     def id_named(self, caller: Caller, name: str) -> str:
         """While a job is open, `job:ID` names its admission."""
-        jobs = self._state.jobs.get(name[len(_JOB) :], {}) if name.startswith(_JOB) else {}
+        if not name.startswith(_JOB):
+            return name
+        jobs = self._state.jobs.get(name.removeprefix(_JOB), {})
         return next((each.id for each in jobs.values() if each.is_within(caller)), name)
 
     def visible(self, caller: Caller, admission_id: str) -> Admission:

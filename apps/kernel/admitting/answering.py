@@ -24,7 +24,9 @@ def answer_for(state: State, admission: Admission, expected: Estimate | None = N
 def add_outlook(state: State, answer: Answer, work: OpenWork, expected: Estimate | None) -> None:
     """What only the live state can tell."""
     if work.admission.state == "ADMITTED":
-        answer.max_children = most_children(work.hold.gates)
+        for gate in work.hold.gates:
+            if gate.condition.announced_band != "NORMAL":
+                answer.max_children = most_children(work.hold.gates)
     elif work.admission.state == "QUEUED":
         _add_wait(state, answer, work, expected or expected_start(state, work, work.place))
 

@@ -1,6 +1,8 @@
 """The answer to a new request. Nothing here changes anything, so a dry run is the same code."""
 
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
+
+from msgspec import Struct
 
 from apps.kernel.admitting.optional_requirements import complete_hold
 from apps.kernel.admitting.timing import put_off
@@ -28,12 +30,12 @@ Displaced: TypeAlias = tuple[tuple[OpenWork, Gate], ...]
 """Waiters to push out, each with the resource whose queue is full."""
 
 
-class Grant(NamedTuple):
+class Grant(Struct):
     hold: Hold
     omitted: tuple[str, ...]
 
 
-class Wait(NamedTuple):
+class Wait(Struct):
     verdict: Verdict
     estimate: Estimate
     displaced: Displaced
@@ -101,9 +103,7 @@ def _turned_away(work: OpenWork, now: int) -> Verdict | None:
     for gate in work.hold.gates:
         if not gate.limit.enforced:
             continue
-        if (batches := gate.rules.spec.limits) and any(
-            line.resource == gate.limit.id and line.asked > batches.max_batch_size for line in work.hold.lines
-        ):
+        if (batches := gate.rules.spec.limits) and _asked_of(gate, work.hold) > batches.max_batch_size:
             return Verdict("REJECTED", "EXCEEDS_CAPACITY", f"{gate.limit.name}/maxBatchSize")
         if gate.condition.controls and gate.is_draining(now):
             until = gate.condition.controls["flow"].until
@@ -115,6 +115,10 @@ def _turned_away(work: OpenWork, now: int) -> Verdict | None:
                 "DRAINING",
             )
     return None
+
+
+def _asked_of(gate: Gate, hold: Hold) -> int:
+    return next(line.asked for line in hold.lines if line.resource == gate.limit.id)
 
 
 def _wait_or_refuse(state: State, work: OpenWork, blocker: Meter) -> Wait | Verdict:

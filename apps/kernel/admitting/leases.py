@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from apps.kernel.limits.holds import Asker, Hold
 from apps.kernel.limits.long_leases import TERMS_MS
+from apps.kernel.model.admission import Admission
 from apps.kernel.model.records import SYSTEM
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.monitoring.outcomes import note_overdue
@@ -76,6 +77,12 @@ def _allow(state: State, work: OpenWork, until: int) -> tuple[int, Hold]:
         longest_ms = gate.rules.spec.max_lease_ms
         if longest_ms and length_ms > longest_ms and gate.limit.enforced and not admission.job:
             length_ms, admission.lease_limit = longest_ms, f"{gate.limit.name}/maxLeaseMs"
+    if length_ms > TERMS_MS[0]:
+        length_ms, hold = _allow_long(state, admission, hold, length_ms)
+    return admission.started_at + length_ms, hold
+
+
+def _allow_long(state: State, admission: Admission, hold: Hold, length_ms: int) -> tuple[int, Hold]:
     for term_ms in TERMS_MS:
         if admission.outlasts_ms < term_ms < length_ms:
             asker = replace(Asker.of(admission, state.catalog), outlasts_ms=term_ms)
@@ -85,4 +92,4 @@ def _allow(state: State, work: OpenWork, until: int) -> tuple[int, Hold]:
                 length_ms, admission.lease_limit = term_ms, full.limit.name
             else:
                 admission.outlasts_ms, hold = term_ms, longer
-    return admission.started_at + length_ms, hold
+    return length_ms, hold

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from apps.kernel.admitting import leases
 from apps.kernel.admitting.decision import Grant, Wait, deferral
-from apps.kernel.admitting.optional_requirements import checks_of, complete_hold
+from apps.kernel.admitting.optional_requirements import complete_hold
 from apps.kernel.admitting.refusals import note_refusal
 from apps.kernel.admitting.timing import keep_until, put_off
 from apps.kernel.charging.charges import charge
@@ -39,23 +39,17 @@ class Lifecycle:
 
     def carry_out(self, actor: str, work: OpenWork, decision: Grant | Wait | Verdict) -> None:
         """Of a new request. The caller runs the dispatcher afterwards."""
-        state, admission = self._state, work.admission
-        if isinstance(decision, Verdict) and decision.state == "QUEUED":
+        if isinstance(decision, Grant):
+            self._grant_at_once(actor, work, decision)
+        elif isinstance(decision, Wait):
+            self._queue(actor, work, decision)
+        elif decision.state == "QUEUED":
             self._schedule(actor, work, decision)
-            return
-        if isinstance(decision, Verdict):
-            detail = Detail(admission.revision, checks_of(work.hold.needs, state.now))
-            detail.passed_over = work.passed_over
+        else:
+            state, admission = self._state, work.admission
+            detail = Detail(admission.revision, work.hold.checks(state.now), passed_over=work.passed_over)
             self.refuse(admission, decision, "admit", actor, detail)
             note_refusal(state, work, decision)
-            return
-        if admission.relatives:
-            state.families.count(admission, True)
-        if isinstance(decision, Grant):
-            admission.omitted = decision.omitted
-            self._grant_at_once(work, decision.hold, actor)
-        else:
-            self._queue(actor, work, decision)
 
     def grant_waiter(self, work: OpenWork) -> None:
         state, admission = self._state, work.admission
@@ -209,6 +203,8 @@ class Lifecycle:
 
     def _queue(self, actor: str, work: OpenWork, wait: Wait) -> None:
         state, admission = self._state, work.admission
+        if admission.relatives:
+            state.families.count(admission, True)
         for other, gate in wait.displaced:
             if other.admission.state == "QUEUED":
                 later = deferral(Verdict("SHED", "QUEUE_FULL", gate.limit.name), wait.estimate, state.now)
@@ -216,24 +212,32 @@ class Lifecycle:
         admission.verdict = wait.verdict
         if admission.relatives:
             state.families.pledge(admission, sum(line.money for line in work.hold.lines))
-        detail = Detail(admission.revision, checks_of(work.hold.needs, state.now), wait.verdict.limit)
+        detail = Detail(admission.revision, work.hold.checks(state.now), wait.verdict.limit)
         detail.chosen, detail.passed_over, work.passed_over = admission.picks, work.passed_over, None
         state.journal.record(admission, "admit", actor, state.now, detail)
         state.enqueue(work)
 
-    def _grant_at_once(self, work: OpenWork, hold: Hold, actor: str) -> None:
+    def _grant_at_once(self, actor: str, work: OpenWork, grant: Grant) -> None:
         """A plan's step has no caller, nor has work whose time has just come, so they are offered."""
-        admission = work.admission
-        shares.charge(self._state.queues, work, hold, self._state.now)
+        state, admission, hold = self._state, work.admission, grant.hold
+        if admission.relatives:
+            state.families.count(admission, True)
+        admission.omitted = grant.omitted
+        if state.queues:
+            shares.charge(state.queues, work, hold, state.now)
         has_a_caller = not admission.step and actor != SYSTEM
         self._grant(work, hold, "admit", actor, is_collected=has_a_caller or admission.id in self._attended)
 
     def _grant(self, work: OpenWork, hold: Hold, action: str, actor: str, is_collected: bool) -> None:
         state, admission = self._state, work.admission
-        detail = Detail(state.catalog.revision, checks_of(hold.needs, state.now))
+        detail = Detail(state.catalog.revision, hold.checks(state.now))
         if hold.observed:
             admission.observed = observed_verdict(state.fences, work, hold, state.now)
-        self._note_choices(work, hold, detail)
+        for gate in hold.gates:
+            if gate.rules.spec.limits:
+                admission.batch_sizes[gate.limit.id] = gate.batch_size(admission.who) or 1
+        if work.demand.choices:
+            self._note_choices(work, detail)
         hold = hold.presuming()
         admission.granted_at = state.now
         for window, amount in hold.windows:
@@ -268,14 +272,9 @@ class Lifecycle:
             shares.settle(self._state.queues, work, self._state.now)
         self._state.release(work)
 
-    def _note_choices(self, work: OpenWork, hold: Hold, detail: Detail) -> None:
-        admission = work.admission
-        for gate in hold.gates:
-            if gate.rules.spec.limits:
-                admission.batch_sizes[gate.limit.id] = gate.batch_size(admission.who) or 1
-        if work.demand.choices:
-            admission.picks = detail.chosen = work.demand.picks
-            detail.passed_over = work.passed_over
-            for choice, pick in zip(work.demand.choices, admission.picks, strict=True):
-                if pick != choice.primary and choice.pool.strategy in ("ROUND_ROBIN", "WEIGHTED"):
-                    self._state.rotation.advance(choice.pool.id)
+    def _note_choices(self, work: OpenWork, detail: Detail) -> None:
+        picks = work.admission.picks = detail.chosen = work.demand.picks
+        detail.passed_over = work.passed_over
+        for choice, pick in zip(work.demand.choices, picks, strict=True):
+            if pick != choice.primary and choice.pool.strategy in ("ROUND_ROBIN", "WEIGHTED"):
+                self._state.rotation.advance(choice.pool.id)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from apps.kernel.admitting.fitting import widened
 from apps.kernel.charging.max_cost import cost_refusal
 from apps.kernel.health.agreement import Who
-from apps.kernel.limits.holds import Hold, Need
+from apps.kernel.limits.holds import Hold
 from apps.kernel.limits.requirements import Choice
 from apps.kernel.model.schema import Requirement
 from apps.kernel.routing.binding import candidates, is_out_of_reach
@@ -38,14 +38,6 @@ def complete_hold(state: State, work: OpenWork) -> tuple[Hold, tuple[str, ...]]:
             asked = wanted.requirement if isinstance(wanted, Choice) else wanted
             omitted.append(asked.resource_id or asked.pool_id or asked.resource_type or "")
     return hold, tuple(omitted)
-
-
-def checks_of(needs: list[Need], now: int) -> list[tuple[str, int, int, int]]:
-    return [
-        (meter.limit.name, amount, meter.ceiling, meter.used(now))
-        for meter, amount in needs
-        if meter.precedence
-    ]
 
 
 def _ways_to_serve(state: State, wanted: Requirement | Choice, who: Who) -> list[Requirement]:

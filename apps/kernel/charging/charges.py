@@ -34,7 +34,7 @@ def charge(
     Unless `is_unconfirmed` says, that follows from how far the charge is beyond the grant.
     """
     report = admission.reconciliation or admission.report
-    is_estimate, has_usage = used is admission.lines, bool(report and report.usage)
+    is_estimate, has_usage = used is admission.lines, bool(report.usage) if report else False
     spared = None
     if is_estimate and before is None and not (hold.is_presuming or admission.is_booking):
         for counter, amount in hold.counters:
@@ -42,24 +42,26 @@ def charge(
     else:
         if is_unconfirmed is None and admission.holder == GATEWAY:  # It has measured the call itself.
             is_unconfirmed = False
-        amounts, earlier, spared = excess.counted(state, admission, hold, before, used, is_unconfirmed)
-        for meter, amount in amounts:
-            if isinstance(meter, Counter):
-                _consume(state, meter, amount - earlier.get(meter, 0), admission)
-            elif isinstance(meter, Window) and is_correction:
-                _amend_rate(state, admission, hold, meter, amount, earlier[meter])
-            elif isinstance(meter, Window) and (has_usage or spared):
-                _correct_rate(state, admission, hold, meter, amount, earlier.get(meter, 0))
+        entries, spared = excess.counted(state, admission, hold, before, used, is_unconfirmed)
+        for meter, granted, earlier, amount in entries:
+            if not isinstance(meter, Window):
+                _consume(state, meter, amount - earlier, admission)  # type: ignore[arg-type]
+            elif is_correction:
+                _amend_rate(state, admission, meter, granted, earlier, amount)
+            elif has_usage or spared:
+                _correct_rate(state, admission, meter, granted, earlier, amount)
         admission.is_measured = admission.is_measured or has_usage
     is_sample = has_usage or (before is None and admission.state == "COMPLETED" and not admission.is_booking)
     if is_sample and not (admission.is_unconfirmed or is_correction):
         learn(state, admission, hold, used)
     admission.charged = None if is_estimate else used
-    if admission.relatives:
+    if admission.ancestors or admission.first_attempt:
         state.families.pledge(admission, admission.money)
 
-    is_estimated |= admission.state in ("UNKNOWN", "LEASE_EXPIRED") and not admission.is_measured
-    is_estimated |= bool(report and report.estimated) and not is_correction
+    if (admission.state in ("UNKNOWN", "LEASE_EXPIRED") and not admission.is_measured) or (
+        report and report.estimated and not is_correction
+    ):
+        is_estimated = True
     note = note or (report.reason if report else None)
     detail = Detail(note=note, estimated=is_estimated) if note or is_estimated else None
     record = state.journal.record(admission, action, actor, state.now, detail)
@@ -99,9 +101,8 @@ def warn(state: State, counter: Counter, *, is_refusing: bool = False) -> None:
 
 
 def _correct_rate(
-    state: State, admission: Admission, hold: Hold, rate: Window, amount: int, earlier: int
+    state: State, admission: Admission, rate: Window, recorded: int, earlier: int, amount: int
 ) -> None:
-    recorded = dict(hold.windows).get(rate, 0)
     if admission.is_measured:  # A rate takes back amounts, but never a request.
         recorded = earlier if rate.limit.unit else max(recorded, earlier)
     if admission.started_at and amount != recorded:
@@ -110,7 +111,7 @@ def _correct_rate(
 
 
 def _amend_rate(
-    state: State, admission: Admission, hold: Hold, rate: Window, amount: int, earlier: int
+    state: State, admission: Admission, rate: Window, granted: int, earlier: int, amount: int
 ) -> None:
     """Unlike a report, an owner's correction gives requests back too. No rate has counted a booking."""
     if not admission.started_at:
@@ -118,7 +119,7 @@ def _amend_rate(
     if amount >= earlier:
         rate.correct(amount - earlier, admission, state.now)
     else:
-        above = min(earlier - amount, earlier - (hold.amount_of(rate) or 0))
+        above = min(earlier - amount, earlier - granted)
         rate.take_back(earlier - amount, above, admission, state.now)
         state.give_room(rate)
 
@@ -126,9 +127,10 @@ def _amend_rate(
 def _consume(state: State, counter: Counter, change: int, admission: Admission) -> None:
     if change:
         counter.consume(change, admission.granted_at, state.now)
-        state.lanes.wake(counter)
         if change < 0:
             state.give_room(counter)
+        elif state.queues:
+            state.lanes.wake(counter)
         lowest = counter.limit.first_warning_percent
         if 100 * counter.consumed >= counter.ceiling * lowest or not counter.has_fixed_ceiling:
             warn(state, counter)

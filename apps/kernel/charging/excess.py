@@ -11,7 +11,10 @@ So is a vast sum of money or of requests, over ten times its grant and every lim
 be none yet, and one that is added later would start from it.
 """
 
-from operator import attrgetter
+from collections.abc import Iterable
+from itertools import repeat
+from operator import attrgetter, gt
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -28,7 +31,10 @@ from apps.kernel.model.settlement import charges_between, nothing_used
 from apps.kernel.state.state import State
 
 _TIMES = 10
-_VAST = {"money": 100_000 * NANOS, "quantity": 100_000}
+_VAST_MONEY, _VAST_QUANTITY = 100_000 * NANOS, 100_000
+
+Entry: TypeAlias = tuple[Meter, int, int, int]
+"""A counter or a rate, what was granted of it, what it has counted of an earlier charge, and the charge."""
 
 
 def counted(
@@ -38,53 +44,74 @@ def counted(
     before: Lines | None,
     used: Lines,
     is_unconfirmed: bool | None,
-) -> tuple[list[Need], dict[Meter, int], list[Charge] | None]:
-    """What each meter is to count of the charge, what it has counted of `before`, and the change in what
-    shared limits leave out. The admission is marked accordingly."""
-    amounts, earlier = hold.amounts(used), dict(hold.amounts(before)) if before else {}
-    was_unconfirmed = admission.is_unconfirmed
+) -> tuple[Iterable[Entry], list[Charge] | None]:
+    """What each counter and rate is to count, and the change in what shared limits leave out. The admission
+    is marked accordingly."""
+    meterings, was_unconfirmed = hold.meterings, admission.is_unconfirmed
+    meters, granted = meterings.remembering(hold.meters), meterings.remembering(hold.amounts)
+    amounts = meterings.read_remembered(used)
+    entries = zip(meters, granted, meterings.read_remembered(before) if before else repeat(0), amounts)  # noqa: B905
+    if not (
+        was_unconfirmed or is_unconfirmed or admission.is_booking or _may_be_beyond(granted, amounts, used)
+    ):
+        return entries, None
+    return _weighed(state, admission, hold, before, used, list(entries), is_unconfirmed)
+
+
+def _may_be_beyond(granted: tuple[int, ...], amounts: tuple[int, ...], used: Lines) -> bool:
+    for line in used:
+        if line.money >= _VAST_MONEY or line.quantity >= _VAST_QUANTITY:
+            return True
+    return any(map(gt, amounts, granted))
+
+
+def _weighed(
+    state: State,
+    admission: Admission,
+    hold: Hold,
+    before: Lines | None,
+    used: Lines,
+    entries: list[Entry],
+    is_unconfirmed: bool | None,
+) -> tuple[list[Entry], list[Charge] | None]:
+    was_unconfirmed, read = admission.is_unconfirmed, hold.meterings.read_remembered
     if is_unconfirmed is None:
-        risen = (
-            amounts
-            if was_unconfirmed or not before
-            else [each for each in amounts if each[1] > earlier[each[0]]]
-        )
-        is_unconfirmed = _is_far_beyond(admission, hold, risen, earlier, state.now) or _is_vast(
-            admission, used, None if was_unconfirmed else before, amounts, state.now
+        is_unconfirmed = _is_far_beyond(admission, entries, state.now) or _is_vast(
+            admission, used, None if was_unconfirmed else before, entries, state.now
         )
     if not (was_unconfirmed or is_unconfirmed):
-        return amounts, earlier, None
+        return entries, None
     admission.is_unconfirmed, before = is_unconfirmed, before or ()
     shared = _granted_of(admission, used) if is_unconfirmed else used
     was_shared = _granted_of(admission, before) if was_unconfirmed else before
-    whole, had = dict(amounts), dict(hold.amounts(was_shared)) if was_shared else {}
-    for meter, amount in hold.amounts(shared):
+    parts = zip(read(was_shared) if was_shared else repeat(0), read(shared), strict=False)
+    for index, (had, part) in enumerate(parts):
+        meter, granted, earlier, whole = entries[index]
         if meter.limit.awaits_confirmation and meter.limit.remembers:
-            if change := whole[meter] - amount - earlier.get(meter, 0) + had.get(meter, 0):
+            if change := whole - part - earlier + had:
                 state.unconfirmed.add(
                     admission.tenant, meter, change, _counts_until(meter, admission), state.now
                 )
-            whole[meter], earlier[meter] = amount, had.get(meter, 0)
+            entries[index] = meter, granted, had, part
     requests = requests_in(used) - requests_in(shared) - requests_in(before) + requests_in(was_shared)
     spared = [*charges_between(shared, used), *charges_between(before, was_shared), Charge(WHOLE, requests)]
-    return list(whole.items()), earlier, summed(spared)
+    return entries, summed(spared)
 
 
-def _is_far_beyond(
-    admission: Admission, hold: Hold, amounts: list[Need], earlier: dict[Meter, int], now: int
-) -> bool:
-    """`amounts` are the charge on each meter, and `earlier` what its own limits have counted of it."""
-    granted = {} if admission.is_booking else dict(hold.needs)
+def _is_far_beyond(admission: Admission, entries: list[Entry], now: int) -> bool:
     shared: list[Need] = []
     overruns: list[Need] = []
-    for meter, amount in amounts:
-        if amount <= _TIMES * granted.get(meter, 0) or not _is_at_stake(meter, admission, now):
+    for meter, granted, earlier, amount in entries:
+        accepted = max(
+            0 if admission.is_booking else _TIMES * granted, 0 if admission.is_unconfirmed else earlier
+        )
+        if amount <= accepted or not _is_at_stake(meter, admission, now):
             continue
         if meter.limit.awaits_confirmation:
             shared.append((meter, amount))
         elif isinstance(meter, Counter):
             meter.room(now)
-            overruns.append((meter, meter.consumed + amount - earlier.get(meter, 0) - meter.ceiling))
+            overruns.append((meter, meter.consumed + amount - earlier - meter.ceiling))
         else:
             overruns.append((meter, amount - meter.ceiling))
     if not (shared or overruns):
@@ -96,17 +123,17 @@ def _is_far_beyond(
 
 
 def _is_vast(
-    admission: Admission, used: Lines, accepted: Lines | None, amounts: list[Need], now: int
+    admission: Admission, used: Lines, accepted: Lines | None, entries: list[Entry], now: int
 ) -> bool:
     """`accepted` is an earlier charge that counts everywhere already."""
-    for measure, vast in _VAST.items():
+    for measure, vast in (("money", _VAST_MONEY), ("quantity", _VAST_QUANTITY)):
         amount = _most(used, measure)
         if amount < vast or amount <= _most(accepted or (), measure):
             continue
         granted = 0 if admission.is_booking else _most(admission.lines, measure)
         sizes = (
             meter.ceiling
-            for meter, _ in amounts
+            for meter, *_ in entries
             if meter.limit.measure == measure and _is_at_stake(meter, admission, now)
         )
         if amount > _TIMES * max([granted, *sizes]):

@@ -1,15 +1,16 @@
 """Learning from a charge what such work uses beyond its estimate."""
 
 from apps.kernel.limits.holds import Hold
+from apps.kernel.limits.recent_use import leaves_out
 from apps.kernel.model.admission import Admission, Lines
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.state import State
 
 
 def learn(state: State, admission: Admission, hold: Hold, used: Lines) -> None:
-    for estimate, line in zip(admission.lines, used, strict=True):
-        recent = hold.recent.get(line.resource)
-        if recent is None or not (recent.means or line is not estimate or recent in hold.guards):
+    for index, line in enumerate(used):
+        recent, estimate = hold.recent.get(line.resource), admission.lines[index]
+        if recent is None or not (recent.means or recent in hold.guards or leaves_out(estimate, line)):
             continue
         if recent.learn(estimate, line, state.now, was_guarded=recent in hold.guards):
             state.note_recent_use(recent)

@@ -16,8 +16,13 @@ def as_served(catalog: Catalog, admission: Admission, report: Report) -> tuple[L
     """The lines with the prices that apply. What cannot be priced as it was billed marks the report."""
     if report.items:
         _check_items(admission, report)
-    if not any(usage.priced_as or usage.cost_currency or usage.amounts for usage in report.usage):
-        return admission.lines, report
+    for usage in report.usage:
+        if usage.priced_as or usage.cost_currency or usage.amounts:
+            return _repriced(catalog, admission, report)
+    return admission.lines, report
+
+
+def _repriced(catalog: Catalog, admission: Admission, report: Report) -> tuple[Lines, Report]:
     lines, usages, is_estimated = {line.resource: line for line in admission.lines}, [], report.estimated
     asked = next((line.resource for line in admission.lines if line.asked), "")
     whose = Selectors(admission.tenant, admission.user)

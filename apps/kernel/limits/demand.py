@@ -1,8 +1,9 @@
 """What a request needs under the configuration as it stands, and on what terms it may wait."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from apps.kernel.health.durations import Duration, LearnedDurations
@@ -14,6 +15,7 @@ from apps.kernel.model.capabilities import needs_of
 from apps.kernel.model.catalog import Catalog, ResourceRules, group_of
 from apps.kernel.model.lines import lines_for
 from apps.kernel.model.problems import Problem, not_found
+from apps.kernel.model.requests import AdmissionRequest
 from apps.kernel.model.schema import Requirement
 from apps.kernel.model.standards import Standard, standard_of
 from apps.kernel.model.values import DAY_MS, MINUTE_MS, SECOND_MS
@@ -46,92 +48,30 @@ class WaitingTerms:
         self.calendar = next((rules.calendar for rules in resources if rules.calendar), None)
 
 
-class Demand:
+class Demand(Struct, eq=False):
     """It holds the fixed requirements, and the first few choices as `picks` binds them.
 
-    What follows from a request's shape is worked out once, and `recast` for each one's caller and amounts.
+    What follows from a request's shape is worked out once, and recast for each one's caller and amounts.
     """
 
-    __slots__ = (
-        "_is_open_ended",
-        "_lane",
-        "_wanted",
-        "asker",
-        "choices",
-        "duration",
-        "groups",
-        "hold",
-        "is_critical",
-        "optional",
-        "picks",
-        "required",
-        "standard",
-        "stated",
-        "terms",
-    )
+    asker: Asker
+    stated: tuple[Requirement, ...]
+    hold: Hold
+    required: Sequence[Requirement]
+    choices: list[Choice]
+    optional: list[Requirement | Choice]
+    wanted: list[Requirement | Choice]
+    """One for each that is stated, but with the amounts of the first request of this shape."""
+    picks: tuple[str, ...]
+    groups: set[str]
+    duration: Duration
+    terms: WaitingTerms
+    standard: Standard | None
+    _lane: tuple[object, ...] | None = None
 
-    def __init__(
-        self,
-        meters: Meters,
-        asker: Asker,
-        stated: tuple[Requirement, ...],
-        wanted: list[Requirement | Choice],
-        picks: tuple[str, ...],
-        duration: Duration,
-        *,
-        is_open_ended: bool,
-        standard: Standard | None,
-    ) -> None:
-        catalog = meters.catalog
-        self.asker = asker
-        self.stated = stated
-        self.standard = standard
-        self.is_critical = asker.is_critical
-        self.picks = picks
-        self.duration = duration
-        self._wanted = wanted
-        self._is_open_ended = is_open_ended
-        self._lane: tuple[object, ...] | None = None
-        self._sort(catalog, wanted)
-        self.groups = {group_of(choice.pool.id, choice.primary) for choice in self.choices}
-        self.hold = meters.hold(
-            asker, lines_for(catalog, asker.whose, self.required, is_open_ended=is_open_ended)
-        )
-        self.terms = WaitingTerms([catalog.resources[line.resource] for line in self.hold.lines])
-
-    def recast(self, catalog: Catalog, asker: Asker, stated: tuple[Requirement, ...]) -> "Demand":
-        """For an asker of the same kind, and requirements that differ only in how much they ask."""
-        other = Demand.__new__(Demand)
-        other.asker, other.is_critical, other.picks = asker, self.is_critical, self.picks
-        other.duration, other.groups, other.terms = self.duration, self.groups, self.terms
-        other.stated, other._wanted, other._lane = stated, self._wanted, None
-        other.standard = self.standard
-        if self.choices or self.optional:
-            pairs = zip(self._wanted, stated, strict=True)
-            other._sort(
-                catalog,
-                [old._replace(requirement=new) if isinstance(old, Choice) else new for old, new in pairs],
-            )
-        else:
-            other.required, other.choices, other.optional = list(stated), self.choices, self.optional
-        other._is_open_ended = self._is_open_ended
-        lines, meterings = self.hold.lines, self.hold.meterings
-        if stated != self.stated:
-            lines = lines_for(catalog, asker.whose, other.required, is_open_ended=self._is_open_ended)
-        other.hold = Hold(lines, meterings, meterings.meters_of(asker.whose))
-        return other
-
-    def _sort(self, catalog: Catalog, wanted: list[Requirement | Choice]) -> None:
-        self.optional: list[Requirement | Choice] = [
-            each for each in wanted if not is_required(catalog, each)
-        ]
-        needed = [each for each in wanted if is_required(catalog, each)]
-        self.choices: list[Choice] = [each for each in needed if isinstance(each, Choice)]
-        self.required: list[Requirement] = [each for each in needed if isinstance(each, Requirement)]
-        self.required += [
-            replace(each.requirement, resource_id=pick)
-            for each, pick in zip(self.choices, self.picks, strict=False)
-        ]
+    @property
+    def is_critical(self) -> bool:
+        return self.asker.is_critical
 
     @property
     def lane(self) -> tuple[object, ...]:
@@ -185,8 +125,7 @@ class Demands:
         if demand is None:
             demand = self.known[key] = self._work_out(admission, asker, picks)
         elif asker != demand.asker or (stated and stated != demand.stated):
-            check_amounts(catalog, request)
-            demand = self.known[key] = demand.recast(catalog, asker, stated or demand.stated)
+            demand = self.known[key] = self._recast(demand, asker, stated or demand.stated, request)
         return demand
 
     def as_bound(self, admission: Admission) -> Demand:
@@ -251,16 +190,64 @@ class Demands:
             wanted = [
                 each._replace(standard=standard) if isinstance(each, Choice) else each for each in wanted
             ]
+        required, choices, optional = _sorted(catalog, wanted, picks)
+        lines = lines_for(catalog, asker.whose, required, is_open_ended=request.fit_to_budget == "OUTPUT")
         return Demand(
-            self._meters,
             asker,
             requirements,
+            self._meters.hold(asker, lines),
+            required,
+            choices,
+            optional,
             wanted,
             picks,
+            {group_of(choice.pool.id, choice.primary) for choice in choices},
             self.duration_of(admission, picks),
-            is_open_ended=request.fit_to_budget == "OUTPUT",
-            standard=standard,
+            WaitingTerms([catalog.resources[line.resource] for line in lines]),
+            standard,
         )
+
+    def _recast(
+        self, like: Demand, asker: Asker, stated: tuple[Requirement, ...], request: AdmissionRequest
+    ) -> Demand:
+        """For an asker of the same kind, and requirements that differ only in how much they ask."""
+        catalog, lines = self._meters.catalog, like.hold.lines
+        required: Sequence[Requirement] = stated
+        choices, optional = like.choices, like.optional
+        if choices or optional:
+            pairs = zip(like.wanted, stated, strict=True)
+            wanted = [old._replace(requirement=new) if isinstance(old, Choice) else new for old, new in pairs]
+            required, choices, optional = _sorted(catalog, wanted, like.picks)
+        check_amounts(catalog, request)
+        if stated != like.stated:
+            lines = lines_for(catalog, asker.whose, required, is_open_ended=request.fit_to_budget == "OUTPUT")
+        return Demand(
+            asker,
+            stated,
+            self._meters.hold_like(like.hold.meterings, asker.whose, lines),
+            required,
+            choices,
+            optional,
+            like.wanted,
+            like.picks,
+            like.groups,
+            like.duration,
+            like.terms,
+            like.standard,
+        )
+
+
+def _sorted(
+    catalog: Catalog, wanted: list[Requirement | Choice], picks: tuple[str, ...]
+) -> tuple[list[Requirement], list[Choice], list[Requirement | Choice]]:
+    """Those that are held, the choices among those that are needed, and those that are optional."""
+    needed = [each for each in wanted if is_required(catalog, each)]
+    choices = [each for each in needed if isinstance(each, Choice)]
+    required = [each for each in needed if isinstance(each, Requirement)]
+    required += [
+        replace(each.requirement, resource_id=pick) for each, pick in zip(choices, picks, strict=False)
+    ]
+    return required, choices, [each for each in wanted if not is_required(catalog, each)]
 
 
 def _longest(durations_ms: Iterable[int | None]) -> int | None:

@@ -49,7 +49,7 @@ class FrontRunners:
 
     def refund(self, admission: Admission, cost_ms: float) -> None:
         """It used less than its estimate."""
-        for name in self._paid_at.keys() & _names(admission):
+        for name in self._paid_at.keys() & _names(admission) if self._paid_at else ():
             self._paid_at[name] -= cost_ms / _PART_OF_RATE
 
     def _mark(self, names: tuple[str, ...], until: int, now: int) -> None:

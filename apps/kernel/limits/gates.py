@@ -114,13 +114,15 @@ class Gate(CircuitGate):
         """Since its condition last changed. Only at these can work be waiting for a change."""
         self.unsaved_successes = self.unsaved_ms = 0
         """Successes on a calm resource are saved once a second, not once each."""
+        self.quiet_until = 0
+        """Until then, or until its condition changes, nobody's success is worth saving."""
         self.follow(rules)
 
     def follow(self, rules: ResourceRules) -> None:
         self.obey(rules.gate)
         self.rules = rules
         self._shift = (0, 0) if rules.calendar else (0, NEVER)
-        self._open_until = 0
+        self._open_until = self.quiet_until = 0
         for caller_gate in self.caller_gates.values():
             caller_gate.obey(rules.gate)
             caller_gate.rules = rules
@@ -157,7 +159,7 @@ class Gate(CircuitGate):
         return self.condition.batch.value(spec.limits, who) if spec.adaptive else spec.limits.max_batch_size
 
     def save(self) -> None:
-        self._open_until = 0
+        self._open_until = self.quiet_until = 0
         self._cells.changed[self.key] = self
 
     def room(self, now: int) -> int:
@@ -216,7 +218,7 @@ class Gate(CircuitGate):
 
     def load(self, value: Any) -> None:
         self.condition = msgspec.convert(value, Condition)
-        self._open_until = 0
+        self._open_until = self.quiet_until = 0
 
     def expires_at(self, now: int) -> int:
         return NEVER

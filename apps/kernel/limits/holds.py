@@ -1,7 +1,7 @@
 """Everything that one admission takes, all or nothing."""
 
-from collections.abc import Hashable
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Sequence
+from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -18,6 +18,7 @@ from apps.kernel.model.limits import Selectors
 from apps.kernel.model.requests import Run
 
 Need: TypeAlias = tuple[Meter, int]
+Needs: TypeAlias = Sequence[Need]
 _MOST_BORROWED = 1 / 8
 
 
@@ -49,57 +50,25 @@ class Asker(Struct, frozen=True, gc=False):
         )
 
 
-class Hold:
-    __slots__ = (
-        "binding",
-        "counters",
-        "gates",
-        "guards",
-        "is_presuming",
-        "lines",
-        "meterings",
-        "meters",
-        "needs",
-        "observed",
-        "recent",
-        "windows",
-    )
-
-    def __init__(self, lines: Lines, meterings: Meterings, meters: list[Meter]) -> None:
-        self.lines = held = lines
-        self.meterings = meterings
-        self.meters = meters
-        """The asker's own, one for each metering."""
-        self.gates = meterings.gates
-        self.recent = meterings.recent
-        self.guards: tuple[RecentUse, ...] = ()
-        """Those of `recent` that let few such run at a time."""
-        self.is_presuming = False
-        for line in lines:
-            if line.presumed:
-                self.is_presuming, held = True, tuple(map(as_held, lines))
-                break
-        needs: list[Need] = []
-        self.counters: list[tuple[Counter, int]] = []
-        self.windows: list[tuple[Window, int]] = []
-        meter: Any
-        for meter, (read, binds, kind) in zip(meters, meterings.rules, strict=True):
-            amount = read(lines if kind is RecentUse else held)
-            if amount or binds is True or (binds and binds(lines)):
-                needs.append(need := (meter, amount))
-                if kind is None:
-                    continue
-                if kind is Counter:
-                    self.counters.append(need)
-                elif kind is Window:
-                    self.windows.append(need)
-                else:
-                    self.guards += (meter,)
-        self.needs = self.binding = needs
-        self.observed: list[Need] = []
-        if not meterings.is_enforced:
-            self.binding = [need for need in needs if need[0].limit.enforced]
-            self.observed = [need for need in needs if not need[0].limit.enforced]
+class Hold(Struct, eq=False):
+    lines: Lines
+    meterings: Meterings
+    meters: tuple[Meter, ...]
+    """The asker's own, one for each metering."""
+    amounts: tuple[int, ...]
+    """On each of those."""
+    needs: Needs
+    binding: Needs
+    observed: Needs
+    checked: Needs
+    """Those of which a decision's record says how they stood."""
+    counters: tuple[tuple[Counter, int], ...]
+    windows: tuple[tuple[Window, int], ...]
+    gates: list[Gate]
+    recent: dict[str, RecentUse]
+    guards: tuple[RecentUse, ...]
+    """Those of `recent` that let few such run at a time."""
+    is_presuming: bool
 
     @property
     def timed_by(self) -> Gate | None:
@@ -130,7 +99,14 @@ class Hold:
             else each
             for each in self.lines
         )
-        return Hold(tuple(lines), self.meterings, self.meters)
+        return hold_of(tuple(lines), self.meterings, self.meters)
+
+    def checks(self, now: int) -> list[tuple[str, int, int, int]]:
+        """Each has the fields of a record's `Check`."""
+        checks = []
+        for meter, amount in self.checked:
+            checks.append((meter.limit.name, amount, meter.ceiling, meter.used(now)))
+        return checks
 
     def amount_of(self, meter: Meter) -> int | None:
         for needed, amount in self.needs:
@@ -138,7 +114,36 @@ class Hold:
                 return amount
         return None
 
-    def amounts(self, lines: Lines) -> list[Need]:
-        """What other figures, such as the real usage, come to on each of its counters and rates."""
-        meters = self.meters
-        return [(meters[index], read(lines)) for index, read in self.meterings.remembering]
+
+def hold_of(lines: Lines, meterings: Meterings, meters: tuple[Meter, ...]) -> Hold:
+    amounts, is_presuming = meterings.read(lines), False
+    for line in lines:
+        if line.presumed:
+            amounts, is_presuming = _as_presumed(lines, meterings, meters, amounts), True
+            break
+    layout, every = meterings.layout(amounts, lines), tuple(zip(meters, amounts))  # noqa: B905
+    needs = layout.needs(every)
+    return Hold(
+        lines,
+        meterings,
+        meters,
+        amounts,
+        needs,
+        needs if layout.is_enforced else layout.binding(every),
+        () if layout.is_enforced else layout.observed(every),
+        layout.checked(every),
+        layout.counters(every),
+        layout.windows(every),
+        meterings.gates,
+        meterings.recent,
+        layout.guards,
+        is_presuming,
+    )
+
+
+def _as_presumed(
+    lines: Lines, meterings: Meterings, meters: tuple[Meter, ...], estimated: tuple[int, ...]
+) -> tuple[int, ...]:
+    """Work that is held at a guess still has no estimate."""
+    each = zip(meters, estimated, meterings.read(tuple(map(as_held, lines))), strict=True)
+    return tuple(stated if type(meter) is RecentUse else held for meter, stated, held in each)

@@ -48,7 +48,7 @@ class LastSecond:
         else:
             leaves_at = now + (_TOGETHER_MS if now < self.opening_until else _SPACED_MS)
         if starts and leaves_at < starts[-1][0] + _TICK_MS:
-            starts[-1] = [starts[-1][0], starts[-1][1] + amount]
+            starts[-1][1] += amount
         else:
             starts.append([leaves_at, amount])
         self.taken += amount

@@ -6,7 +6,7 @@ from apps.kernel.limits import exposure, readers
 from apps.kernel.limits.adaptive_slots import AdaptiveGauge
 from apps.kernel.limits.exposure import Place
 from apps.kernel.limits.gates import CallerGate, Gate
-from apps.kernel.limits.holds import Asker, Hold
+from apps.kernel.limits.holds import Asker, Hold, hold_of
 from apps.kernel.limits.long_leases import LongShares
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.meterings import Finder, Metering, Meterings
@@ -24,6 +24,8 @@ from apps.kernel.model.limits import GENERAL_SLOTS, RETRIES, UNESTIMATED, Limit,
 from apps.kernel.model.runs import RUN_LIMIT, scopes_of
 from apps.kernel.structures.cells import Cells
 
+_MOST_CALLERS = 20_000
+
 
 class Meters:
     """Each is made when work first needs it."""
@@ -34,6 +36,9 @@ class Meters:
         self._by_identity: dict[str, dict[Scope, Meter]] = {}
         self.gates: dict[str, Gate] = {}
         self._meterings: dict[Hashable, Meterings] = {}
+        self._found: dict[tuple[Meterings, Selectors], tuple[Meter, ...]] = {}
+        """The meters of the latest callers."""
+        self._expected: set[Selectors] = set()
         self._newcomers: dict[str, Newcomers] = {}
         self.pauses = Pauses(cells)
         self.reviewers = ReviewerGate(cells)
@@ -44,7 +49,15 @@ class Meters:
         meterings = self._meterings.get(key := (asker.kind(self.catalog), resources))
         if meterings is None:
             meterings = self._meterings[key] = self._meterings_for(asker, resources)
-        return Hold(lines, meterings, meterings.meters_of(asker.whose))
+        return self.hold_like(meterings, asker.whose, lines)
+
+    def hold_like(self, meterings: Meterings, whose: Selectors, lines: Lines) -> Hold:
+        """For a caller who meets the same limits as one that has these meterings."""
+        if (meters := self._found.get(key := (meterings, whose))) is None:
+            if len(self._found) >= _MOST_CALLERS:
+                self._found.clear()
+            meters = self._found[key] = meterings.meters_of(whose)
+        return hold_of(lines, meterings, meters)
 
     def has_room(self, gate: Gate, now: int) -> bool:
         """Whether the resource itself could take any work at all."""
@@ -87,6 +100,11 @@ class Meters:
 
     def expect(self, whose: Selectors) -> None:
         """Make this caller's own counters, so that they are read together."""
+        if whose in self._expected:
+            return
+        if len(self._expected) >= _MOST_CALLERS:
+            self._expected.clear()
+        self._expected.add(whose)
         for limit in self.catalog.counting_callers(whose.tenant or ""):
             if (scope := limit.scope_of(whose)) is not None:
                 self.meter(limit, scope)
@@ -94,7 +112,7 @@ class Meters:
     def follow(self, catalog: Catalog) -> list[Meter]:
         """Take a new configuration. Gives the meters whose limit changed."""
         previous, self.catalog = self.catalog, catalog
-        self._meterings.clear()
+        self._forget_callers()
         changed: list[Meter] = []
         for resource_id, gate in self.gates.items():
             if (rules := catalog.resources.get(resource_id)) and rules is not gate.rules:
@@ -125,7 +143,7 @@ class Meters:
     def keep_only(self, holds: Iterable[Hold], now: int) -> None:
         """Put every meter that these holds do not use to sleep, so that memory stays bounded."""
         used = {meter for hold in set(holds) for meter in hold.meters}
-        self._meterings.clear()
+        self._forget_callers()
         for scopes in self._by_identity.values():
             for meter in [meter for meter in scopes.values() if meter not in used]:
                 self.cells.detach(scopes.pop(meter.scope), now)
@@ -134,6 +152,11 @@ class Meters:
         self.pauses.gates = {caller: each for caller, each in self.pauses.gates.items() if each in used}
         self._long_shares.keep_only(used)
         self.cells.forget_expired(now)
+
+    def _forget_callers(self) -> None:
+        self._meterings.clear()
+        self._found.clear()
+        self._expected.clear()
 
     def _make(self, limit: Limit, scope: Scope) -> Meter:
         if limit.adaptive:

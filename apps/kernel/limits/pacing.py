@@ -39,6 +39,8 @@ class Rate(Protocol):
 
     def room(self, now: int) -> int: ...
 
+    def used(self, now: int) -> int: ...
+
 
 class Pace:
     def __init__(self, window: Rate) -> None:
@@ -61,6 +63,7 @@ class Pace:
         self._is_all_burst = self._burst >= ceiling
         self._ms_each = window.length_ms / ceiling
         self._credit_ms = limit.window_ms / 60
+        self._least_debt = -self._credit_ms / self._ms_each
         self._a_second = ceiling * SECOND_MS / limit.window_ms if limit.is_by_the_second else 0
         self.second.worth = self._a_second
         self._large = max(1, self._a_second)
@@ -85,7 +88,7 @@ class Pace:
         """For work that the window has room for. It `is_first` if no waiter stands before it."""
         if self._is_all_burst and now >= self._spread_until:
             return False
-        used = self._window.ceiling - self._window.room(now)
+        used = self._window.used(now)
         if not self._is_burst(amount, used, now):
             if self._a_second and (self.second.is_full(now) or self.second.held_until(admission, now)):
                 return True
@@ -125,7 +128,7 @@ class Pace:
         """When it lets the work start, once `ahead` has. With no admission, that is a flood's work."""
         if self._is_all_burst and now >= self._spread_until:
             return now
-        used = self._window.ceiling - self._window.room(now)
+        used = self._window.used(now)
         free = max(0, self._burst - used) if self._is_burst(amount, used, now) else 0
         if ahead < free:
             at = float(now)
@@ -151,7 +154,7 @@ class Pace:
         if self._is_all_burst and now >= self._spread_until:
             return False
         window = self._window
-        used = window.ceiling - window.room(now)
+        used = window.used(now)
         if 60 * (used + amount) > window.ceiling:  # An idle rate keeps no account of its callers.
             if 6 * (used + amount) > self._burst:
                 self._runners.note(admission, amount * self._ms_each, window.length_ms, now)
@@ -176,14 +179,13 @@ class Pace:
         """Real use was that much above the estimate, or below."""
         if self._is_all_burst and now >= self._spread_until:
             return
-        used = self._window.ceiling - self._window.room(now)
         if change < 0:
             self._charge(change, now)
             self._runners.refund(admission, -change * self._ms_each)
             self._refunded_at = now
             if self._a_second:
                 self.second.count(change, now)
-        elif not self._is_burst(change, used - change, now):
+        elif not self._is_burst(change, self._window.used(now) - change, now):
             self._charge(change, now)
             self._largest = max(self._largest, change)
 
@@ -237,9 +239,10 @@ class Pace:
 
     def _charge(self, amount: int, now: int) -> float:
         debt = self._debt - (now - self._charged_at) / self._ms_each
-        if now != self._refunded_at:
-            debt = max(debt, -self._credit_ms / self._ms_each)
-        self._charged_at, self._debt = now, min(debt + amount, self._window.ceiling)
+        if debt < self._least_debt and now != self._refunded_at:
+            debt = self._least_debt
+        debt += amount
+        self._charged_at, self._debt = now, debt if debt < self._window.ceiling else self._window.ceiling
         return self._debt
 
     def _spaced_at(self, admission: Admission | None, amount: int, now: int, is_first: bool) -> float:

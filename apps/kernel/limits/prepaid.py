@@ -40,6 +40,10 @@ class Prepaid(Counter):
             self._work_out(now)
         return self.ceiling - self.consumed - self.held
 
+    def used(self, now: int) -> int:
+        self.room(now)
+        return super().used(now)
+
     def hold(self, holder: Holder, amount: int) -> None:
         granted_at = holder.admission.granted_at
         self._holds[granted_at] += amount

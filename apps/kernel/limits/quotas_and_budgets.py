@@ -41,11 +41,13 @@ class Counter(Meter):
         return amount.bit_length()
 
     def used(self, now: int) -> int:
-        self.room(now)
+        if self._unread or now >= self.ends_at:
+            self.room(now)
         return self.consumed + self.held
 
     def hold(self, holder: Holder, amount: int) -> None:
-        if self._is_current(holder.admission.granted_at):
+        granted_at = holder.admission.granted_at
+        if self.starts_at <= granted_at < self.ends_at or self._is_current(granted_at):
             self.held += amount
 
     def release(self, holder: Holder, amount: int) -> None:
@@ -55,7 +57,7 @@ class Counter(Meter):
     def consume(self, change: int, granted_at: int, now: int) -> None:
         if self._unread and self.key in self._unread:
             self._cells.read()
-        if self._is_current(granted_at):
+        if self.starts_at <= granted_at < self.ends_at or self._is_current(granted_at):
             self.consumed += change
             if change < 0:
                 self.refused_at = 0

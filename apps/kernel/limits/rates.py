@@ -7,6 +7,7 @@ offer holds its place until it is collected, and is stamped then.
 
 from bisect import bisect_left
 from collections import deque
+from operator import itemgetter
 from typing import Any
 
 from apps.kernel.limits.first_group import FirstGroup
@@ -18,6 +19,7 @@ from apps.kernel.model.values import SECOND_MS
 from apps.kernel.structures.cells import Cells
 
 _LATELY_MS = 4 * SECOND_MS
+_stamp_of = itemgetter(0)
 
 
 class Window(Meter):
@@ -34,6 +36,8 @@ class Window(Meter):
         super().obey(limit)
         # Times are cut to whole milliseconds, so starts stamped a window apart may be a little closer.
         self.length_ms = limit.window_ms + limit.transit_ms + 1
+        self._slides_at = 0
+        """No bucket leaves before then."""
         if limit.burst is None:
             self.pace = None
         elif self.pace:
@@ -42,13 +46,20 @@ class Window(Meter):
             self.pace = Pace(self)
 
     def room(self, now: int) -> int:
-        buckets = self.buckets
-        while buckets and buckets[0][0] + self.length_ms <= now:
-            self._started -= buckets.popleft()[1]
+        if now >= self._slides_at:
+            self._slide(now)
         return self.ceiling - self._started - self.held
 
     def used(self, now: int) -> int:
-        return self.ceiling - self.room(now)
+        if now >= self._slides_at:
+            self._slide(now)
+        return self._started + self.held
+
+    def _slide(self, now: int) -> None:
+        buckets = self.buckets
+        while buckets and buckets[0][0] + self.length_ms <= now:
+            self._started -= buckets.popleft()[1]
+        self._slides_at = buckets[0][0] + self.length_ms if buckets else 0
 
     def hold(self, holder: Holder, amount: int) -> None:
         if not holder.admission.started_at:
@@ -63,16 +74,19 @@ class Window(Meter):
 
     def start(self, amount: int, now: int) -> None:
         buckets = self.buckets
-        bucket_ms = (
-            self._bucket_ms // 4 if self.pace and 2 * self._started > self.ceiling else self._bucket_ms
-        )
-        if buckets and buckets[-1][0] // bucket_ms >= now // bucket_ms:
-            stamp, started = buckets[-1]
-            buckets[-1] = [now if now > stamp else stamp, started + amount]
+        if buckets and buckets[-1][0] >= now:
+            buckets[-1][1] += amount
+        elif buckets and self._shares_a_bucket(buckets[-1][0], now):
+            buckets[-1] = [now, buckets[-1][1] + amount]
         else:
             buckets.append([now, amount])
         self._started += amount
         self._cells.changed[self.key] = self
+
+    def _shares_a_bucket(self, stamp: int, now: int) -> bool:
+        is_fine = self.pace and 2 * self._started > self.ceiling
+        bucket_ms = self._bucket_ms // 4 if is_fine else self._bucket_ms
+        return stamp // bucket_ms == now // bucket_ms
 
     def correct(self, change: int, admission: Admission, now: int) -> None:
         """Use above the estimate counts from now; amounts left unused return to the bucket they came from."""
@@ -86,9 +100,10 @@ class Window(Meter):
             self._give_back(-change, admission, started_at, now)
 
     def _give_back(self, amount: int, admission: Admission, started_at: int, now: int) -> None:
-        index = bisect_left(self.buckets, [started_at])
-        if index < len(self.buckets) and self.buckets[index][0] < started_at + self._bucket_ms:
-            self._take_from(self.buckets[index], amount, admission, now)
+        buckets = self.buckets
+        index = bisect_left(buckets, started_at, key=_stamp_of)
+        if index < len(buckets) and buckets[index][0] < started_at + self._bucket_ms:
+            self._take_from(buckets[index], amount, admission, now)
 
     def take_back(self, amount: int, excess: int, admission: Admission, now: int) -> None:
         """Of `amount`, `excess` was above the estimate, and so was counted when the work ended.
@@ -133,6 +148,7 @@ class Window(Meter):
 
     def step_back(self, shift_ms: int) -> None:
         self.buckets = deque([stamp - shift_ms, started] for stamp, started in self.buckets)
+        self._slides_at = 0
         if self.pace:
             self.pace.step_back(shift_ms)
         self._cells.changed[self.key] = self
@@ -171,7 +187,7 @@ class Window(Meter):
             if self.pace:
                 self.pace.load(value["pace"])
             value = value["starts"]
-        self.buckets = deque(value)
+        self.buckets, self._slides_at = deque(value), 0
         self._started = sum(started for _, started in value)
 
     def expires_at(self, now: int) -> int:

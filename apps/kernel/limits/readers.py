@@ -54,6 +54,8 @@ def _of_line(measure: str, currency: str, weights: Weights, index: int) -> Reade
         return lambda lines: lines[index].money if lines[index].currency == currency else 0
     if measure == "amounts":
         return lambda lines: counted(weights, lines[index].amounts)
+    if measure == "slots":
+        return lambda lines: lines[index].slots
     return lambda lines: getattr(lines[index], measure)
 
 

@@ -38,6 +38,14 @@ def lacks_cost(line: Line) -> bool:
     return line.money <= (line.quantity * price.request if price and price.per_million else 0)
 
 
+def leaves_out(estimate: Line, used: Line) -> bool:
+    """False if there is surely nothing to learn from that use."""
+    return estimate is not used and (
+        not used.amounts.keys() <= estimate.amounts.keys()
+        or (used.money > estimate.money and lacks_cost(estimate))
+    )
+
+
 def as_held(line: Line) -> Line:
     if not line.presumed:
         return line

@@ -189,9 +189,9 @@ class Admission(Struct, array_like=True, gc=False):
 
     def is_within(self, caller: Caller) -> bool:
         """Whether it is in the caller's tenants, and within its binding."""
-        binding, request = caller.binding, self.request
         return caller.spans(self.tenant) and (
-            binding is None or binding.covers(self.user, request.agent_id, request.labels)
+            caller.binding is None
+            or caller.binding.covers(self.user, self.request.agent_id, self.request.labels)
         )
 
     @property

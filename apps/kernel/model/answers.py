@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
-from apps.kernel.model.admission import Admission, AdmissionState, Verdict
+from apps.kernel.model.admission import OPEN, Admission, AdmissionState, Verdict
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.requests import Outcome
 from apps.kernel.model.values import Priority
@@ -164,40 +164,51 @@ def decision_in(state: AdmissionState) -> Decision:
 
 
 def as_stored(admission: Admission, now: int) -> Answer:
-    state = admission.state
-    is_open = state in ("ADMITTED", "QUEUED", "OFFERED")
-    grants = (
-        [
-            Reservation(
-                f"{admission.id}:{line.resource}",
-                line.resource,
-                line.quantity,
-                admission.batch_sizes.get(line.resource),
-            )
-            for line in admission.lines
-        ]
-        if state == "ADMITTED"
-        else []
-    )
+    state, request = admission.state, admission.request
     answer = Answer(
         admission.id,
-        decision_in(state),
+        _DECISIONS.get(state, "REJECT"),
         "QUEUED" if state == "OFFERED" else state,
-        admission.request.execution_id,
+        request.execution_id,
         admission.tenant,
         admission.priority,
-        to_datetime(admission.deadline) if admission.deadline else None,
+        None,
         f"{admission.revision}.{admission.grant_number or admission.arrival}",
-        admission.request.references,
-        [grant.reservation_id or "" for grant in grants],
-        grants,
+        request.references,
+        [],
+        [],
         admission.omitted,
         "REDUCED" if admission.omitted or admission.mode else "FULL",
-        is_open,
+        state in OPEN,
     )
-    answer.trace_id, answer.work_class = admission.request.trace_id, admission.work_class
+    answer.trace_id = request.trace_id
+    if admission.deadline or admission.work_class or admission.step or admission.mode or admission.observed:
+        _add_particulars(answer, admission, now)
+    if answer.preserved:
+        answer.expires_at = to_datetime(admission.expires_at)
+        if admission.lease_limit:
+            answer.limited_by = LimitRef.named(admission.lease_limit)
     if state == "ADMITTED":
         answer.max_output_tokens, answer.job_id = admission.most_output, admission.job
+        for line in admission.lines:
+            hold_id, batch_size = f"{admission.id}:{line.resource}", admission.batch_sizes.get(line.resource)
+            answer.reservations.append(hold_id)
+            answer.grants.append(Reservation(hold_id, line.resource, line.quantity, batch_size))
+    elif state == "OFFERED":
+        answer.reason, answer.estimated_start_at, answer.queue_position = "OFFERED", to_datetime(now), 1
+    elif admission.verdict:
+        _add_refusal(answer, admission.verdict, now)
+    elif state != "QUEUED":
+        report = admission.reconciliation or admission.report
+        answer.reason, answer.outcome = state, report.outcome if report else None
+    return answer
+
+
+def _add_particulars(answer: Answer, admission: Admission, now: int) -> None:
+    answer.work_class = admission.work_class
+    if admission.deadline:
+        answer.deadline = to_datetime(admission.deadline)
+        answer.valid_for_ms = max(0, admission.deadline - now)
     if step := admission.step:
         answer.plan_id, answer.item_id, answer.step_id = step.plan_id, step.item_id, step.step_id
         answer.attempt, answer.item_ids = step.attempt, [item_id for _, item_id in step.items]
@@ -207,20 +218,6 @@ def as_stored(admission: Admission, now: int) -> Answer:
         answer.observed = Observation(
             decision_in(observed.state), observed.reason, LimitRef.named(observed.limit)
         )
-    if admission.deadline:
-        answer.valid_for_ms = max(0, admission.deadline - now)
-    if is_open:
-        answer.expires_at = to_datetime(admission.expires_at)
-    if admission.lease_limit and is_open:
-        answer.limited_by = LimitRef.named(admission.lease_limit)
-    if state == "OFFERED":
-        answer.reason, answer.estimated_start_at, answer.queue_position = "OFFERED", to_datetime(now), 1
-    elif admission.verdict:
-        _add_refusal(answer, admission.verdict, now)
-    elif not is_open:
-        report = admission.reconciliation or admission.report
-        answer.reason, answer.outcome = state, report.outcome if report else None
-    return answer
 
 
 def _add_refusal(answer: Answer, verdict: Verdict, now: int) -> None:

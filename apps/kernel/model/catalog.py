@@ -174,10 +174,12 @@ class Catalog:
 
     def whose(self, tenant: str, user: str | None, request: AdmissionRequest) -> Selectors:
         """With only the marks that a limit selects by, so that work which differs in others is one shape."""
-        own, shared = self.marks.get(tenant, ()), self.marks.get(None, ())
-        if not (own or shared):
-            return Selectors(tenant, user, request.agent_id, request.capability)
-        marks = {*own, *shared}
+        if tenant not in self.marks and None not in self.marks:
+            # This is on every call's path, where the class's own constructor would take twice as long.
+            return tuple.__new__(
+                Selectors, (tenant, user, request.agent_id, request.capability, None, None, None, ())
+            )
+        marks = {*self.marks.get(tenant, ()), *self.marks.get(None, ())}
         return Selectors(
             tenant,
             user,

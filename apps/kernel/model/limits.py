@@ -96,6 +96,8 @@ class Limit(Struct, kw_only=True):
     """The selectors whose values name a counter. One tenant's words never mean another's counter."""
     is_by_caller: bool = False
     """Whether callers' own words, and not the configuration, decide how many counters it has."""
+    is_shared: bool = False
+    """Whether tenants meet in its counters."""
 
     def __post_init__(self) -> None:
         self.name = "/".join(filter(None, (self.kind, self.id, self.field)))
@@ -104,6 +106,7 @@ class Limit(Struct, kw_only=True):
         self.starred = tuple(name for name, value in selected.items() if value == EACH)
         self.marks = tuple(name for name in selected if name not in UNMARKED)
         self.is_by_caller = any(name not in CONFIGURED for name in self.starred)
+        self.is_shared = self.selectors.tenant is None and not self.is_by_caller
         self.scope_names = self.starred + ("tenant",) * self._is_within_each_tenant
         self.weights = self._weights() if self.unit else ()
         # Stored counters are found by this, so what is added later must leave it as it is unless used.
@@ -130,11 +133,6 @@ class Limit(Struct, kw_only=True):
     @property
     def is_prepaid(self) -> bool:
         return self.period == "PREPAID"
-
-    @property
-    def is_shared(self) -> bool:
-        """Whether tenants meet in its counters."""
-        return self.selectors.tenant is None and not self.is_by_caller
 
     def period_at(self, at: int) -> tuple[int, int]:
         """The start and end of its period that holds that time."""

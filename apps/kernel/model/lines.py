@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from apps.kernel.model.admission import Line, Lines
-from apps.kernel.model.catalog import Catalog
+from apps.kernel.model.catalog import Catalog, ResourceRules
 from apps.kernel.model.limits import Selectors
 from apps.kernel.model.money import to_nanos
 from apps.kernel.model.prices import MOST_MONEY, too_dear
@@ -21,58 +21,69 @@ def lines_for(
 ) -> Lines:
     """One line a resource. What a resource depends on takes the same requests and slots as it does, and the
     same amounts if it limits or prices any. Open-ended work tells its provider of no maximum output."""
-    lines: dict[str, Line] = {}
+    lines: Lines = ()
     for asked in requirements:
-        resource_id = asked.resource_id
-        assert resource_id
+        rules = catalog.resources[asked.resource_id or ""]
         amounts, worst = amounts_of(asked), amounts_of(asked.worst_case) if asked.worst_case else None
-        taken = [_line(catalog, whose, resource_id, asked, amounts, worst)]
-        for dependency, paths in catalog.reach(resource_id).items():
-            taken.append(_line(catalog, whose, dependency, asked, amounts, worst, paths))
-        for line in taken:
-            if is_open_ended and line.most_output:
-                line = replace(line, most_output=with_passed(line.amounts).get(OUTPUT, 0))
-            lines[line.resource] = _sum(lines[line.resource], line) if line.resource in lines else line
-    return tuple(lines.values())
+        lines += (_line(catalog, whose, rules, asked, amounts, worst),)
+        if rules.spec.depends_on:
+            for dependency, paths in catalog.reach(rules.spec.id).items():
+                lines += (_line(catalog, whose, catalog.resources[dependency], asked, amounts, worst, paths),)
+    if is_open_ended:
+        lines = tuple(map(_with_no_maximum, lines))
+    return _merged(lines) if len(lines) > 1 else lines
+
+
+def _with_no_maximum(line: Line) -> Line:
+    return replace(line, most_output=with_passed(line.amounts).get(OUTPUT, 0)) if line.most_output else line
+
+
+def _merged(lines: Lines) -> Lines:
+    merged: dict[str, Line] = {}
+    for line in lines:
+        merged[line.resource] = _sum(merged[line.resource], line) if line.resource in merged else line
+    return tuple(merged.values())
 
 
 def _line(
     catalog: Catalog,
     whose: Selectors,
-    resource_id: str,
+    rules: ResourceRules,
     asked: Requirement,
     amounts: Amounts,
     worst: Amounts | None,
     paths: int = 0,
 ) -> Line:
     """With `paths`, of a dependency of the resource that was asked for."""
-    rules, times = catalog.resources[resource_id], paths or 1
-    quantity, price, fed_by, stored = asked.quantity * times, rules.price, None, amounts
-    if paths and catalog.takes_amounts(resource_id):
-        stored, fed_by = passed_on(amounts, paths), {asked.resource_id or "": paths}
-        amounts, worst = added({}, amounts, paths), added({}, worst or {}, paths)
-    elif paths:
-        stored, amounts, worst = {}, {}, None
-    money = to_nanos(asked.cost) if asked.cost and not paths else 0
+    spec, price, stored, fed_by = rules.spec, rules.price, amounts, None
+    quantity, slots, money = asked.quantity, asked.concurrency, 0
+    if paths:
+        quantity, slots = quantity * paths, slots * paths
+        if catalog.takes_amounts(spec.id):
+            stored, fed_by = passed_on(amounts, paths), {asked.resource_id or "": paths}
+            amounts, worst = added({}, amounts, paths), added({}, worst or {}, paths)
+        else:
+            stored, amounts, worst = {}, {}, None
     if price:
-        money = max(money, price.of(quantity, amounts), price.of(quantity, worst) if worst else 0)
-        if money >= MOST_MONEY:
-            raise too_dear("requirements")
-    cost = rules.spec.cost
+        money = price.of(quantity, amounts)
+        if worst:
+            money = max(money, price.of(quantity, worst))
+    if asked.cost and not paths:
+        money = max(money, to_nanos(asked.cost))
+    if money >= MOST_MONEY:
+        raise too_dear("requirements")
     return Line(
-        resource_id,
+        spec.id,
         quantity,
         0 if paths else quantity,
-        asked.concurrency * times,
+        slots,
         money,
-        cost.currency if cost else currency_of(catalog, whose._replace(resource=resource_id), money),
+        spec.cost.currency if spec.cost else currency_of(catalog, whose._replace(resource=spec.id), money),
         price,
         stored,
         0 if paths else asked.compute_units,
         0 if paths else asked.memory_mb,
-        max(amounts.get(OUTPUT, 0), (worst or amounts).get(OUTPUT, 0))
-        if rules.spec.counting.max_output
-        else 0,
+        max(amounts.get(OUTPUT, 0), (worst or amounts).get(OUTPUT, 0)) if spec.counting.max_output else 0,
         fed_by,
     )
 

@@ -18,6 +18,7 @@ def to_ms(moment: datetime) -> int:
     return (moment - _EPOCH) // _MILLISECOND
 
 
+@lru_cache(maxsize=64)  # The answers of one turn have the same few times.
 def to_datetime(at: int) -> datetime:
     return _EPOCH + _MILLISECOND * at
 

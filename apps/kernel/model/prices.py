@@ -27,9 +27,9 @@ class Price(Struct, frozen=True, array_like=True, gc=False):
         rates, millionths = self.per_million, 0
         if self.long is not None and amounts.get(INPUT, 0) > self.long_above * max(1, quantity):
             rates = self.long
-        for unit, amount in amounts.items():
+        for unit in amounts:
             if unit in rates:
-                millionths += amount * rates[unit]
+                millionths += amounts[unit] * rates[unit]
         return quantity * self.request + (-(-millionths // MILLION) if millionths > 0 else 0)
 
 

@@ -75,7 +75,10 @@ def fields_of(kind: type) -> tuple[tuple[str, str], ...]:
 
 def amounts_of(stating: Stating) -> Amounts:
     """Of an estimate or a booking, where 0 and silence are the same."""
-    amounts = {unit: amount for unit, name in fields_of(type(stating)) if (amount := getattr(stating, name))}
+    amounts = {}
+    for unit, name in fields_of(type(stating)):
+        if amount := getattr(stating, name):
+            amounts[unit] = amount
     if stating.amounts:
         amounts |= {unit: amount for unit, amount in stating.amounts.items() if amount}
     return amounts
@@ -83,8 +86,10 @@ def amounts_of(stating: Stating) -> Amounts:
 
 def stated_in(stating: Stating) -> Amounts:
     """Of an entry of usage, with the zeros that it says outright."""
-    fields = fields_of(type(stating))
-    amounts = {unit: amount for unit, name in fields if (amount := getattr(stating, name)) is not None}
+    amounts = {}
+    for unit, name in fields_of(type(stating)):
+        if (amount := getattr(stating, name)) is not None:
+            amounts[unit] = amount
     return amounts | stating.amounts if stating.amounts else amounts
 
 

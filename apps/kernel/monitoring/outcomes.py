@@ -47,15 +47,17 @@ def _is_blamed(admission: Admission, line: Line, report: Report) -> bool:
 
 
 def _note_success(state: State, gate: Gate, admission: Admission, line: Line) -> None:
-    condition, now, who = gate.condition, state.now, admission.who
+    now = state.now
     if admission.is_overdue:
         # It has been counted as a timeout, but how long it took is what shows a slowdown.
-        condition.measures.add_latency(now - admission.started_at)
+        gate.condition.measures.add_latency(now - admission.started_at)
         gate.save()
     else:
         gate.unsaved_successes += 1
         gate.unsaved_ms += now - admission.started_at
-    spec = gate.rules.spec
+    if now < gate.quiet_until:
+        return
+    spec, condition, who = gate.rules.spec, gate.condition, admission.who
     is_adapting = False
     if spec.adaptive:
         follow_latency(state, gate, admission, line.slots)
@@ -63,6 +65,10 @@ def _note_success(state: State, gate: Gate, admission: Admission, line: Line) ->
     is_news = is_adapting or _is_news(condition, who, now)
     is_due = now >= condition.measures.at + _SAVE_EVERY_MS
     if not (is_news or is_due or witnesses.is_wanted(condition.succeeded, who)):
+        if not (spec.adaptive or condition.tenants or condition.unanswered):
+            gate.quiet_until = witnesses.are_enough(condition.succeeded) * (
+                condition.measures.at + _SAVE_EVERY_MS
+            )
         return
     _save_measures(gate, now)
     witnesses.remember(condition.succeeded, who, now)

@@ -8,7 +8,7 @@ for later, so they are not reserved.
 from collections import Counter
 from functools import partial
 
-from apps.kernel.limits.holds import Hold, Need
+from apps.kernel.limits.holds import Need, hold_of
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.meterings import Meterings
 from apps.kernel.model.admission import Admission, Lines, Verdict
@@ -40,7 +40,7 @@ def place(state: State, plan: Plan) -> None:
         return
     wanted = _wanted(state, plan)
     meterings = Meterings([(meter, partial(_fixed, amount), False) for meter, amount in wanted])
-    hold = Hold((), meterings, [meter for meter, _ in wanted])
+    hold = hold_of((), meterings, tuple(meter for meter, _ in wanted))
     first = ways[0].work
     holder = Admission(plan.id, plan.tenant, first.admission.request, "CRITICAL", now, now, now, 0, 0)
     holder.state, holder.granted_at = "OFFERED", now

@@ -65,7 +65,7 @@ def needs_of_waiter(state: State, admission_id: str) -> tuple[list[str], list[Fi
     """Its resources, each of its limits as that stands now, and why one takes no work."""
     if (work := state.open.get(admission_id)) is None:
         return [], [], None
-    limits = [figures_of(state, *need) for need in work.hold.needs if need[0].precedence]
+    limits = [figures_of(state, *need) for need in work.hold.checked]
     return (
         resources_of(state, work),
         limits,

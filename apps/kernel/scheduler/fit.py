@@ -1,13 +1,13 @@
 """Whether a hold can be granted now."""
 
-from apps.kernel.limits.holds import Hold, Need
+from apps.kernel.limits.holds import Hold, Needs
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Verdict
 from apps.kernel.scheduler.fences import Fences
 from apps.kernel.scheduler.open_work import OpenWork
 
 
-def blocker_of(fences: Fences, work: OpenWork, needs: list[Need], now: int) -> Meter | None:
+def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter | None:
     """The first meter with no room for it. Work with no estimate needs at least some."""
     fenced, reserved = fences.at, fences.reserved
     for meter, amount in needs:
@@ -50,7 +50,7 @@ def waits_for(fences: Fences, waiter: OpenWork, now: int) -> Meter:
     return next((meter for meter, _ in needs if verdict and meter.limit.name == verdict.limit), needs[-1][0])
 
 
-def refusal_of(needs: list[Need], now: int) -> Verdict | None:
+def refusal_of(needs: Needs, now: int) -> Verdict | None:
     """The answer if waiting cannot help. "Never" comes before "later", and then the latest retry."""
     worst = None
     for meter, amount in needs:

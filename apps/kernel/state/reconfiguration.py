@@ -23,7 +23,7 @@ _LOOKED_AT_A_TURN = 2000
 
 def reconfigure(state: State, published: Published) -> None:
     previous = state.catalog
-    catalog = Catalog(published, state.now, previous)
+    catalog = state.catalog = Catalog(published, state.now, previous)
     edited_meters = state.meters.follow(catalog)
     state.demands.known.clear()
     state.compared.clear()

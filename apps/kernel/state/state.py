@@ -39,6 +39,7 @@ _MOST_SHAPES = 20_000
 class State:
     def __init__(self, catalog: Catalog, now: int, fetch: Fetch | None = None) -> None:
         self.now = now
+        self.catalog = catalog
         self.cells = Cells(fetch)
         self.journal = Journal(self.cells.changed)
         self.meters = Meters(catalog, self.cells)
@@ -85,10 +86,6 @@ class State:
         numbers = count()
         self.new_id: Callable[[int], str] = lambda now: f"own-{next(numbers)}"
         """Given the time, an id for a plan or a step."""
-
-    @property
-    def catalog(self) -> Catalog:
-        return self.meters.catalog
 
     @property
     def version(self) -> str:
@@ -298,7 +295,8 @@ class State:
         self.upkeep.set(work, admission.granted_at + charged_ms(admission.expected_ms, held_ms))
 
     def release(self, work: OpenWork) -> None:
-        self.upkeep.clear(work)
+        if work.admission.expected_ms:
+            self.upkeep.clear(work)
         if job := work.admission.job:
             del self.jobs[job][work.admission.id]
             if not self.jobs[job]:

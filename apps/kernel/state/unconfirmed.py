@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from apps.kernel.limits.holds import Need
+from apps.kernel.limits.holds import Needs
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Verdict
 from apps.kernel.model.values import NEVER
@@ -27,7 +27,7 @@ class Unconfirmed:
             self.by_tenant[tenant] = spared
         self._cells.changed[self.key] = self
 
-    def refusal(self, tenant: str, needs: list[Need], now: int) -> Verdict | None:
+    def refusal(self, tenant: str, needs: Needs, now: int) -> Verdict | None:
         """By a shared limit that the tenant's own word has used up."""
         spared = self.by_tenant.get(tenant, {})
         for meter, amount in needs:

@@ -47,6 +47,9 @@ class Timers(Generic[_Key]):
             heappop(heap)
         return heap[0] >> _ORDER_BITS if heap else NEVER
 
+    def is_due(self, now: int) -> bool:
+        return bool(self._keys) and self.next_at() <= now
+
     def due(self, now: int) -> Iterator[_Key]:
         while self.next_at() <= now:
             key = self._keys.pop(heappop(self._heap))
