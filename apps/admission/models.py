@@ -62,9 +62,6 @@ class Admission(models.Model):
         ordering = ["-id"]
         indexes = [
             models.Index(
-                name="admission_by_state", fields=["state", "id"], condition=~models.Q(state="COMPLETED")
-            ),
-            models.Index(
                 name="admission_by_execution",
                 fields=["execution_id"],
                 condition=models.Q(execution_id__isnull=False),
@@ -118,8 +115,7 @@ class Record(models.Model):
     class Meta:
         ordering = ["number"]
         indexes = [
-            BrinIndex(name="record_by_time", fields=["at"], autosummarize=True),
-            BrinIndex(name="record_by_charge", fields=["charged_at"], autosummarize=True),
+            BrinIndex(name="record_by_time", fields=["at", "charged_at"], autosummarize=True),
             models.Index(
                 name="record_unconfirmed", fields=["tenant"], condition=models.Q(unconfirmed__isnull=False)
             ),

@@ -8,6 +8,7 @@ from typing import Any
 
 import pgtrigger.compiler
 import pgtrigger.migrations
+from django.contrib.postgres.indexes import BrinIndex
 from django.db import migrations, models
 
 from apps.audit import progress
@@ -62,6 +63,8 @@ SELECT {_RECORD}, CASE WHEN admission_id IS NULL THEN 2 ELSE 0 END
 FROM old_record WHERE {{}} ORDER BY number LIMIT {{}} RETURNING number
 """
 _OWN_INDEXES = """
+CREATE INDEX unsettled_by_state ON admission_unsettled (state, id) WHERE state <> 'ADMITTED';
+CREATE INDEX admission_by_state ON admission_settled (state, id) WHERE state <> 'COMPLETED';
 ALTER TABLE admission_unsettled ADD PRIMARY KEY (id);
 ALTER TABLE admission_settled ADD PRIMARY KEY (id);
 CREATE UNIQUE INDEX admission_key_once ON admission_unsettled (idempotency_key, tenant)
@@ -138,6 +141,9 @@ class Migration(migrations.Migration):
         migrations.AddField("record", "execution_id", models.TextField(db_collation="C", null=True)),
         migrations.AlterField("record", "turn", models.BigIntegerField(null=True)),
         migrations.RemoveIndex("admission", "admission_by_tenant"),
+        migrations.RemoveIndex("admission", "admission_by_state"),
+        migrations.RemoveIndex("record", "record_by_time"),
+        migrations.RemoveIndex("record", "record_by_charge"),
         migrations.RemoveConstraint("admission", "admission_key_once"),
         migrations.CreateModel(
             name="Checks",
@@ -151,6 +157,9 @@ class Migration(migrations.Migration):
         pgtrigger.migrations.RemoveTrigger("record", "never_rewritten"),
         pgtrigger.migrations.RemoveTrigger("record", "only_retention_deletes"),
         migrations.RunPython(partition),
+        migrations.AddIndex(
+            "record", BrinIndex(name="record_by_time", fields=["at", "charged_at"], autosummarize=True)
+        ),
         # Django made a second index on each key, for LIKE. In the C collation the first serves.
         migrations.RunSQL(
             "DROP INDEX admission_cell_key_bf7677aa_like, admission_checkedsum_key_98d40b2e_like"

@@ -2,14 +2,36 @@
 
 import os
 import re
+from functools import lru_cache
 
 is_id = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 
 
+_MADE_AT_ONCE = 256
+_random_parts: list[str] = []
+os.register_at_fork(after_in_child=_random_parts.clear)
+
+
 def new_id(now: int) -> str:
     """A version 7 UUID: in order of time, which keeps the index small, and otherwise unguessable."""
-    time, random = f"{now:012x}", os.urandom(9).hex()
-    return f"{time[:8]}-{time[8:]}-7{random[:3]}-8{random[3:6]}-{random[6:]}"
+    while True:
+        try:
+            return _time_part(now) + _random_parts.pop()
+        except IndexError:
+            _random_parts.extend(_new_random_parts())
+
+
+@lru_cache(maxsize=1)
+def _time_part(now: int) -> str:
+    return f"{now >> 16:08x}-{now & 0xFFFF:04x}-"
+
+
+def _new_random_parts() -> list[str]:
+    """Of every 24 random digits, 18 stay: `7xxx-8xxx-xxxxxxxxxxxx` and two spaces."""
+    digits = bytearray(os.urandom(12 * _MADE_AT_ONCE).hex(), "ascii")
+    for place, fixed in ((0, b"7"), (4, b"-"), (5, b"8"), (9, b"-"), (22, b" "), (23, b" ")):
+        digits[place::24] = fixed * _MADE_AT_ONCE
+    return digits.decode().split()
 
 
 def first_id_at(at: int) -> str:

@@ -4,8 +4,10 @@ It is libpq's pipeline mode. A cursor can only send from a coroutine, and costs 
 """
 
 import asyncio
+import os
 import select
-from collections.abc import Callable, Iterator
+import socket
+from collections.abc import Iterator
 from typing import Any, Self
 
 import psycopg
@@ -37,6 +39,10 @@ class Pipeline:
         self._wire = connection.pgconn
         self._wire.enter_pipeline_mode()
         self._loop = asyncio.get_running_loop()
+        self._watched = socket.socket(fileno=os.dup(self._wire.socket))
+        """libpq closes its own when the connection breaks, and the loop must not be left watching that."""
+        self._ready: asyncio.Future[None] = self._loop.create_future()
+        self._is_listening = False
 
     @classmethod
     async def connect(cls, application_name: str, set_up: bytes) -> Self:
@@ -52,6 +58,10 @@ class Pipeline:
         return cls(connection, backend_pid)
 
     async def close(self) -> None:
+        if self._is_listening:
+            self._is_listening = False
+            self._loop.remove_reader(self._watched)
+        self._watched.close()
         await self._connection.close()
 
     @property
@@ -73,10 +83,17 @@ class Pipeline:
         """Waits for all that was sent. Gives the last statement's row, or raises the first error."""
         loop, results = self._loop, list[PGresult]()
         for is_writing in self._exchange(results):
+            ready = self._ready = loop.create_future()
             if is_writing:
-                await self._until(loop.add_writer, loop.remove_writer)
-            else:
-                await self._until(loop.add_reader, loop.remove_reader)
+                loop.add_writer(self._watched, _wake, ready)
+            elif not self._is_listening:
+                loop.add_reader(self._watched, self._hear)
+                self._is_listening = True
+            try:
+                await ready
+            finally:
+                if is_writing:
+                    loop.remove_writer(self._watched)
         return _last_row(results)
 
     def finish_now(self) -> list[bytes | None]:
@@ -94,6 +111,7 @@ class Pipeline:
         wire.pipeline_sync()
         while wire.flush():
             yield True
+            wire.consume_input()
         while not results or results[-1].status != ExecStatus.PIPELINE_SYNC:
             if wire.is_busy():
                 yield False
@@ -103,13 +121,13 @@ class Pipeline:
             elif wire.status == ConnStatus.BAD:
                 raise psycopg.OperationalError(wire.get_error_message())
 
-    async def _until(self, watch: Callable[..., object], unwatch: Callable[[int], object]) -> None:
-        ready, descriptor = self._loop.create_future(), self._wire.socket
-        watch(descriptor, _wake, ready)
-        try:
-            await ready
-        finally:
-            unwatch(descriptor)
+    def _hear(self) -> None:
+        """The loop goes on listening between round trips, unless the server speaks unasked."""
+        if self._ready.done():
+            self._is_listening = False
+            self._loop.remove_reader(self._watched)
+        else:
+            self._ready.set_result(None)
 
 
 def _last_row(results: list[PGresult]) -> list[bytes | None]:

@@ -1,5 +1,7 @@
 """The SQL of a turn, prepared once on the runner's connection. It holds no rule about any limit."""
 
+from itertools import product
+
 from apps.admission.models import TURNS_AN_ERA
 from apps.kernel.model.counters import ON_DEMAND
 
@@ -11,9 +13,15 @@ CLAIMS = ""
 
 LOCK = (b"BEGIN ISOLATION LEVEL READ COMMITTED", b"EXECUTE lock_head")
 
-_OPEN = "state IN ('QUEUED', 'OFFERED', 'ADMITTED')"
-_UNSETTLED = "state IN ('QUEUED', 'OFFERED', 'ADMITTED', 'UNKNOWN', 'LEASE_EXPIRED')"
+UNSETTLED = frozenset({"QUEUED", "OFFERED", "ADMITTED", "UNKNOWN", "LEASE_EXPIRED"})
 """The bounds of the partition `admission_unsettled`."""
+PLAIN_OF_A_RECORD = (
+    *("number", "at", "admission_id", "tenant", "action", "state", "actor", "reason", "charged_at"),
+    *("user_id", "agent_id", "capability", "requests"),
+)
+DOCUMENTS_OF_A_RECORD = ("detail", "charges", "unconfirmed")
+
+_OPEN = "state IN ('QUEUED', 'OFFERED', 'ADMITTED')"
 _BETWEEN = "',' || chr(10)"
 """A line for each row, so that one that is no JSON can be told from the rest."""
 _CELL = "'[' || to_json(key) || ',' || expires_at || ',' || value || ']'"
@@ -27,24 +35,12 @@ def _ms(time: str) -> str:
     return f"floor(extract(epoch FROM {time}) * 1000)::bigint"
 
 
+def _lines(documents: str) -> str:
+    return f"string_to_table({documents}, chr(10), 'null')"
+
+
 def _cells_named(keys: str) -> str:
-    cell = f"SELECT {_CELL} FROM admission_cell WHERE key = k"
-    return f"SELECT string_agg(({cell}), {_BETWEEN}) FROM json_array_elements_text({keys}) k"
-
-
-def _put(table: str, which: str, created_at: str) -> str:
-    return f"""
-    INSERT INTO {table} AS old (
-        id, created_at, turn, tenant, state, idempotency_key, execution_id, user_id, claim_key, body
-    )
-    SELECT id, {created_at}, $1, tenant, state, key, execution, user_id, claim, body FROM given WHERE {which}
-    ON CONFLICT (id) DO UPDATE
-    SET turn = excluded.turn, state = excluded.state, claim_key = excluded.claim_key, body = excluded.body,
-        user_id = excluded.user_id, created_at = least(old.created_at, excluded.created_at)
-    """
-
-
-_AS_FIRST_STORED = "least(created_at, (SELECT created_at FROM admission_unsettled WHERE id = given.id))"
+    return f"SELECT string_agg({_CELL}, {_BETWEEN}) FROM admission_cell WHERE key = ANY({keys})"
 
 
 _HEAD = f"""
@@ -52,6 +48,48 @@ _HEAD = f"""
     (SELECT number FROM audit_revision WHERE id = 1),
     {_ms("clock_timestamp()")}, {_ms("pg_postmaster_start_time()")}
 """
+
+# $1: the last turn that this process knows of. $2: the most missed turns to read. $3: the greatest id that it
+# has met open; ids go by time, so it need not hear of most of the work that began and ended meanwhile.
+_MISSED = f"""
+    CASE WHEN h.turn - $1 BETWEEN 1 AND $2 THEN (
+        SELECT string_agg(body, {_BETWEEN}) FROM admission_admission
+        WHERE turn > $1 AND ({_OPEN} OR id <= $3)
+    ) END,
+    CASE WHEN h.turn - $1 BETWEEN 1 AND $2 THEN (
+        SELECT string_agg({_CELL}, {_BETWEEN}) FROM admission_cell
+        WHERE era >= $1 / {TURNS_AN_ERA} AND turn > $1
+    ) END
+"""
+# Worded so that no plan can take the index by tenant instead.
+_BY_KEY = f"""(
+    SELECT string_agg((
+        SELECT body FROM admission_admission
+        WHERE idempotency_key = named.key AND tenant || '' = named.tenant LIMIT 1
+    ), {_BETWEEN}) FROM (SELECT unnest($5) AS tenant, unnest($6) AS key) named
+)"""
+_BY_ID_OR_CLAIM = f"""(
+    SELECT string_agg(body, {_BETWEEN}) FROM (
+        SELECT (SELECT body FROM admission_admission WHERE id = named LIMIT 1) FROM unnest($7) named
+        UNION ALL
+        SELECT (SELECT body FROM admission_admission WHERE claim_key = named LIMIT 1) FROM unnest($8) named
+    ) found
+)"""
+
+READ_TURN = {parts: b"read_turn_%d%d%d" % parts for parts in product((False, True), repeat=3)}
+"""By whether it reads missed turns, idempotency keys, and ids or claims. A part costs the setting up of a
+scan for each partition, even if nothing is named."""
+
+# $4: the counters that the commands name. $5, $6: their tenants and keys. $7, $8: their ids, and claims.
+_READ_TURN = "".join(
+    f"""
+    PREPARE {name.decode()}(bigint, bigint, uuid, text[], text[], text[], uuid[], text[]) AS
+    SELECT {_HEAD}, {_MISSED if missed else "NULL, NULL"}, ({_cells_named("$4")}),
+        {_BY_KEY if keys else "NULL"}, {_BY_ID_OR_CLAIM if ids else "NULL"}
+    FROM admission_head h WHERE id = 1;
+    """
+    for (missed, keys, ids), name in READ_TURN.items()
+)
 
 # Plans are made once, while the tables may still be empty: keep them on the indexes.
 SET_UP = f"""
@@ -63,45 +101,17 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 
 PREPARE lock_head AS SELECT FROM admission_head WHERE id = 1 FOR UPDATE;
 
--- $1, $2: the last turn that this process knows of, and its time. $3: the most missed turns to read.
--- $4, $5, $6: the idempotency keys, ids and counters that the commands name.
-PREPARE read_turn(bigint, bigint, bigint, json, json, json) AS
-SELECT {_HEAD},
-    CASE WHEN h.turn - $1 BETWEEN 1 AND $3 THEN (
-        SELECT string_agg(body, {_BETWEEN}) FROM admission_admission
-        WHERE turn > $1 AND ({_OPEN} OR created_at <= {_time("$2")})
-    ) END,
-    concat_ws({_BETWEEN}, CASE WHEN h.turn - $1 BETWEEN 1 AND $3 THEN (
-        SELECT string_agg({_CELL}, {_BETWEEN}) FROM admission_cell
-        WHERE era >= $1 / {TURNS_AN_ERA} AND turn > $1
-    ) END, ({_cells_named("$6")})),
-    (
-        SELECT string_agg(body, {_BETWEEN}) FROM (
-            SELECT CASE WHEN k ->> 0 = '{CLAIMS}'
-                THEN (SELECT body FROM admission_admission WHERE claim_key = k ->> 1 LIMIT 1)
-                ELSE (
-                    -- Worded so that no plan can take the index by tenant instead.
-                    SELECT body FROM admission_admission
-                    WHERE idempotency_key = k ->> 1 AND tenant || '' = k ->> 0 LIMIT 1
-                )
-            END
-            FROM json_array_elements($4) k
-            UNION ALL
-            SELECT (SELECT body FROM admission_admission WHERE id = i::uuid LIMIT 1)
-            FROM json_array_elements_text($5) i
-        ) named
-    )
-FROM admission_head h WHERE id = 1;
+{_READ_TURN}
 
 PREPARE read_all AS
 SELECT {_HEAD},
     (SELECT string_agg(body, {_BETWEEN}) FROM admission_admission WHERE {_OPEN}),
     (SELECT string_agg({_CELL}, {_BETWEEN}) FROM admission_cell
         WHERE key < '{ON_DEMAND}' AND expires_at >= h.written_at),
-    NULL
+    NULL, NULL, NULL
 FROM admission_head h WHERE id = 1;
 
-PREPARE read_cells(json) AS {_cells_named("$1")};
+PREPARE read_cells(text[]) AS {_cells_named("$1")};
 
 PREPARE read_plans(json, json) AS
 SELECT string_agg(body, {_BETWEEN}) FROM (
@@ -134,57 +144,45 @@ INSERT INTO admission_planitem (plan_id, number, state, body)
 SELECT plan_id, number, state, body::text
 FROM json_to_recordset($3) AS i(plan_id uuid, number integer, state text, body json);
 
--- $1, $2: the turn and its time. $3, $4: the admissions, and a line with the body of each. $5: the records.
--- No row is left created after its turn, even if the clock went back: read_turn would take it for one that
--- the reader never knew, and not tell of its end.
-PREPARE write_admissions(bigint, bigint, json, text, json) AS
-WITH given AS (
-    SELECT id, {_time("least(created_at, $2)")} AS created_at, tenant, state, key, execution, user_id, claim,
-        body, {_UNSETTLED} AS is_unsettled
-    FROM ROWS FROM (
-        json_to_recordset($3) AS (
-            id uuid, created_at bigint, tenant text, state text, key text, execution text, user_id text,
-            claim text
-        ),
-        string_to_table($4, chr(10))
-    ) AS a(id, created_at, tenant, state, key, execution, user_id, claim, body)
-), unsettled AS ({_put("admission_unsettled", "is_unsettled", "created_at")}
-), settled AS ({_put("admission_settled", "NOT is_unsettled", _AS_FIRST_STORED)}
-), no_longer_unsettled AS (
-    DELETE FROM admission_unsettled WHERE id = ANY(ARRAY(SELECT id FROM given WHERE NOT is_unsettled))
-), asked_again AS (
-    DELETE FROM admission_settled WHERE id = ANY(ARRAY(SELECT id FROM given WHERE is_unsettled))
+-- A changed admission is removed and added again, which costs less than finding out whether it must move.
+PREPARE remove_unsettled(uuid[]) AS DELETE FROM admission_unsettled WHERE id = ANY($1);
+PREPARE remove_settled(uuid[]) AS DELETE FROM admission_settled WHERE id = ANY($1);
+
+PREPARE add_admissions(bigint, uuid[], bigint[], text[], text[], text[], text[], text[], text[], text) AS
+INSERT INTO admission_admission (
+    turn, id, created_at, tenant, state, idempotency_key, execution_id, user_id, claim_key, body
 )
-INSERT INTO admission_record (
-    number, turn, at, charged_at, requests, admission_id, tenant, action, state, actor, reason,
-    user_id, agent_id, capability, detail, charges, unconfirmed
-)
-SELECT number, $1, {_time("at")}, {_time("charged_at")}, requests, admission_id, tenant, action, state,
-    actor, reason, user_id, agent_id, capability, detail::text, charges::text, unconfirmed::text
-FROM json_to_recordset($5) AS r(
-    number bigint, at bigint, charged_at bigint, requests bigint, admission_id uuid, tenant text,
-    action text, state text, actor text, reason text, user_id text, agent_id text, capability text,
-    detail json, charges json, unconfirmed json
-);
+SELECT $1, unnest($2), {_time("unnest($3)")}, unnest($4), unnest($5), unnest($6), unnest($7), unnest($8),
+    unnest($9), {_lines("$10")};
+
+PREPARE add_records(
+    bigint, bigint[], bigint[], uuid[], text[], text[], text[], text[], text[], bigint[], text[], text[],
+    text[], bigint[], text, text, text
+) AS
+INSERT INTO admission_record (turn, {", ".join(PLAIN_OF_A_RECORD + DOCUMENTS_OF_A_RECORD)})
+SELECT $1, unnest($2), {_time("unnest($3)")}, unnest($4), unnest($5), unnest($6), unnest($7), unnest($8),
+    unnest($9), {_time("unnest($10)")}, unnest($11), unnest($12), unnest($13), unnest($14),
+    {_lines("$15")}, {_lines("$16")}, {_lines("$17")};
 
 -- $1, $2: the number of the first record among them, and the time.
 PREPARE write_checks(bigint, bigint, text) AS
 INSERT INTO admission_checks_loose (first_number, at, is_packed, entries)
 VALUES ($1, {_time("$2")}, false, $3);
 
--- $1: the turn. $2, $3: the cells, and a line with the value of each.
 -- The expiry of all but counters is rounded up, to about a minute: while it stays, so do the indexes.
-PREPARE write_cells(bigint, json, text) AS
-INSERT INTO admission_cell (key, turn, era, expires_at, identity, tenant, rank, value)
-SELECT key, $1, $1 / {TURNS_AN_ERA}, CASE WHEN key < '{ON_DEMAND}' COLLATE "C" THEN expires_at | 65535
-    ELSE expires_at END, identity, tenant, rank, value
-FROM ROWS FROM (
-    json_to_recordset($2) AS (key text, expires_at bigint, identity text, tenant text, rank smallint),
-    string_to_table($3, chr(10))
-) AS c(key, expires_at, identity, tenant, rank, value)
-ON CONFLICT (key) DO UPDATE
-SET turn = excluded.turn, era = excluded.era, expires_at = excluded.expires_at, rank = excluded.rank,
-    value = excluded.value;
+PREPARE write_cells(bigint, text[], bigint[], text[], text[], smallint[], text) AS
+MERGE INTO admission_cell old USING (
+    SELECT key, identity, tenant, rank, value,
+        CASE WHEN key < '{ON_DEMAND}' COLLATE "C" THEN expires_at | 65535 ELSE expires_at END AS expires_at
+    FROM (
+        SELECT unnest($2) AS key, unnest($3) AS expires_at, unnest($4) AS identity, unnest($5) AS tenant,
+            unnest($6) AS rank, string_to_table($7, chr(10)) AS value
+    ) given
+) new ON old.key = new.key
+WHEN MATCHED THEN UPDATE
+    SET turn = $1, era = $1 / {TURNS_AN_ERA}, expires_at = new.expires_at, rank = new.rank, value = new.value
+WHEN NOT MATCHED THEN INSERT (key, turn, era, expires_at, identity, tenant, rank, value)
+    VALUES (new.key, $1, $1 / {TURNS_AN_ERA}, new.expires_at, new.identity, new.tenant, new.rank, new.value);
 
 PREPARE write_counted(json) AS
 DELETE FROM admission_ledgersum WHERE identity IN (SELECT json_array_elements_text($1));

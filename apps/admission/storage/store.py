@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from operator import itemgetter
 from time import monotonic
 from typing import Any, NamedTuple, Self
 
 import django.db
 import msgspec
 import psycopg
+from msgspec.structs import astuple
 
 from apps.admission.ledger import opening
-from apps.admission.storage import bodies, checks, decoding, garbage_collection, statements
+from apps.admission.storage import bodies, checks, columns, decoding, garbage_collection, statements
 from apps.admission.storage.heartbeat import Heartbeat
 from apps.admission.storage.ids import is_id
 from apps.admission.storage.orm_thread import OrmThread
 from apps.admission.storage.pipeline import Pipeline
+from apps.admission.storage.statements import UNSETTLED
 from apps.configuration import published
 from apps.kernel.journal import Journal, listing_of
 from apps.kernel.model.admission import Admission
@@ -22,14 +25,21 @@ from apps.kernel.model.counters import StoredCell
 from apps.kernel.model.ledger import Totals
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.plans import Item, StoredPlan, result_of
+from apps.kernel.model.records import Record
 from apps.kernel.model.schema import Published
 
 DATABASE_ERRORS = (psycopg.Error, django.db.Error, OSError)
 
 _LONGEST_LOCK_WAIT_SECONDS = 4 * statements.FROZEN_AFTER_SECONDS
 
-_encoder = msgspec.json.Encoder()
-_encode = _encoder.encode
+_UNLISTED = (None, None, None)
+_NO_ID = "0" * 32
+_PLAIN_IN, _DOCUMENTS_IN = (
+    itemgetter(*map(Record.__struct_fields__.index, names))
+    for names in (statements.PLAIN_OF_A_RECORD, statements.DOCUMENTS_OF_A_RECORD)
+)
+
+_encode = msgspec.json.Encoder().encode
 
 
 class Head(NamedTuple):
@@ -53,17 +63,6 @@ class Reading(NamedTuple):
     unreadable: Sequence[decoding.UnreadableAdmission] = ()
 
 
-class _AdmissionRow(msgspec.Struct, omit_defaults=True, gc=False):
-    id: str
-    created_at: int
-    tenant: str
-    state: str
-    key: str | None = None
-    execution: str | None = None
-    user_id: str | None = None
-    claim: str | None = None
-
-
 class _PlanRow(msgspec.Struct):
     id: str
     created_at: int
@@ -82,19 +81,17 @@ class _ItemRow(msgspec.Struct):
     body: Item
 
 
-class _CellRow(msgspec.Struct, omit_defaults=True, gc=False):
-    key: str
-    expires_at: int
-    identity: str | None = None
-    tenant: str | None = None
-    rank: int | None = None
-
-
 class Store:
     def __init__(self, pipeline: Pipeline, orm: OrmThread) -> None:
         self._pipeline = pipeline
         self._orm = orm
         self._heartbeat = Heartbeat(pipeline.backend_pid)
+        self._is_contested = False
+        """Whether another process took a turn between the last two readings."""
+        self._greatest_id = _NO_ID
+        """Of the admissions that have been read as changed, or written."""
+        self._settled: set[str] = set()
+        """Those met since the last catching up. A turn can change no other that is settled."""
 
     @classmethod
     async def connect(cls, orm: OrmThread) -> Self:
@@ -120,7 +117,7 @@ class Store:
         self._pipeline.call(b"read_all")
         row = await self._pipeline.finish()
         with garbage_collection.growing():
-            return _reading(row)
+            return self._noted(_reading(row))
 
     async def read(
         self,
@@ -133,19 +130,31 @@ class Store:
         lock: bool = False,
     ) -> Reading:
         """What has changed since `known`, unless that is over `most_turns` ago, and what commands name."""
-        since = _numbers(known.turn, known.written_at, most_turns) if known else _numbers(0, 0, 0)
-        read = (
-            b"read_turn",
-            *since,
-            _encode(list(keys)),
-            _encode(list(filter(is_id, ids))),
-            _encode(counters),
+        named = list(keys)
+        claims = [key for tenant, key in named if tenant == statements.CLAIMS]
+        if claims:
+            named = [each for each in named if each[0] != statements.CLAIMS]
+        ids = list(filter(is_id, ids))
+        arguments = (
+            *_numbers(known.turn if known else 0, most_turns),
+            self._greatest_id.encode(),
+            *columns.arrays(counters, *(zip(*named, strict=True) if named else ((), ())), ids, claims),
         )
-        if lock and not self._pipeline.is_in_transaction:
-            # The read is a statement of its own: a statement's snapshot predates its own wait for a lock.
-            return _reading(await self.lock(*read))
-        self._pipeline.call(*read)
-        return _reading(await self._pipeline.finish())
+        with_missed = bool(known) and (self._is_contested or not lock)
+        while True:
+            statement = statements.READ_TURN[with_missed, bool(named), bool(ids or claims)]
+            if lock and not self._pipeline.is_in_transaction:
+                # The read is a statement of its own: a statement's snapshot predates its own wait for a lock.
+                reading = _reading(await self.lock(statement, *arguments))
+            else:
+                self._pipeline.call(statement, *arguments)
+                reading = _reading(await self._pipeline.finish())
+            if known:
+                self._settled.clear()
+                self._is_contested = reading.head.turn != known.turn
+            if with_missed or not (known and self._is_contested):
+                return self._noted(reading)
+            with_missed = True
 
     async def lock(self, *then: bytes) -> list[bytes | None]:
         """`then` is a statement and its arguments, for the same round trip."""
@@ -167,7 +176,7 @@ class Store:
 
     def fetch(self, keys: list[str]) -> list[StoredCell]:
         """Counters that no reading has brought. The loop stands still for the round trip."""
-        self._pipeline.call(b"read_cells", _encode(keys))
+        self._pipeline.call(b"read_cells", *columns.arrays(keys))
         [found] = self._pipeline.finish_now()
         return decoding.cells_in(found)
 
@@ -187,11 +196,10 @@ class Store:
         if journal.plans or journal.ended_items:
             self._send_plans(journal)
         if cells:
-            rows = [
-                _CellRow(key, cell.expires_at(now), *listing_of(cell) or ()) for key, cell in cells.items()
-            ]
-            values = _lines([cell.dump() for cell in cells.values()])
-            pipeline.call(b"write_cells", *_numbers(head.turn), _encode(rows), values)
+            rows = [(cell.expires_at(now), *(listing_of(cell) or _UNLISTED)) for cell in cells.values()]
+            values = columns.documents([cell.dump() for cell in cells.values()])
+            found_by = columns.arrays(list(cells), *zip(*rows, strict=True))
+            pipeline.call(b"write_cells", b"%d" % head.turn, *found_by, values)
         if journal.counted:
             pipeline.call(b"write_counted", _encode(journal.counted))
         if journal.events:
@@ -211,12 +219,19 @@ class Store:
             self._pipeline.send(b"ROLLBACK")
             await self._pipeline.finish()
 
+    def _noted(self, reading: Reading) -> Reading:
+        if reading.changed:
+            self._greatest_id = max(self._greatest_id, *[each.id for each in reading.changed])
+        for admissions in (reading.changed, reading.named):
+            self._settled.update([each.id for each in admissions if each.state not in UNSETTLED])
+        return reading
+
     def _send_admissions(self, turn: int, journal: Journal, now: int) -> None:
         admissions, records = journal.take_unstored()
         if not admissions:
             return
         rows = [
-            _AdmissionRow(
+            (
                 each.id,
                 each.created_at,
                 each.tenant,
@@ -228,15 +243,23 @@ class Store:
             )
             for each in admissions
         ]
+        ids, *others = zip(*rows, strict=True)
+        pipeline, found_by = self._pipeline, columns.arrays(ids, *others)
+        pipeline.call(b"remove_unsettled", found_by[0])
+        if moved := self._settled.intersection(ids):
+            pipeline.call(b"remove_settled", *columns.arrays(list(moved)))
+        pipeline.call(b"add_admissions", b"%d" % turn, *found_by, bodies.of(admissions))
+        self._settled.update([each.id for each in admissions if each.state not in UNSETTLED])
+        self._greatest_id = max(self._greatest_id, *ids)
+        if records:
+            self._send_records(turn, records, now)
+
+    def _send_records(self, turn: int, records: list[Record], now: int) -> None:
         if taken := checks.taken_from(records):
             self._pipeline.call(b"write_checks", *_numbers(records[0].number, now), _encode(taken)[1:-1])
-        self._pipeline.call(
-            b"write_admissions",
-            *_numbers(turn, now),
-            _encode(rows),
-            _lines(bodies.of(admissions)),
-            _encode(records),
-        )
+        fields = list(zip(*map(astuple, records), strict=True))
+        documents = map(columns.documents, _DOCUMENTS_IN(fields))
+        self._pipeline.call(b"add_records", b"%d" % turn, *columns.arrays(*_PLAIN_IN(fields)), *documents)
 
     def _send_plans(self, journal: Journal) -> None:
         plans = journal.plans.values()
@@ -253,7 +276,9 @@ class Store:
             )
             for each in plans
         ]
-        item_ids = _lines([each.item_ids if each.id in journal.started_plans else None for each in plans])
+        item_ids = columns.documents(
+            [each.item_ids if each.id in journal.started_plans else None for each in plans]
+        )
         items = [
             _ItemRow(plan_id, item.number, result_of(item), item) for plan_id, item in journal.ended_items
         ]
@@ -264,15 +289,10 @@ def _numbers(*values: int) -> list[bytes]:
     return [b"%d" % each for each in values]
 
 
-def _lines(values: list[Any]) -> bytes:
-    """JSON that the server only stores goes a value a line: splitting that is far quicker than parsing."""
-    return _encoder.encode_lines(values)[:-1]
-
-
 def _reading(row: list[Any]) -> Reading:
     if not row:  # A snapshot from before a restore sees its new tables empty.
         raise psycopg.OperationalError("The database has been restored meanwhile.")
-    epoch, *numbers, changed, cells, named = row
+    epoch, *numbers, changed, changed_cells, named_cells, by_key, by_id = row
     turn, number, used_revision, written_at, due_at, revision, clock, server_started_at = map(int, numbers)
     unreadable: list[decoding.UnreadableAdmission] = []
     return Reading(
@@ -281,7 +301,7 @@ def _reading(row: list[Any]) -> Reading:
         clock,
         server_started_at,
         decoding.admissions_in(changed, unreadable),
-        decoding.cells_in(cells),
-        decoding.admissions_in(named, unreadable),
+        decoding.cells_in(changed_cells) + decoding.cells_in(named_cells),
+        decoding.admissions_in(by_key, unreadable) + decoding.admissions_in(by_id, unreadable),
         unreadable,
     )
