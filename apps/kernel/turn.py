@@ -102,8 +102,12 @@ class Turn:
 
     def relatives_to_recall(self, admission_ids: Iterable[str]) -> set[str]:
         find = self._state.find
-        named = filter(None, map(find, admission_ids))
-        return {relative for admission in named for relative in admission.relatives if find(relative) is None}
+        related = (
+            each for each in map(find, admission_ids) if each and (each.ancestors or each.first_attempt)
+        )
+        return {
+            relative for admission in related for relative in admission.relatives if find(relative) is None
+        }
 
     def plans_to_recall(self, plan_ids: set[str], admission_ids: set[str]) -> set[str]:
         """Of the plans that are named, or whose ended steps are, those that have ended."""

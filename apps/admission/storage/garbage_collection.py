@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-_YOUNG_OBJECTS = 10_000
+_YOUNG_OBJECTS = 40_000
 """Above what the calls of one turn allocate, so that they are gone before a collection can age them."""
 _MANY_OBJECTS = 50_000
 _SLOW_SECONDS = 0.008

@@ -20,6 +20,7 @@ class Backlog:
         return bool(self._lines)
 
     def add(self, job: Job) -> None:
+        job.size = job.size or len(job.ids) or 1
         self._line_of(job).append(job)
 
     def put_back(self, jobs: list[Job]) -> None:

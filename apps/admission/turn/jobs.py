@@ -1,8 +1,9 @@
 """What the runner is handed: something to do in the next turn, and what that turn must load for it."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from msgspec import Struct
 
 from apps.admission.storage.ids import new_id
 from apps.admission.turn.keyring import Key
@@ -12,37 +13,21 @@ from apps.kernel.model.requests import AdmissionRequest
 from apps.kernel.queries.query import Query
 
 
-class Job:
-    __slots__ = ("future", "ids", "key", "keys", "only_reads", "plans", "requests", "result", "run", "size")
-
-    future: "asyncio.Future[Any]"
-    result: Any
-
-    def __init__(
-        self,
-        run: Callable[[Replica], Any],
-        key: Key | None = None,
-        ids: Sequence[str] = (),
-        keys: Sequence[tuple[str, str]] = (),
-        *,
-        only_reads: bool = False,
-        size: int = 0,
-        plans: Sequence[str | tuple[str, str]] = (),
-        requests: Sequence[tuple[str, AdmissionRequest]] = (),
-    ) -> None:
-        """`run` may be called again if a turn is abandoned before it writes. `size` counts its operations.
-
-        `plans` are named by id, or by tenant and idempotency key. `requests`, each with its tenant, say
-        whose counters it will need.
-        """
-        self.requests = requests
-        self.plans = plans
-        self.run = run
-        self.key = key
-        self.ids = ids
-        self.keys = keys
-        self.only_reads = only_reads
-        self.size = size or len(ids) or 1
+class Job(Struct, eq=False):
+    run: Callable[[Replica], Any]
+    """It may be called again, if a turn is abandoned before it writes."""
+    key: Key | None = None
+    ids: Sequence[str] = ()
+    keys: Sequence[tuple[str, str]] = ()
+    requests: Sequence[tuple[str, AdmissionRequest]] = ()
+    """Each with its tenant. They say whose counters it will need."""
+    plans: Sequence[str | tuple[str, str]] = ()
+    """By id, or by tenant and idempotency key."""
+    only_reads: bool = False
+    size: int = 0
+    """How many operations it has, if that is not one for each id."""
+    future: Any = None
+    result: Any = None
 
     def answer(self, result: Any) -> None:
         if not self.future.done():
@@ -63,14 +48,14 @@ def keyed_job(
     key: Key | None = None,
 ) -> Job:
     """`command` is given a new id, and the id of the admission that already has the idempotency key."""
-    keys = [(tenant, request.idempotency_key)] if request.idempotency_key else []
+    keys = ((tenant, request.idempotency_key),) if request.idempotency_key else ()
 
     def run(replica: Replica) -> Any:
-        admission_id = new_id(replica.kernel.now)
-        earlier_id = replica.by_key.get(keys[0]) if keys else None
-        result = command(replica.kernel, admission_id, earlier_id)
+        kernel = replica.kernel
+        admission_id, earlier_id = new_id(kernel.now), replica.by_key.get(keys[0]) if keys else None
+        result = command(kernel, admission_id, earlier_id)
         if keys:
             replica.by_key[keys[0]] = earlier_id or admission_id
         return result
 
-    return Job(run, key, request.named_ids, keys, requests=[(tenant, request)])
+    return Job(run, key, request.named_ids, keys, ((tenant, request),))

@@ -12,7 +12,7 @@ _NOTE_USE_EVERY_SECONDS = 60
 
 
 class Key:
-    __slots__ = ("caller", "calls_per_second", "expires_at", "is_revoked", "noted_at", "role")
+    __slots__ = ("caller", "calls_per_second", "expires_at", "is_revoked", "noted_at", "only_tenant", "role")
 
     def __init__(self, access: keys.KeyAccess) -> None:
         self.noted_at = -float(_NOTE_USE_EVERY_SECONDS)
@@ -31,6 +31,7 @@ class Key:
             people=access.holders,
             binding=access.binding,
         )
+        self.only_tenant = min(access.tenants) if access.tenants and len(access.tenants) == 1 else None
         self.expires_at = access.expires_at_ms
         self.calls_per_second = access.calls_per_second
         self.is_revoked = False

@@ -56,10 +56,10 @@ class Runner:
         self._task = asyncio.create_task(self._serve())
 
     def submit(self, job: Job) -> "asyncio.Future[Any]":
-        job.future = self.loop.create_future()
+        future = job.future = self.loop.create_future()
         self._jobs.add(job)
         self._wake.set()
-        return job.future
+        return future
 
     async def key_for(self, token: str) -> Key:
         try:

@@ -1,5 +1,8 @@
 """Asking, waiting and finishing."""
 
+from collections.abc import Callable
+from functools import partial
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,7 +14,7 @@ from apps.api.planner.http import Call, ProblemBody
 from apps.api.planner.waiting import long_poll
 from apps.kernel.model.answers import Answer
 from apps.kernel.model.problems import Problem
-from apps.kernel.model.requests import Report
+from apps.kernel.model.requests import AdmissionRequest, Report
 
 
 class Results(Struct):
@@ -71,29 +74,33 @@ async def cancel(call: Call) -> Answer:
 
 
 async def batch(call: Call) -> Results:
-    steps: list[Job | Problem] = []
+    steps: list[Callable[[Replica], Answer | ProblemBody]] = []
+    ids, keys, requests = list[str](), list[tuple[str, str]](), list[tuple[str, AdmissionRequest]]()
     for raw in bodies.read(call.body, bodies.Batch).operations:
         try:
-            steps.append(commands.for_operation(call, bodies.read_operation(raw)))
+            job = commands.for_operation(call, bodies.read_operation(raw))
         except Problem as problem:
-            steps.append(problem)
-    jobs = [step for step in steps if isinstance(step, Job)]
+            job = Job(partial(_refuse, problem))
+        steps.append(job.run)
+        ids += job.ids
+        keys += job.keys
+        requests += job.requests
 
     def run(replica: Replica) -> Results:
         results: list[Answer | ProblemBody] = []
         for step in steps:
             try:
-                results.append(step.run(replica) if isinstance(step, Job) else ProblemBody.of(step))
+                results.append(step(replica))
             except Problem as problem:
                 results.append(ProblemBody.of(problem))
         return Results(results)
 
-    ids, keys = [each for job in jobs for each in job.ids], [each for job in jobs for each in job.keys]
-    requests = [each for job in jobs for each in job.requests]
-    results: Results = await call.runner.submit(
-        Job(run, call.key, ids, keys, size=len(steps), requests=requests)
-    )
+    results: Results = await call.runner.submit(Job(run, call.key, ids, keys, requests, size=len(steps)))
     return results
+
+
+def _refuse(problem: Problem, replica: Replica) -> ProblemBody:
+    return ProblemBody.of(problem)
 
 
 async def waits(call: Call) -> Admissions:

@@ -108,6 +108,7 @@ class _Tagged(msgspec.Struct):
 
 
 _OPERATIONS = {each.__struct_config__.tag: each for each in Operation.__args__}
+_WAITING = (Ask, Wait)
 _decode_operation = msgspec.json.Decoder(Operation).decode
 
 
@@ -138,7 +139,7 @@ def read_operation(raw: Raw) -> Operation:
         raise explain(error, _OPERATIONS[name], _as_data(bytes(raw))) from None
     except RecursionError:
         raise invalid(None, "The operation is nested too deeply.") from None
-    if isinstance(operation, Ask | Wait) and operation.wait_ms:
+    if isinstance(operation, _WAITING) and operation.wait_ms:
         raise invalid("waitMs", "A batch never waits. Use /api/v1/waits.")
     return operation
 

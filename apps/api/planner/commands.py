@@ -22,14 +22,14 @@ WORKING = (*PLANNING, "reviewer", "owner")
 """Of these, a reviewer or an owner may work only on the HUMAN steps of plans."""
 _Keyed = TypeVar("_Keyed", AdmissionRequest, PlanRequest, Claim, ReservationRequest)
 _REQUEST_FIELDS = len(AdmissionRequest.__struct_fields__)
+_REPORT_FIELDS = len(Report.__struct_fields__)
 
 
 def admit(call: Call, ask: bodies.Ask, tenant: str | None = None, header_key: str | None = None) -> Job:
     call.require_role(*PLANNING)
     tenant = call.tenant(tenant)
     request = AdmissionRequest(*astuple(ask)[:_REQUEST_FIELDS])
-    request = with_header_key(request, header_key)
-    key = call.key
+    request, key = request if header_key is None else with_header_key(request, header_key), call.key
     if key.caller.binding:  # The turn reads ahead the counters that the request names.
         request = key.caller.binding.applied(request)
     if ask.dry_run:
@@ -96,7 +96,7 @@ def for_operation(call: Call, operation: bodies.Operation) -> Job:
 def narrowed(call: Call, tenant: str | None = None) -> Caller:
     """A key for several tenants that names one reaches only that one."""
     caller, tenant = call.key.caller, call.named_tenant(tenant)
-    if tenant is None or (caller.tenants and len(caller.tenants) == 1):
+    if tenant is None or call.key.only_tenant:
         return caller
     return replace(caller, tenants=frozenset([tenant]))
 
@@ -106,12 +106,12 @@ def _on(call: Call, admission_id: str, tenant: str | None, command: Callable[...
     return Job(
         lambda replica: command(replica.kernel, caller, replica.kernel.id_named(caller, admission_id), *more),
         call.key,
-        [admission_id],
+        (admission_id,),
     )
 
 
 def _report(body: Report) -> Report:
-    return body if type(body) is Report else Report(*astuple(body)[: len(Report.__struct_fields__)])
+    return body if type(body) is Report else Report(*astuple(body)[:_REPORT_FIELDS])
 
 
 def with_header_key(request: _Keyed, header_key: str | None) -> _Keyed:

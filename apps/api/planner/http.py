@@ -79,11 +79,10 @@ class Call:
 
     def named_tenant(self, named: str | None = None) -> str | None:
         """The tenant that the call names, or that its key implies."""
-        named = named or self.header(b"Capacity-Tenant")
-        caller = self.key.caller
-        if named is None:
-            return next(iter(caller.tenants)) if caller.tenants and len(caller.tenants) == 1 else None
-        if not caller.spans(named):
+        if not (named or b"capacity-tenant" in self.headers):
+            return self.key.only_tenant
+        named = named or self.header(b"Capacity-Tenant") or ""
+        if not self.key.caller.spans(named):
             raise not_found("tenant", named[:100])
         return named
 

@@ -1,5 +1,6 @@
 """What planners send."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -113,7 +114,9 @@ class AdmissionRequest(Shape, frozen=True):
     """With a `capability`: how many items this is for. Its requests, amounts and cost are multiplied."""
 
     @property
-    def named_ids(self) -> list[str]:
+    def named_ids(self) -> Sequence[str]:
+        if not (self.parent_id or self.supersedes or self.retry_of):
+            return ()
         return [each for each in (self.parent_id, self.supersedes, self.retry_of) if each]
 
 
