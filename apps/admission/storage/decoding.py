@@ -35,12 +35,12 @@ def admissions_in(rows: bytes | None, unreadable: list[UnreadableAdmission]) -> 
         id_, tenant = map(msgspec.json.decode, start.groups()) if start else ("unknown", "")
         unreadable.append(UnreadableAdmission(id_, tenant, msgspec.json.decode(key[1]) if key else None))
 
-    return _decoded(_admissions, rows, note)
+    return decoded(_admissions, rows, note)
 
 
 def plans_in(rows: bytes | None) -> list[StoredPlan]:
     """One that has ended and cannot be read is not found."""
-    return _decoded(_plans, rows, lambda row: None)
+    return decoded(_plans, rows, lambda row: None)
 
 
 def cells_in(rows: bytes | None) -> list[StoredCell]:
@@ -50,10 +50,10 @@ def cells_in(rows: bytes | None) -> list[StoredCell]:
         start = _KEY_AND_EXPIRY.match(row)
         return _cells.decode(b'[%b""]]' % start[0])[0] if start else None
 
-    return _decoded(_cells, rows, emptied)
+    return decoded(_cells, rows, emptied)
 
 
-def _decoded(
+def decoded(
     decoder: "msgspec.json.Decoder[list[_Row]]", rows: bytes | None, instead: Callable[[bytes], _Row | None]
 ) -> list[_Row]:
     if not rows:
@@ -63,6 +63,6 @@ def _decoded(
     except msgspec.DecodeError:
         parts = rows.split(b",\n")
     if len(parts) > 1:
-        return [each for part in parts for each in _decoded(decoder, part, instead)]
+        return [each for part in parts for each in decoded(decoder, part, instead)]
     replacement = instead(rows)
     return [] if replacement is None else [replacement]

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import msgspec
+from django.contrib.postgres.fields import ArrayField
 from django.db import connection
+from django.db.models import JSONField
 
+from apps.admission.storage.columns import arrays, documents
 from apps.insights.models import RollUp
 from apps.insights.rollups.grains import FRESH, QUARTER_HOUR
-from apps.kernel.model.periods import to_datetime
 
 Amounts = Mapping[tuple[Any, ...], Mapping[str, Any]]
 """By a time and the model's keys."""
@@ -17,15 +18,35 @@ _THIS_QUARTER = QUARTER_HOUR.floor_sql.replace("starts_at", "now()")
 
 
 def add(model: type[RollUp], amounts: Amounts) -> None:
-    nothing = dict.fromkeys(model.sums, 0)
     rows = [
-        {"starts_at": to_datetime(at), **dict(zip(model.keys, keys, strict=True)), **nothing, **sums}
-        for (at, *keys), sums in amounts.items()
+        (*key, *(sums.get(name, 0) for name in model.sums), *map(sums.get, model.sums_by_name))
+        for key, sums in amounts.items()
     ]
-    if rows:
-        source = f"json_populate_recordset(NULL::{model._meta.db_table}, %s::json)"
-        with connection.cursor() as cursor:
-            cursor.execute(statement(model, source), [msgspec.json.encode(rows).decode()])
+    add_rows(model, rows)
+
+
+def add_rows(model: type[RollUp], rows: list[tuple[Any, ...]]) -> None:
+    """Each has a time, the keys, the sums and the sums by name."""
+    if not rows:
+        return
+    times, *others = zip(*rows, strict=True)
+    selected, given, arguments = ["starts_at"], ["to_timestamp(unnest(%s::bigint[]) / 1000.0)"], arrays(times)
+    names = (*model.keys, *model.sums, *model.sums_by_name)
+    for name, column in zip(names, others, strict=True):
+        field: Any = model._meta.get_field(name)
+        if isinstance(field, JSONField | ArrayField):
+            given.append("string_to_table(%s, chr(10), 'null')::jsonb")
+            arguments.append(documents(column))
+        else:
+            given.append(f"unnest(%s::{field.db_type(connection)}[])")
+            arguments += arrays(column)
+        listed = f'ARRAY(SELECT jsonb_array_elements_text("{name}")) AS ' * isinstance(field, ArrayField)
+        selected.append(f'{listed}"{name}"')
+    source = (
+        f"(SELECT {', '.join(selected)} FROM (SELECT {', '.join(given)}) sent (starts_at, {columns(names)}))"
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(statement(model, source), [each.decode() for each in arguments])
 
 
 def statement(model: type[RollUp], source: str) -> str:

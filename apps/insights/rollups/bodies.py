@@ -1,6 +1,5 @@
 """The little that counting needs of a stored admission, read several times faster than the whole."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,18 +18,32 @@ from apps.kernel.model.schema import Requirement
 _NOTHING = Raw(b"[]")
 
 
-class Request(Struct, gc=False):
+class Request(Struct, rename="camel", gc=False):
     capability: str = ""
     requirements: Raw = _NOTHING
-    batch_size: int | None = msgspec.field(name="batchSize", default=None)
+    batch_size: int | None = None
+    execution_id: str | None = None
+    workflow_id: str | None = None
+    labels: dict[str, str] | None = None
+    references: Raw = Raw(b"null")
+
+
+class Use(Struct, frozen=True, array_like=True, gc=False):
+    """The beginning of a `Line`."""
+
+    resource: str
+    quantity: int
+    asked: int
+    slots: int
 
 
 class Outline(Struct, gc=False):
+    id: str
     request: Request
     priority: str
     created_at: int
     deadline: int | None = None
-    lines: Raw = _NOTHING
+    lines: tuple[Use, ...] = ()
     started_at: int = 0
     ended_at: int = 0
     omitted: tuple[str, ...] = ()
@@ -55,31 +68,18 @@ def _stored_outline() -> type[Struct]:
 
 
 if TYPE_CHECKING:
-    outline_of: Callable[[str], Outline]
+    outlines: msgspec.json.Decoder[list[Outline]]
 else:
-    outline_of = msgspec.json.Decoder(_stored_outline()).decode
-
-
-class Use(Struct, frozen=True, array_like=True, gc=False):
-    """The beginning of a `Line`."""
-
-    resource: str
-    quantity: int
-    asked: int
-    slots: int
-
+    outlines = msgspec.json.Decoder(list[_stored_outline()])
 
 _uses_in = msgspec.json.Decoder(tuple[Use, ...]).decode
 
 
 class Uses:
-    """What admissions take of each resource."""
+    """What admissions ask of each resource."""
 
     def __init__(self) -> None:
         self._known: dict[object, tuple[Use, ...]] = {}
-
-    def granted(self, admission: Outline) -> tuple[Use, ...]:
-        return _uses_in(admission.lines)
 
     def asked(self, admission: Outline) -> tuple[Use, ...]:
         """By today's configuration, since refused work keeps no lines. Retired resources are left out."""

@@ -13,13 +13,16 @@ from django.utils.translation import gettext as _
 from apps.admission.ledger import retention, sums
 from apps.admission.models import Head
 from apps.insights.models import CallerSpend, Flow, Load, Progress
-from apps.insights.rollups import adding, events, flow, spend
+from apps.insights.rollups import adding, charging, events, flow, steps
 from apps.insights.rollups.grains import MINUTE
 from apps.kernel.model.periods import to_datetime
 from apps.kernel.model.problems import Problem
 from apps.kernel.model.values import DAY_MS
 
-BATCH_RECORDS = 10_000
+BATCH_RECORDS = 60_000
+"""The more there are in one, the more of a user's calls share the writing of that user's row."""
+_READ_AT_ONCE = 4000
+_RIPENED_AT_ONCE = 10_000
 MINUTES_KEPT_MS = 3 * DAY_MS
 GLANCE_SECONDS = 0.2
 LONGEST_READ_SECONDS = 20
@@ -36,7 +39,7 @@ def catch_up(most_seconds: float) -> bool:
     """Whether the roll-ups now hold every record that had been written when it was called."""
     give_up_at = monotonic() + most_seconds
     last = Head.objects.values_list("number", flat=True).get()
-    while _add_batch(last) < last:
+    while _add_batch(last, give_up_at) < last:
         if monotonic() > give_up_at:
             return False
     return True
@@ -69,7 +72,7 @@ def ripen() -> None:
     """A batch at a time, since reads wait for the lock. No answer depends on when it is done."""
     with connection.cursor() as cursor:
         cursor.execute(f"{_BY_INDEX}; {_IN_MEMORY}; SELECT FROM insights_progress FOR UPDATE")
-        cursor.execute(adding.ripening(CallerSpend, BATCH_RECORDS))
+        cursor.execute(adding.ripening(CallerSpend, _RIPENED_AT_ONCE))
 
 
 def forget_old_minutes() -> None:
@@ -89,17 +92,30 @@ def forget_old_mentions() -> None:
 
 
 @transaction.atomic
-def _add_batch(last: int) -> int:
+def _add_batch(last: int, give_up_at: float) -> int:
     with connection.cursor() as cursor:
         cursor.execute(f"{_BY_INDEX}; {_IN_MEMORY}")
     progress, _is_new = Progress.objects.select_for_update().get_or_create(id=1)
     before = (progress.record_number, progress.event_id)
     if progress.record_number < last:
         through = min(last, progress.record_number + BATCH_RECORDS)
-        spend.add(progress.record_number, through)
-        flow.add(progress.record_number, through)
-        progress.record_number = through
+        progress.record_number = _add_records(progress.record_number, through, give_up_at)
     progress.event_id = events.add(progress.event_id)
     if (progress.record_number, progress.event_id) != before:
         progress.save()
     return progress.record_number
+
+
+def _add_records(after: int, through: int, give_up_at: float) -> int:
+    """Gives the number of the last that there was time for."""
+    tallies = charging.Tally(), flow.Tally()
+    while True:
+        first, after = after, min(through, after + _READ_AT_ONCE)
+        found, admissions = steps.read(first, after)
+        for tally in tallies if found else ():
+            tally.count(found, admissions)
+        if after == through or monotonic() > give_up_at:
+            break
+    for tally in tallies:
+        tally.store()
+    return after

@@ -1,15 +1,12 @@
-"""Ledger lines as rows of spend: for the roll-ups, and for what is too fine for them to hold."""
-
-from django.db import connection
+"""Ledger lines as rows of spend: in SQL, for what is too fine for the roll-ups to hold."""
 
 from apps.admission.ledger import charges, marks
 from apps.admission.models import Record
 from apps.admission.queries import compacted
 from apps.insights.models import CallerSpend, ServiceSpend, Spend, TotalSpend
-from apps.insights.rollups import adding
 from apps.insights.rollups.grains import QUARTER_HOUR
 from apps.kernel.model.limits import Limit
-from apps.kernel.model.values import LABEL_PREFIX, LAST_TIME
+from apps.kernel.model.values import LAST_TIME
 
 SPEND_TABLES: tuple[type[Spend], ...] = (TotalSpend, ServiceSpend, CallerSpend)
 """From the smallest to the most detailed."""
@@ -33,19 +30,9 @@ WHOSE = {
 MENTIONED = ("agent", "capability", "workflow", "resource", "source")
 """Not users: nearly every line would need a row of its own. They have indexes."""
 
-_NAMED = ", ".join(f"""('{each}', "{each}")""" for each in MENTIONED)
-_MENTIONS = f"""
-    INSERT INTO insights_mention (name, tenant, starts_at, numbers)
-    SELECT name, tenant, starts_at, array_agg(number)
-    FROM (
-        SELECT (kind || ':' || value) COLLATE "C" AS name, tenant, starts_at, numbers
-        FROM lines, LATERAL (
-            VALUES {_NAMED} UNION ALL SELECT '{LABEL_PREFIX}' || key, value FROM jsonb_each_text(labels)
-        ) named (kind, value)
-        WHERE value <> '' AND (kind, value) <> ('source', 'ADMISSION') AND (kind = 'resource' OR is_first)
-    ) mentioned, unnest(numbers) number
-    GROUP BY name, tenant, starts_at
-"""
+ESTIMATED = '"estimated":true'
+"""In the `detail` of a line that is an estimate."""
+
 _KEYS = ", ".join(f'{value} AS "{name}"' for name, value in WHOSE.items())
 _OTHERS = f"amounts - '{{{','.join(Spend.units)}}}'::text[]"
 _AMOUNTS = ", ".join(
@@ -69,33 +56,38 @@ def lines(records: str, tiers: str, where: str, *, execution: str = "''") -> str
     """
     return f"""
     SELECT starts_at, tenant, "user", agent, capability, has_execution, workflow, labels, source, execution,
-        numbers, coalesce(resource, '') AS resource, coalesce(currency, '') AS currency,
-        coalesce(place, 1) = 1 AS is_first,
+        coalesce(resource, '') AS resource, coalesce(currency, '') AS currency,
         CASE WHEN coalesce(place, 1) = 1 THEN requests ELSE 0 END AS requests,
         times * coalesce(quantity, 0) AS quantity, {_AMOUNTS},
         times * coalesce(money, 0) AS money, estimates * coalesce(money, 0) AS estimated
     FROM (
         SELECT date_bin('{QUARTER_HOUR.length_ms} ms', r.charged_at, timestamptz 'epoch') AS starts_at,
             {_KEYS}, {execution} AS execution, part.charges COLLATE "C" AS charges,
-            sum(part.requests) AS requests, sum(part.times) AS times, sum(part.estimates) AS estimates,
-            array_agg(r.number) AS numbers
+            sum(part.requests) AS requests, sum(part.times) AS times, sum(part.estimates) AS estimates
         FROM {records} r LEFT JOIN admission_admission a ON a.id = r.admission_id, LATERAL (
             SELECT r.charges, r.requests, 1 AS times, {_is_estimate("r")}::int AS estimates
             UNION ALL
-            SELECT e.charges, 0, 0, -1 FROM admission_record e
-            WHERE r.action IN ('complete', 'reconcile', 'correct', 'book') AND NOT {_is_estimate("r")}
-                AND e.tier {tiers}
-                AND e.admission_id = r.admission_id AND e.number + 0 < r.number AND {_is_estimate("e")}
-                AND NOT EXISTS (
-                    SELECT FROM admission_record m
-                    WHERE m.tier {tiers} AND m.admission_id = e.admission_id AND m.number + 0 > e.number
-                        AND m.number + 0 < r.number AND m.charged_at IS NOT NULL AND NOT {_is_estimate("m")}
-                    OFFSET 0
-                )
+            SELECT e.charges, 0, 0, -1 FROM ({estimates_ended(tiers)}) e
         ) part
         WHERE r.tier {tiers} AND r.charged_at IS NOT NULL AND {where}
         GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
     ) alike LEFT JOIN LATERAL {charges.unpacked("charges")} charge ON true
+    """
+
+
+def estimates_ended(tiers: str) -> str:
+    """A query for the `charges` of the estimates that the record (r) takes back."""
+    return f"""
+    SELECT e.charges FROM admission_record e
+    WHERE r.action IN ('complete', 'reconcile', 'correct', 'book') AND NOT {_is_estimate("r")}
+        AND e.tier {tiers}
+        AND e.admission_id = r.admission_id AND e.number + 0 < r.number AND {_is_estimate("e")}
+        AND NOT EXISTS (
+            SELECT FROM admission_record m
+            WHERE m.tier {tiers} AND m.admission_id = e.admission_id AND m.number + 0 > e.number
+                AND m.number + 0 < r.number AND m.charged_at IS NOT NULL AND NOT {_is_estimate("m")}
+            OFFSET 0
+        )
     """
 
 
@@ -113,12 +105,5 @@ def counted_by(limit: Limit) -> str:
     return " + ".join(f"{weight} * {column}" for weight, column in terms)
 
 
-def add(after: int, through: int) -> None:
-    source = lines("admission_record", DETAILED, f"r.number > {after:d} AND r.number <= {through:d}")
-    inserts = ", ".join(f"{each.__name__} AS ({adding.statement(each, 'lines')})" for each in SPEND_TABLES)
-    with connection.cursor() as cursor:
-        cursor.execute(f"WITH lines AS ({source}), {inserts} {_MENTIONS}")
-
-
 def _is_estimate(record: str) -> str:
-    return f"""coalesce(strpos({record}.detail, '"estimated":true') > 0, false)"""
+    return f"""coalesce(strpos({record}.detail, '{ESTIMATED}') > 0, false)"""
