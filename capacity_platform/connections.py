@@ -20,6 +20,8 @@ MOST_HEAD_BYTES = 64 * 1024
 PATIENCE_SECONDS = 30
 """For a whole request to arrive, and for a client to take some of its answer."""
 CROWDED_PATIENCE_SECONDS = 1
+IDLE_SECONDS = 75
+"""Longer than clients and proxies keep an idle connection, so that they close first."""
 _CROWDED = 0.9
 
 
@@ -55,6 +57,8 @@ class PairedWrites:
 
 
 class Connection(HttpToolsProtocol):
+    idle_since: float | None = None
+    """Between an answer and the first byte of the next request."""
     _unparsed_bytes = 0
     _awaited: tuple[object, int] | None = None
     _awaited_since = 0.0
@@ -66,6 +70,7 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         """The parser would keep a header of any length."""
+        self.idle_since = None
         self._unparsed_bytes += len(data)
         super().data_received(data)
         if self._unparsed_bytes > MOST_HEAD_BYTES:
@@ -81,11 +86,19 @@ class Connection(HttpToolsProtocol):
         self._unparsed_bytes = 0
         super().on_body(body)
 
+    def on_response_complete(self) -> None:
+        """As uvicorn's, but with no timer for each answer: `drop_slow_clients` closes idle connections."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
+            self.idle_since = monotonic()
+
     def seconds_kept_waiting(self, now: float, *, counts_idle: bool) -> float:
         """By the client, over the same request or the same unsent bytes, as far as these looks can tell."""
         cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
         is_working = cycle is not None and not cycle.more_body and not cycle.response_complete
-        is_idle = self.timeout_keep_alive_task is not None and not counts_idle
+        is_idle = self.idle_since is not None and not counts_idle
         if not unsent and (is_working or is_idle):
             self._awaited = None
             return 0
@@ -120,3 +133,5 @@ def drop_slow_clients(connections: Collection[Connection]) -> None:
     for connection in list(connections):
         if connection.seconds_kept_waiting(now, counts_idle=is_crowded) > patience:
             connection.reset()
+        elif connection.idle_since is not None and now - connection.idle_since > IDLE_SECONDS:
+            connection.transport.close()

@@ -98,7 +98,6 @@ def serve(descriptor: int, application: str = "application") -> None:
         server_header=False,
         proxy_headers=bool(settings.TRUSTED_PROXIES),
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
-        timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection, so they close first
         timeout_graceful_shutdown=3,  # after the runner has answered its last calls, and before a SIGKILL
     )
     listener = socket.socket(fileno=descriptor)

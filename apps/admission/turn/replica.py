@@ -15,6 +15,9 @@ from apps.kernel.model.admission import Admission
 from apps.kernel.model.faults import Culprit
 from apps.kernel.model.plans import StoredPlan
 
+WORTH_WRITING_AHEAD = 50
+"""Admissions. For fewer, more statements cost the server more than its head start saves."""
+
 
 class Replica:
     def __init__(self, kernel: Kernel, head: Head, store: Store, keyring: Keyring, faults: Faults) -> None:
@@ -105,6 +108,12 @@ class Replica:
             self._turn.recall_plan(each)
             if key := each.terms.request.idempotency_key:
                 self.plans_by_key[each.terms.tenant, key] = each.id
+
+    def write_ahead(self) -> None:
+        """Call between commands, so that the server stores those decided while the rest are."""
+        journal = self._turn.journal
+        if len(journal.unstored) >= WORTH_WRITING_AHEAD:
+            self._store.write_ahead(self.head.turn + 1, journal, self.kernel.now)
 
     def end_turn(self, *, is_stored: bool = False) -> None:
         self._turn.end(is_stored=is_stored)

@@ -3,7 +3,6 @@
 import logging
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from time import monotonic
 
 from apps.admission.storage.store import DATABASE_ERRORS, Head, Reading, Store
@@ -22,8 +21,6 @@ _MOST_TURNS_BEHIND = 200
 _REBUILD_WHEN_BEHIND = 100_000
 _MOST_RETRIES_OUTSIDE_THE_LOCK = 3
 _STALL_SECONDS = 2
-_WORTH_WRITING_AHEAD = 40
-"""Admissions. For fewer, another statement costs the server more than its head start saves."""
 
 
 class BrokenJobError(Exception):
@@ -82,9 +79,7 @@ class Turns:
         store, kernel = await self._connected(), replica.kernel
         await self._recall(replica, jobs, ids)
         head = await self._pass_time(replica, reading)
-        done = self._run(
-            replica, jobs, partial(store.write_ahead, head.turn + 1, kernel.turn.journal, kernel.now)
-        )
+        done = self._run(replica, jobs)
         fired = self._watches.fire(kernel) if self._watches else {}
         try:
             await self._write(store, replica, head, reading)
@@ -200,13 +195,12 @@ class Turns:
         turn.pass_time(kernel.now)
         return head
 
-    def _run(self, replica: Replica, jobs: list[Job], write_ahead: Callable[[], None] | None = None) -> int:
+    def _run(self, replica: Replica, jobs: list[Job]) -> int:
         journal, now = replica.kernel.turn.journal, replica.kernel.now
         for index, job in enumerate(jobs):
             if journal.is_full:
                 return index
-            if write_ahead and len(journal.unstored) >= _WORTH_WRITING_AHEAD:
-                write_ahead()
+            replica.write_ahead()
             try:
                 if job.key and not job.key.is_valid(now):
                     raise unauthenticated()

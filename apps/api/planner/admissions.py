@@ -1,6 +1,6 @@
 """Asking, waiting and finishing."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from msgspec import Struct
@@ -89,6 +89,7 @@ async def batch(call: Call) -> Results:
     def run(replica: Replica) -> Results:
         results: list[Answer | ProblemBody] = []
         for step in steps:
+            replica.write_ahead()
             try:
                 results.append(step(replica))
             except Problem as problem:
@@ -110,9 +111,8 @@ async def waits(call: Call) -> Admissions:
     return Admissions(await long_poll(call, body.wait_ms, lambda watch: _check(call, ids, watch)))
 
 
-async def _submit(call: Call, job: Job) -> Answer:
-    answer: Answer = await call.runner.submit(job)
-    return answer
+def _submit(call: Call, job: Job) -> Awaitable[Answer]:
+    return call.runner.submit(job)
 
 
 async def _wait_for_one(call: Call, job: Job, wait_ms: int) -> Answer:
