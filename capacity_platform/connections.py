@@ -45,6 +45,10 @@ class PairedWrites:
             self._held = data
             self._call_soon(self._flush)
 
+    def write_now(self, data: bytes) -> None:
+        self._held += data
+        self._flush()
+
     def close(self) -> None:
         self._flush()
         self._transport.close()

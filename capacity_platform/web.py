@@ -22,6 +22,7 @@ from apps.admission.turn import process
 from apps.api.protection.open_calls import MOST_DESCRIPTORS
 from capacity_platform import upstreams
 from capacity_platform.connections import Connection, drop_slow_clients
+from capacity_platform.shortcut import PlannerConnection
 
 TICKS_A_SWEEP = 20
 """A tick is a tenth of a second."""
@@ -45,7 +46,9 @@ class Server(uvicorn.Server):
     def _accept_waiting(self, listener: socket.socket) -> None:
         """The loop accepts one connection a pass, so when it is busy a newcomer would wait for seconds."""
         loop = asyncio.get_running_loop()
-        new_protocol = partial(Connection, self.config, self.server_state, self.lifespan.state)
+        new_protocol = partial(
+            cast(type[Connection], self.config.http), self.config, self.server_state, self.lifespan.state
+        )
         with suppress(OSError):  # Nobody is waiting any more, or there is no descriptor left.
             for _ in range(_MOST_ACCEPTED_A_TICK):
                 task = loop.create_task(loop.connect_accepted_socket(new_protocol, listener.accept()[0]))
@@ -91,7 +94,7 @@ def serve(descriptor: int, application: str = "application") -> None:
     config = uvicorn.Config(
         f"capacity_platform.asgi:{application}",
         loop="uvloop",
-        http=Connection,
+        http=PlannerConnection if application == "application" else Connection,
         ws="none",
         log_config=None,
         access_log=False,

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -68,7 +68,11 @@ class Lease:
         self._is_ended = False
 
     async def take(
-        self, tenant: str, ask: Callable[[Catalog], AdmissionRequest], named_ids: list[str], also: set[str]
+        self,
+        tenant: str,
+        ask: Callable[[Catalog], AdmissionRequest],
+        named_ids: Sequence[str],
+        also: set[str],
     ) -> Answer:
         """Gives the last answer, once it is on disk. A limited key reaches the resources in `also` too."""
 

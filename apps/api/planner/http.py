@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 from starlette.types import Receive, Scope, Send
@@ -18,6 +18,12 @@ from apps.api.protection.refusals import Refusals
 from apps.kernel.model.answers import Answer
 from apps.kernel.model.problems import Problem, forbidden, invalid, not_found, unauthenticated
 
+Headers: TypeAlias = tuple[tuple[bytes, bytes], ...]
+Reply: TypeAlias = tuple[int, Headers, bytes]
+"""A status, the headers but for the length, and a body."""
+
+_NO_STORE = (b"cache-control", b"no-store")
+_JSON = ((b"content-type", b"application/json"), _NO_STORE)
 _encode = msgspec.json.Encoder().encode
 _open_calls = OpenCalls(MOST_PLANNER_CALLS)
 _refusals = Refusals()
@@ -105,27 +111,25 @@ class Endpoint:
         self._takes_query = takes_query
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            result = await self._answer(scope, receive)
-        except Problem as problem:
-            await send_problem(send, problem)
-            return
-        headers = [(b"content-type", b"application/json")]
-        if isinstance(result, Answer) and result.decision == "DEFER":
-            headers.append((b"retry-after", b"%d" % -(-(result.retry_after_ms or 0) // 1000)))
-        await _send(send, 200, headers, _encode(result))
+        await send_reply(send, await self.reply(scope, receive))
 
-    async def _answer(self, scope: Scope, receive: Receive) -> Any:
-        headers = dict(scope["headers"])
-        runner = process.runner()
-        key = await runner.key_for(bearer_token(headers.get(b"authorization", b"")))
-        if key.calls_per_second:
-            count_call(key.caller.actor, key.calls_per_second)
-        if scope["query_string"] and not self._takes_query:
-            raise invalid(None, "This call takes no query parameters.")
-        with OpenCall(_open_calls, key.caller.tenants) as call:  # More keys get a tenant no more room.
-            body = await call.read_body(headers, receive)
-            return await self.handle(Call(scope, receive, headers, runner, key, body))
+    async def reply(self, scope: Scope, receive: Receive) -> Reply:
+        headers, runner = dict(scope["headers"]), process.runner()
+        try:
+            key = await runner.key_for(bearer_token(headers.get(b"authorization", b"")))
+            if key.calls_per_second:
+                count_call(key.caller.actor, key.calls_per_second)
+            if scope["query_string"] and not self._takes_query:
+                raise invalid(None, "This call takes no query parameters.")
+            with OpenCall(_open_calls, key.caller.tenants) as call:  # More keys get a tenant no more room.
+                body = await call.read_body(headers, receive)
+                result = await self.handle(Call(scope, receive, headers, runner, key, body))
+        except Problem as problem:
+            return await _refusal(problem)
+        if isinstance(result, Answer) and result.decision == "DEFER":
+            retry_after = (b"retry-after", b"%d" % -(-(result.retry_after_ms or 0) // 1000))
+            return 200, (*_JSON, retry_after), _encode(result)
+        return 200, _JSON, _encode(result)
 
 
 def bearer_token(authorization: bytes) -> str:
@@ -145,12 +149,17 @@ def problem_headers(problem: Problem) -> list[tuple[bytes, bytes]]:
 
 
 async def send_problem(send: Send, problem: Problem) -> None:
+    await send_reply(send, await _refusal(problem))
+
+
+async def send_reply(send: Send, reply: Reply) -> None:
+    status, headers, body = reply
+    length = (b"content-length", b"%d" % len(body))
+    await send({"type": "http.response.start", "status": status, "headers": [*headers, length]})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def _refusal(problem: Problem) -> Reply:
     if delay_seconds := _refusals.delay_seconds():
         await asyncio.sleep(delay_seconds)
-    await _send(send, problem.status, problem_headers(problem), _encode(ProblemBody.of(problem)))
-
-
-async def _send(send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
-    headers += [(b"content-length", b"%d" % len(body)), (b"cache-control", b"no-store")]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+    return problem.status, (*problem_headers(problem), _NO_STORE), _encode(ProblemBody.of(problem))
