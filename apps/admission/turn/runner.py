@@ -112,7 +112,7 @@ class Runner:
         while True:
             await self._wake.wait()
             self._wake.clear()
-            self._in_turn = self._jobs.take()
+            self._in_turn = self._jobs.take() if self._turns.is_contested else self._jobs.take_half()
             self._overdue = self.loop.call_later(LONGEST_TURN_SECONDS, self._keep_giving_up)
             try:
                 pause = await self._attempt(self._in_turn)

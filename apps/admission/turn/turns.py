@@ -37,7 +37,7 @@ class Turns:
         self.away_since: float | None = None
         """When the database last stopped answering, until a turn has made up for it."""
         self.moved_other_waiters = False
-        self._is_contested = False
+        self.is_contested = False
         """Whether another process took a turn between our last two readings."""
         self._store: Store | None = None
         self._connect = connect
@@ -59,7 +59,7 @@ class Turns:
         """Gives the jobs that there was no room for. Jobs that only read take no lock, if nothing is due."""
         self.is_writing = self.moved_other_waiters = False
         only_reads = all(job.only_reads for job in jobs)
-        if self._is_contested and self._store and self.replica and not only_reads:
+        if self.is_contested and self._store and self.replica and not only_reads:
             # The wait is as long as another's whole turn. A round trip more lets in all who come meanwhile.
             started = monotonic()
             await self._store.lock()
@@ -151,7 +151,7 @@ class Turns:
         return replica
 
     def _catch_up(self, replica: Replica, reading: Reading, expected: Sequence[str] = ()) -> None:
-        self._is_contested = reading.head.turn != replica.head.turn
+        self.is_contested = reading.head.turn != replica.head.turn
         replica.end_turn()
         replica.catch_up(reading, expected)
         watched = self._watches.by_admission

@@ -25,6 +25,7 @@ _shape_of: Callable[[Requirement], object] = attrgetter(
     *(each for each in Requirement.__struct_fields__ if each not in _SIZES)
 )
 """A requirement without how much it asks, in which no two calls to a model are alike."""
+_timing_of: Callable[[Requirement], object] = attrgetter("resource_id", "required", "estimated_duration_ms")
 
 
 class WaitingTerms:
@@ -102,6 +103,14 @@ class Demands:
         self._meters = meters
         self._durations = durations
         self.known: dict[tuple[object, ...], Demand] = {}
+        self._known_durations: dict[tuple[object, ...], Duration] = {}
+
+    def __len__(self) -> int:
+        return len(self.known) + len(self._known_durations)
+
+    def forget(self) -> None:
+        self.known.clear()
+        self._known_durations.clear()
 
     def of(self, admission: Admission, picks: tuple[str, ...] = ()) -> Demand:
         """Raises a problem if the request names something that its tenant cannot use."""
@@ -147,6 +156,14 @@ class Demands:
 
     def duration_of(self, admission: Admission, picks: tuple[str, ...]) -> Duration:
         """Works too for running work whose capability or resources have since been retired."""
+        request = admission.request
+        stated = tuple(map(_timing_of, request.requirements or ()))
+        key = (admission.tenant, request.capability, request.batch_size, admission.mode, stated, picks)
+        if (duration := self._known_durations.get(key)) is None:
+            duration = self._known_durations[key] = self._find_duration(admission, picks)
+        return duration
+
+    def _find_duration(self, admission: Admission, picks: tuple[str, ...]) -> Duration:
         catalog, request = self._meters.catalog, admission.request
         capability = catalog.capabilities.get(request.capability or "")
         mode_id = admission.mode.id if admission.mode else None

@@ -116,9 +116,7 @@ class Prepaid(Counter):
 
     def listing(self) -> Listing:
         left = 0 if self.refused_at == self.ceiling else self.ceiling - self.consumed
-        return Listing(
-            self.limit.identity, self.tenant, rank_of(self.limit, drained(left, self.wallet.topped_to))
-        )
+        return self.limit.identity, self.tenant, rank_of(self.limit, drained(left, self.wallet.topped_to))
 
     def dump(self) -> list[Any]:
         return self.wallet.as_cell(self.warned_at, self.refused_at)

@@ -111,8 +111,8 @@ class Counter(Meter):
     def listing(self) -> Listing | None:
         if self.limit.idle_ms:
             return None
-        fullness = max(self.consumed, self.refused_at) / max(self.ceiling, 1)
-        return Listing(self.limit.identity, self.tenant, rank_of(self.limit, fullness))
+        fullness = max(self.consumed, self.refused_at) / (self.ceiling or 1)
+        return self.limit.identity, self.tenant, rank_of(self.limit, fullness)
 
     def dump(self) -> list[int]:
         """The fields of `StoredCounter`."""

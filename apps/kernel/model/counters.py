@@ -32,12 +32,8 @@ class StoredCounter(NamedTuple):
     """What was given back beyond what was charged. It is added to `consumed`, the sum of the records."""
 
 
-class Listing(NamedTuple):
-    """The columns by which the fullest counters of a limit are found."""
-
-    identity: str
-    tenant: str
-    rank: int
+Listing: TypeAlias = tuple[str, str, int]
+"""The columns by which the fullest counters of a limit are found: its identity, the tenant and the rank."""
 
 
 def counter_key(limit: Limit, scope: Scope) -> str:
@@ -52,4 +48,4 @@ def rank_of(limit: Limit, fullness: float) -> int:
     """In steps of about 1%. It follows the amount used, so that editing the limit leaves it right."""
     if fullness <= 0:
         return _LOWEST_RANK
-    return floor(_RANKS_A_DOUBLING * log2(fullness * max(limit.amount, 1)))
+    return floor(_RANKS_A_DOUBLING * log2(fullness * (limit.amount or 1)))

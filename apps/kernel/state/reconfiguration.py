@@ -25,7 +25,7 @@ def reconfigure(state: State, published: Published) -> None:
     previous = state.catalog
     catalog = state.catalog = Catalog(published, state.now, previous)
     edited_meters = state.meters.follow(catalog)
-    state.demands.known.clear()
+    state.demands.forget()
     state.compared.clear()
     state.lanes.reweigh(catalog.weights)
     edited = catalog.edited_resources(previous)

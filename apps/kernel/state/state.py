@@ -170,7 +170,7 @@ class State:
 
     def note_recent_use(self, recent: RecentUse) -> None:
         """Call when such work has come to use other units, or money, so that other limits may bind it."""
-        self.demands.known.clear()
+        self.demands.forget()
         self.compared.clear()
         for work in self.open.values():
             if work.admission.state == "QUEUED" and work.hold.recent.get(recent.limit.id) is recent:
@@ -314,8 +314,8 @@ class State:
 
     def tidy(self) -> None:
         """Right after a turn: drop what was worked out for shapes of request that are no longer open."""
-        if max(len(self.demands.known), self.cells.made // 2) > _MOST_SHAPES + len(self.open):
-            self.demands.known.clear()
+        if max(len(self.demands), self.cells.made // 2) > _MOST_SHAPES + len(self.open):
+            self.demands.forget()
             reserved = [plan.reservation for plan in self.plans.reserving if plan.reservation]
             self.plans.forget_outlooks()
             self.meters.keep_only([work.hold for work in (*self.open.values(), *reserved)], self.now)

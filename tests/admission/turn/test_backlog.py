@@ -63,3 +63,21 @@ def test_a_turn_that_waited_for_the_lock_takes_in_late_comers_up_to_its_bound():
     later = add(backlog, "acme", 2, size=400)
     backlog.top_up(turn)
     assert (turn, backlog.take()) == ([*first, later[0]], later[1:])
+
+
+def test_callers_who_ask_again_at_once_come_to_two_groups_of_a_size():
+    backlog, sizes = Backlog(), []
+    add(backlog, "acme", 1)
+    answered = backlog.take_half()
+    add(backlog, "acme", 39)
+    for _ in range(4):
+        turn = backlog.take_half()
+        add(backlog, "acme", len(answered))
+        answered = turn
+        sizes.append(len(turn))
+    assert sizes == [20] * 4
+
+
+def test_a_few_calls_share_one_turn():
+    backlog = Backlog()
+    assert add(backlog, "acme", 12) == backlog.take_half()
