@@ -65,9 +65,9 @@ class MemoryStore:
         assert self.is_locked
         self.head, self.has_restarted, self.is_locked = head, False, False
         admissions, records = journal.take_unstored()
-        for each, body in zip(admissions, bodies.of(admissions), strict=True):
+        for each, body in zip(admissions, bodies.of(admissions).splitlines(), strict=False):
             self.admissions.pop(each.id, None)  # so that the latest written come last
-            self.admissions[each.id] = Row(head.turn, each.created_at, each.state, _encode(body))
+            self.admissions[each.id] = Row(head.turn, each.created_at, each.state, body)
             if key := each.request.idempotency_key:
                 assert self.by_key.setdefault((each.tenant, key), each.id) == each.id
             if each.claim_key:
