@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Protocol
 
 from apps.kernel.model.admission import Admission
-from apps.kernel.model.counters import Listing
+from apps.kernel.model.counters import ON_DEMAND, Listing
 from apps.kernel.model.plans import Item, Progress, Terms
 from apps.kernel.model.records import Audit, Detail, Event, Record
 from apps.kernel.model.top_ups import TopUp
-from apps.kernel.structures.cells import Cell
+from apps.kernel.structures.cells import Cell as Cell
 
 _MOST_RECORDS = 3000
 
@@ -69,6 +69,11 @@ class Journal:
         admissions, self.unstored = list(self.unstored.values()), {}
         first, self._stored_records = self._stored_records, len(self.records)
         return admissions, self.records[first:]
+
+    def take_counters(self) -> dict[str, Cell]:
+        """Those that have changed. Most are one caller's, which the rest of the turn will leave alone."""
+        keys = [key for key in self.cells if key >= ON_DEMAND]
+        return {key: self.cells.pop(key) for key in keys}
 
     def unnoticed_events(self) -> list[Event]:
         """Those since the last call."""

@@ -19,7 +19,7 @@ from apps.admission.storage.orm_thread import OrmThread
 from apps.admission.storage.pipeline import Pipeline
 from apps.admission.storage.statements import UNSETTLED
 from apps.configuration import published
-from apps.kernel.journal import Journal, listing_of
+from apps.kernel.journal import Cell, Journal, listing_of
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.counters import StoredCell
 from apps.kernel.model.ledger import Totals
@@ -188,18 +188,15 @@ class Store:
     def write_ahead(self, turn: int, journal: Journal, now: int) -> None:
         """Have the server store what the turn has decided so far, while it decides the rest."""
         self._send_admissions(turn, journal, now)
+        self._send_cells(turn, journal.take_counters(), now)
         self._pipeline.push()
 
     async def commit(self, head: Head, journal: Journal, now: int) -> None:
-        pipeline, cells = self._pipeline, journal.cells
+        pipeline = self._pipeline
         self._send_admissions(head.turn, journal, now)
         if journal.plans or journal.ended_items:
             self._send_plans(journal)
-        if cells:
-            rows = [(cell.expires_at(now), *(listing_of(cell) or _UNLISTED)) for cell in cells.values()]
-            values = columns.documents([cell.dump() for cell in cells.values()])
-            found_by = columns.arrays(list(cells), *zip(*rows, strict=True))
-            pipeline.call(b"write_cells", b"%d" % head.turn, *found_by, values)
+        self._send_cells(head.turn, journal.cells, now)
         if journal.counted:
             pipeline.call(b"write_counted", _encode(journal.counted))
         if journal.events:
@@ -260,6 +257,13 @@ class Store:
         fields = list(zip(*map(astuple, records), strict=True))
         documents = map(columns.documents, _DOCUMENTS_IN(fields))
         self._pipeline.call(b"add_records", b"%d" % turn, *columns.arrays(*_PLAIN_IN(fields)), *documents)
+
+    def _send_cells(self, turn: int, cells: dict[str, Cell], now: int) -> None:
+        if cells:
+            rows = [(cell.expires_at(now), *(listing_of(cell) or _UNLISTED)) for cell in cells.values()]
+            values = columns.documents([cell.dump() for cell in cells.values()])
+            found_by = columns.arrays(list(cells), *zip(*rows, strict=True))
+            self._pipeline.call(b"write_cells", b"%d" % turn, *found_by, values)
 
     def _send_plans(self, journal: Journal) -> None:
         plans = journal.plans.values()

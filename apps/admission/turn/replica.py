@@ -15,7 +15,7 @@ from apps.kernel.model.admission import Admission
 from apps.kernel.model.faults import Culprit
 from apps.kernel.model.plans import StoredPlan
 
-WORTH_WRITING_AHEAD = 50
+WORTH_WRITING_AHEAD = 33
 """Admissions. For fewer, more statements cost the server more than its head start saves."""
 
 
