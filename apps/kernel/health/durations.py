@@ -33,6 +33,7 @@ class LearnedDuration:
         self.seen_at = 0
         self._worked_ms = self._watched_ms = 0.0
         """The durations of recent work, and the time in which it ended. Both fade."""
+        self._fades_in_ms: float = _LOAD_MEMORY_MS
 
     @property
     def is_trusted(self) -> bool:
@@ -45,16 +46,20 @@ class LearnedDuration:
     def learn(self, duration_ms: int, stated_ms: int | None, now: int) -> None:
         samples = self.samples = self.samples + (self.samples < _LONG_MEMORY)
         recent = samples if samples < _SHORT_MEMORY else _SHORT_MEMORY
-        error = duration_ms - self.mean_ms
-        self.mean_ms += error / samples
-        self.variance += (error * (duration_ms - self.mean_ms) - self.variance) / samples
-        self.recent_ms += (duration_ms - self.recent_ms) / recent
-        if samples > _SHORT_MEMORY and (self.recent_ms - self.mean_ms) ** 2 > 1.5 * self.variance + 1:
-            self.samples, self.mean_ms = _SHORT_MEMORY, self.recent_ms
+        mean_ms, variance, recent_ms = self.mean_ms, self.variance, self.recent_ms
+        error = duration_ms - mean_ms
+        mean_ms += error / samples
+        variance += (error * (duration_ms - mean_ms) - variance) / samples
+        recent_ms += (duration_ms - recent_ms) / recent
+        drift_ms = recent_ms - mean_ms
+        if samples > _SHORT_MEMORY and drift_ms * drift_ms > 1.5 * variance + 1:
+            self.samples, mean_ms = _SHORT_MEMORY, recent_ms
+        self.mean_ms, self.variance, self.recent_ms = mean_ms, variance, recent_ms
         if stated_ms is not None:
             self.overrun += (duration_ms / max(stated_ms, 1) - self.overrun) / recent
         gap_ms = now - self.seen_at
-        kept = 1 - gap_ms / (_LOAD_MEMORY_MS + 10 * self.mean_ms)
+        self._fades_in_ms = fades_in_ms = _LOAD_MEMORY_MS + 10 * mean_ms
+        kept = 1 - gap_ms / fades_in_ms
         if 0 < kept <= 1:
             self._worked_ms = self._worked_ms * kept + duration_ms
             self._watched_ms = self._watched_ms * kept + gap_ms
@@ -65,7 +70,7 @@ class LearnedDuration:
     def running(self, now: int) -> float:
         """How much such work has lately been running at once, on average."""
         gap_ms = max(0, now - self.seen_at)
-        kept = max(0, 1 - gap_ms / (_LOAD_MEMORY_MS + 10 * self.mean_ms))
+        kept = max(0, 1 - gap_ms / self._fades_in_ms)
         if 3 * gap_ms > self._watched_ms:
             return 0  # It has stopped, or was one burst.
         return self._worked_ms * kept / max(self._watched_ms * kept + gap_ms, _LOAD_MEMORY_MS / 6)
@@ -80,12 +85,14 @@ class LearnedDuration:
             self.seen_at,
             self._worked_ms,
             self._watched_ms,
+            self._fades_in_ms,
         ]
 
     def load(self, value: list[float]) -> None:
         self.samples, self.seen_at = int(value[0]), int(value[5])
         self.mean_ms, self.variance, self.recent_ms, self.overrun = value[1:5]
-        self._worked_ms, self._watched_ms = value[6:] or (0, 0)
+        self._worked_ms, self._watched_ms = value[6:8] or (0, 0)
+        self._fades_in_ms = value[8] if value[8:] else _LOAD_MEMORY_MS
 
     def expires_at(self, now: int) -> int:
         return self.seen_at + 90 * DAY_MS

@@ -11,13 +11,15 @@ from typing import Any
 
 import msgspec
 
-from apps.kernel.limits.first_group import FirstGroup
+from apps.kernel.limits.first_group import NEXT_GROUP_MS, SHORTEST_MS, FirstGroup
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.values import SECOND_MS
 
-_SPACED_MS, _TOGETHER_MS, _FIRST_MS = SECOND_MS + 25, SECOND_MS + 100, SECOND_MS + 350
+_SPACED_MS = SECOND_MS + 25
 _OPENING_MS, _REST_MS = 10 * SECOND_MS, 2 * SECOND_MS
 _TICK_MS = 16
+_LONG_BACKLOG = 20
+"""In seconds' worth."""
 
 
 class LastSecond:
@@ -25,6 +27,8 @@ class LastSecond:
         self.worth = 0.0
         """A second's part of the limit."""
         self.taken = 0
+        self.waiting = 0
+        """The amount that waiters need, which the queue keeps up to date."""
         self.opening_until = 0
         """Until then a burst goes a second's worth at a time, which ends a short one a second sooner."""
         self.first_group: FirstGroup | None = None
@@ -44,9 +48,9 @@ class LastSecond:
         while starts and starts[0][0] <= now:
             self.taken -= starts.popleft()[1]
         if now >= self._rested_at and 2 * self.taken < self.worth:
-            self.opening_until, leaves_at = now + _OPENING_MS, now + _FIRST_MS
+            self.opening_until, leaves_at = now + _OPENING_MS, now + SHORTEST_MS
         else:
-            leaves_at = now + (_TOGETHER_MS if now < self.opening_until else _SPACED_MS)
+            leaves_at = now + (NEXT_GROUP_MS if now < self.opening_until else _SPACED_MS)
         if starts and leaves_at < starts[-1][0] + _TICK_MS:
             starts[-1][1] += amount
         else:
@@ -63,12 +67,18 @@ class LastSecond:
 
     def wait_for(self, group: FirstGroup) -> None:
         self.first_group, self._rested_at = group, group.until + _REST_MS
+        leaves_by = group.filled_at + NEXT_GROUP_MS  # For others. The group holds its own callers back.
+        self._starts = deque([min(at, leaves_by), amount] for at, amount in self._starts)
 
-    def held_until(self, admission: Admission, now: int) -> int:
+    def held_until(self, admission: Admission | None, now: int) -> int:
         """0 unless that work waits for the first group of its burst."""
-        return (
-            self.first_group.until if self.first_group and self.first_group.holds_back(admission, now) else 0
-        )
+        group = self.first_group
+        at = group.goes_on_at(self.waiting / self.worth) if group and group.includes(admission) else 0
+        return at if now < at else 0
+
+    def goes_in_groups(self, at: int, backlog: float) -> bool:
+        """A long backlog gains little by groups, behind which a newcomer would wait for most of a second."""
+        return at < self.opening_until and backlog <= _LONG_BACKLOG * self.worth
 
     def opens_at(self, now: int) -> int:
         """When it has room again."""
@@ -84,15 +94,15 @@ class LastSecond:
     ) -> float:
         """When it lets that work start, after `ahead` in requests of about `each`."""
         at = self.opens_at(now)
-        if self.first_group and self.first_group.holds_back(admission, now):
-            at = max(at, self.first_group.expected_at(now))
+        if self.first_group and self.held_until(admission, now):
+            at = max(at, self.first_group.expected_at((ahead + each) / self.worth, now))
         if not ahead or at >= self.opening_until:
             return at
         together = ceil(self.worth / each) * each
-        seconds = ceil((self.opening_until - at) / _TOGETHER_MS)
+        seconds = ceil((self.opening_until - at) / NEXT_GROUP_MS)
         if ahead < seconds * together:
-            return at + ahead // together * _TOGETHER_MS
-        return at + seconds * _TOGETHER_MS + (ahead - seconds * together) * ms_each
+            return at + ahead // together * NEXT_GROUP_MS
+        return at + seconds * NEXT_GROUP_MS + (ahead - seconds * together) * ms_each
 
     def step_back(self, shift_ms: int) -> None:
         self.opening_until -= shift_ms

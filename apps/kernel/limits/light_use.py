@@ -22,9 +22,9 @@ class LightUse:
 
     def note(self, admission: Admission, cost_ms: float, window_ms: int, now: int) -> None:
         group = admission.tenant, RANK[admission.priority]
-        since, at, taken = self._groups.pop(group, (now, now, 0))
+        since, at, taken = self._groups.pop(group, (0, 0, 0))
         if now > at + window_ms:
-            since, taken = now, 0
+            since, taken = max(admission.decided_at, now - window_ms // 30), 0
         self._groups[group] = since, now, taken * exp(min(0, at - now) / window_ms) + cost_ms
         if len(self._groups) > _MOST_GROUPS:
             del self._groups[next(iter(self._groups))]
@@ -35,14 +35,29 @@ class LightUse:
             if part <= _MOST_PART and (tenant != admission.tenant or rank < RANK[admission.priority]):
                 yield tenant, part
 
+    def steady(self, window_ms: int, now: int) -> dict[tuple[str, int], float]:
+        """By tenant and rank, the parts of the groups that have been sending for a while."""
+        began_by = now - window_ms // 12
+        parts = (((tenant, rank), part) for tenant, rank, part in self._parts(window_ms, now))
+        return {group: part for group, part in parts if self._groups[group][0] <= began_by}
+
+    def asked_by(self, tenant: str, waiting_ms: float, window_ms: int, now: int) -> float:
+        """The part of the rate that the tenant has had or waits for. A flood shows from its first second."""
+        uses = [use for (whose, _), use in self._groups.items() if whose == tenant]
+        if not uses:
+            return 1
+        parts = (_part(use, window_ms, window_ms / 60, now) for use in uses)
+        since = min(use[0] for use in uses)
+        return sum(parts) + _part((since, now, waiting_ms), window_ms, window_ms / 60, now)
+
     def total(self, window_ms: int, now: int) -> float:
         return sum(part for _, _, part in self._parts(window_ms, now))
 
     def _parts(self, window_ms: int, now: int) -> Iterator[tuple[str, int, float]]:
-        for (tenant, rank), (since, at, taken) in self._groups.items():
+        for (tenant, rank), use in self._groups.items():
+            since, at, _ = use
             if at - since > now - at:
-                offered = window_ms * (1 - exp(-max(now - since, window_ms / 12) / window_ms))
-                yield tenant, rank, taken * exp(min(0, at - now) / window_ms) / offered
+                yield tenant, rank, _part(use, window_ms, window_ms / 12, now)
 
     def step_back(self, shift_ms: int) -> None:
         self._groups = {
@@ -55,3 +70,9 @@ class LightUse:
 
     def load(self, value: list[list[Any]]) -> None:
         self._groups = {(tenant, rank): (since, at, taken) for tenant, rank, since, at, taken in value}
+
+
+def _part(use: tuple[int, int, float], window_ms: int, shortest_ms: float, now: int) -> float:
+    since, at, taken = use
+    offered = window_ms * (1 - exp(-max(now - since, shortest_ms) / window_ms))
+    return taken * exp(min(0, at - now) / window_ms) / offered

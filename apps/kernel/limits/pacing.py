@@ -16,7 +16,7 @@ from collections import deque
 from math import ceil
 from typing import Any, Protocol
 
-from apps.kernel.limits.front_runners import FrontRunners
+from apps.kernel.limits.front_runners import FrontRunners, group_of
 from apps.kernel.limits.last_second import LastSecond
 from apps.kernel.limits.light_use import LightUse
 from apps.kernel.model.admission import Admission
@@ -28,6 +28,8 @@ _MOST_OF_THE_REST = 0.75
 _OVERDRAFT = 0.05
 """The part of the limit by which light work that is first in line may pass the spacing, beside a flood."""
 _FEW = 3
+_KEPT_MS = 150
+"""The credit that a backlog keeps, with which short requests make up for the time that long ones lose."""
 _SPREAD_MS = 30 * SECOND_MS
 
 
@@ -50,6 +52,8 @@ class Pace:
         """The amount that was unpaid at `_charged_at`. Time pays it off, and then earns a little credit."""
         self._largest = 0
         """Of the starts in that debt."""
+        self._debtor = ""
+        """Whose work at which priority that was, if it was a backlog or a lump."""
         self._refunded_at = self._spread_until = self._trickle_until = 0
         self.second = LastSecond()
         self._runners = FrontRunners()
@@ -67,6 +71,7 @@ class Pace:
         self._a_second = ceiling * SECOND_MS / limit.window_ms if limit.is_by_the_second else 0
         self.second.worth = self._a_second
         self._large = max(1, self._a_second)
+        self._lump = -self._a_second / 2
         self._most_light = max(1, _MARGIN * ceiling)
         self._long_wait_ms = max(limit.window_ms / 12, 3 * self._ms_each)
         self._headway = min(_HEADWAY * ceiling, ceiling - self._burst) / window.length_ms
@@ -105,7 +110,7 @@ class Pace:
             self._spread_until = now + _SPREAD_MS
         elif now < self.second.opening_until:
             self.second.opening_until = 0
-            self._debt = max(0, self._charge(0, now))
+            self._debt = max(-_KEPT_MS / self._ms_each, self._charge(0, now))
 
     def leaves_room_for(self, wide: int, admission: Admission, amount: int, now: int) -> bool:
         """Whether it is light work, of which the window holds too little to keep that wide request out."""
@@ -166,8 +171,14 @@ class Pace:
             if not self._is_burst(amount, used + amount, now):
                 self._charged_at, self._debt, self._largest = now, amount, amount  # The burst is over.
             return False
-        if self._charge(amount, now) <= amount or amount > self._largest:
+        debt = self._charge(amount, now)
+        if debt <= amount or amount > self._largest:
             self._largest = amount
+            self._debtor = group_of(admission) if self.second.waiting > 3 * amount else ""
+        if debt > self._lump and self._a_second and not self.second.waiting:
+            self._pay_for_lump(admission, amount, now)
+        elif debt > 0 and self.second.waiting:
+            self.second.note_full(now)  # A backlog of unequal requests seldom fills it, yet is no new burst.
         if self._a_second and amount <= self._large:
             self.second.count(amount, now)
             if self.second.taken >= self._a_second:
@@ -207,11 +218,13 @@ class Pace:
             self.second.dump(),
             *self._runners.dump(),
             self.light_use.dump(),
+            self._debtor,
         ]
 
     def load(self, value: list[Any]) -> None:
         self._charged_at, self._debt, self._largest, self._spread_until, self._trickle_until = value[:5]
-        second, *runners, use = value[5:]
+        second, *runners, use = value[5:9]
+        self._debtor = value[9] if value[9:] else ""
         self.second.load(second)
         self._runners.load(runners)
         self.light_use.load(use)
@@ -249,7 +262,8 @@ class Pace:
         """Light work need not wait while a flood's request, or a far larger one, is paid for."""
         overdraft = 0.0
         if admission and is_first and not self._is_flood(admission, 0, now):
-            overdraft = self._largest * (4 * amount <= self._largest)
+            is_owed_by_other = self._a_second and self._debtor not in ("", group_of(admission))
+            overdraft = self._largest * (is_owed_by_other or 4 * amount <= self._largest)
             if not self._a_second and self._runners.has_any(now):
                 overdraft += _OVERDRAFT * self._window.ceiling
         if admission and admission.priority == "CRITICAL":
@@ -301,8 +315,19 @@ class Pace:
             amount = max(0, amount - burst) * ceiling / max(1, ceiling - burst)
         return amount * self._ms_each
 
+    def _pay_for_lump(self, admission: Admission, amount: int, now: int) -> None:
+        """Beside light work, calls that come together get half of a second's worth, and leave it the rest."""
+        lump = round(self._debt + self._credit_ms / self._ms_each)
+        if (
+            2 * amount < lump <= self.second.taken + amount
+            and self._debt < 0
+            and self._light_part(admission, now) > _MARGIN
+        ):
+            self._debt = self._largest = lump
+            self._debtor, self.second.opening_until = group_of(admission), 0
+
     def _forfeit_credit(self, now: int) -> None:
         """Time spent waiting for the second to pass earns none, or a backlog would go in lumps."""
         opens_at = self.second.opens_at(now)
-        if opens_at >= self.second.opening_until:
-            self._debt = max(self._debt, (opens_at - now) / self._ms_each)
+        if not self.second.goes_in_groups(opens_at, self.second.waiting):
+            self._debt = max(self._debt, (opens_at - now - _KEPT_MS) / self._ms_each)

@@ -143,7 +143,8 @@ class Window(Meter):
         lately = sum(started for stamp, started in self.buckets if stamp > now - _LATELY_MS)
         if 2 * lately * SECOND_MS > second.worth * (_LATELY_MS + SECOND_MS):
             return
-        if group := FirstGroup.among(granted, second.worth, typical_ms, now):
+        usual = self.pace.light_use.steady(self.limit.window_ms, now)
+        if group := FirstGroup.among(granted, second.worth, usual, typical_ms, now):
             second.wait_for(group)
 
     def step_back(self, shift_ms: int) -> None:

@@ -196,9 +196,7 @@ class FairQueue:
             credit.bring_up(flow, credit.lowest_time(self, work))
         if not self._uses_headway(flow, work, now):
             self.charge(flow.tenant, cost)
-        if not flow.places or (len(flow.places) == 1 and flow.places[0][4] is work):
-            credit.top_up(flow, work, now)
-            self.rank(flow)
+        credit.top_up(flow, work, now)
         self._cells.changed[flow.key] = flow
         if self.meter.pace or self.meter.is_timed:
             self._note_passing(work, cost, now)

@@ -81,6 +81,8 @@ class Flow:
         self.amount += amount
         queue.size += 1
         queue.amount += amount
+        if pace := queue.meter.pace:
+            pace.second.waiting = queue.amount
         if amount > queue.largest:
             queue.largest = amount
 
@@ -92,6 +94,8 @@ class Flow:
         self.amount -= amount
         queue.size -= 1
         queue.amount -= amount
+        if pace := queue.meter.pace:
+            pace.second.waiting = queue.amount
         if self.served:
             self.inflow += (min(self.arrivals, 4) - self.inflow) / min(self.served, 32)
         self.served, self.arrivals = self.served + 1, 0

@@ -55,17 +55,31 @@ def test_no_second_is_overfilled_when_the_first_calls_lag(a_second, capacity, re
         assert arrivals[-1] + reply_ms <= 1.3 * ((60 // a_second - 1) * SECOND + reply_ms), most_ms
 
 
+@pytest.mark.parametrize("reply_ms", [50, 300, 1000, 5000])
+@pytest.mark.parametrize("a_second", [2, 10, 25])
+@pytest.mark.parametrize("seconds", [2, 3, 4, 7, 24])
+def test_a_burst_of_any_length_ends_in_time_even_from_a_cold_start(seconds, a_second, reply_ms):
+    """The caller takes 0.25 s to send its first call, which a burst of two seconds cannot make up."""
+    lags_ms = [min(reply_ms, 200)] * a_second + [0] * (seconds - 1) * a_second
+    arrivals = arrivals_ms({"requestsPerMinute": 60 * a_second}, lags_ms, reply_ms)
+    assert min(b - a for a, b in zip(arrivals, arrivals[a_second:], strict=False)) > SECOND
+    assert (
+        250 * (seconds > 2) + arrivals[-1] + reply_ms
+        <= 1.3 * ((seconds - 1) * SECOND + reply_ms) + 2 * a_second
+    )
+
+
 @pytest.fixture
 def desk(new_desk):
     return new_desk(resources=[resource(type="LLM", capacity={"requestsPerMinute": 600})])
 
 
-@pytest.mark.parametrize(("ended_ms", "goes_ms"), [(100, 1350), (600, 1601), (1200, 1925)])
+@pytest.mark.parametrize(("ended_ms", "goes_ms"), [(100, 1201), (600, 1601), (1200, 1925)])
 def test_a_burst_goes_on_a_second_after_its_first_calls_have_ended_even_through_a_restart(
     desk, ended_ms, goes_ms
 ):
     *first, last, waiter = desk.ask_many(11, "api")
-    desk.attend(waiter)
+    desk.attend(waiter, *desk.ask_many(49, "api"))
     for each in first:
         desk.complete(each)
     desk.restart()
@@ -82,7 +96,7 @@ def test_other_work_does_not_wait_for_a_bursts_first_calls_to_end(desk, other):
     desk.pass_time(400)
     desk.attend(chat := desk.ask("api", **other))
     desk.pass_time(SECOND)
-    assert desk.stored(chat).started_at - desk.started_at == 1350
+    assert desk.stored(chat).started_at - desk.started_at == 1100
 
 
 @pytest.mark.parametrize("reply_ms", [100, 3000])

@@ -175,3 +175,25 @@ def test_ten_seconds_of_light_work_on_a_model_are_enough_for_a_batch_to_be_told_
 def test_short_jobs_that_share_slots_with_long_ones_are_told_when_they_start():
     streams = [stream("a", 5000, "FIXED", backlog=30), stream("b", 1000, "FIXED", backlog=30)]
     assert run(streams, 200).report.estimate_error <= 0.1
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(
+    ("per_minute", "flood", "reply_ms", "light_tokens"),
+    [
+        (270, {"backlog": 270}, 1000, 1000),
+        (360, {"backlog": 12}, 200, 300),
+        (700, {"backlog": 12, "fromMs": 10_000}, 5000, 1000),
+        (700, {"backlog": 12, "fromMs": 10_000}, 200, 1000),
+    ],
+    ids=["from a cold start", "small calls", "lumps below the limit", "a flood that comes later"],
+)
+def test_light_work_at_three_tenths_of_a_model_hardly_waits(per_minute, flood, reply_ms, light_tokens, seed):
+    streams = [
+        stream("a", reply_ms, "FIXED", **flood),
+        stream("b", 500, perSecond=0.3 * per_minute / 60 * 1000 / light_tokens),
+    ]
+    for each, tokens in zip(streams, (1000, light_tokens), strict=True):
+        each["request"]["requirements"][0]["inputTokens"] = tokens
+    resources = [resource(slots=None, type="LLM", capacity={"tokensPerMinute": 1000 * per_minute})]
+    assert run(streams, 45, seed, resources=resources).streams["b"].wait_p95_ms <= 700
