@@ -41,6 +41,7 @@ from apps.kernel.model.schema import Published
 from apps.kernel.model.settlement import STATE_AFTER, lines_used, nothing_used
 from apps.kernel.model.values import DAY_MS, MINUTE_MS
 from apps.kernel.monitoring.outcomes import learn_from
+from apps.kernel.plans.batches import check_items
 from apps.kernel.plans.claims import is_review
 from apps.kernel.plans.commands import PlanCommands
 from apps.kernel.plans.engine import Engine
@@ -225,6 +226,8 @@ class Kernel:
     def complete(self, caller: Caller, admission_id: str, report: Report) -> Answer:
         state = self._state
         admission = reportable(state, caller, admission_id)
+        if report.items:
+            check_items(admission, report)
         lines, report = as_served(state.catalog, admission, report)
         if (earlier := admission.report or admission.reconciliation) or not admission.started_at:
             if report != earlier:
@@ -253,6 +256,7 @@ class Kernel:
             and not admission.reconciliation
         ):
             return self.complete(caller, admission_id, report)
+        check_items(admission, report)
         lines, report = as_served(self.catalog, admission, report)
         if report == admission.reconciliation:
             return answer_for(self._state, admission)

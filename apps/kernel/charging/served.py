@@ -6,7 +6,6 @@ from apps.kernel.model.admission import Admission, Lines
 from apps.kernel.model.catalog import Catalog
 from apps.kernel.model.limits import Selectors
 from apps.kernel.model.prices import stated_prices
-from apps.kernel.model.problems import invalid
 from apps.kernel.model.requests import Report, Usage
 from apps.kernel.model.schema import Cost
 from apps.kernel.model.units import PARTS, stated_in
@@ -14,8 +13,6 @@ from apps.kernel.model.units import PARTS, stated_in
 
 def as_served(catalog: Catalog, admission: Admission, report: Report) -> tuple[Lines, Report]:
     """The lines with the prices that apply. What cannot be priced as it was billed marks the report."""
-    if report.items:
-        _check_items(admission, report)
     for usage in report.usage:
         if usage.priced_as or usage.cost_currency or usage.amounts:
             return _repriced(catalog, admission, report)
@@ -41,16 +38,6 @@ def _repriced(catalog: Catalog, admission: Admission, report: Report) -> tuple[L
             is_estimated = True
         is_estimated |= bool(cost and _has_unpriced_medium(usage, cost))
     return tuple(lines.values()), replace(report, usage=tuple(usages), estimated=is_estimated)
-
-
-def _check_items(admission: Admission, report: Report) -> None:
-    left = {item_id for _, item_id in admission.step.items} if admission.step else set()
-    for index, each in enumerate(report.items):
-        if each.item_id not in left:
-            raise invalid(
-                f"items[{index}].itemId", "It is not an item of this step's batch, or is given twice."
-            )
-        left.remove(each.item_id)
 
 
 def _has_unpriced_medium(usage: Usage, cost: Cost) -> bool:

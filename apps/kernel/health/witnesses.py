@@ -17,13 +17,9 @@ def name_of(who: Who) -> str:
     return SEPARATOR.join(who) if who[1] else who[0]
 
 
-def are_enough(witnesses: Witnesses) -> bool:
-    return len(witnesses) >= _MOST_OF_A_TENANT
-
-
 def is_wanted(witnesses: Witnesses, who: Who) -> bool:
     """Whether there are so few that this one is worth storing at once."""
-    return not are_enough(witnesses) and name_of(who) not in witnesses
+    return len(witnesses) < _MOST_OF_A_TENANT and name_of(who) not in witnesses
 
 
 def remember(witnesses: Witnesses, who: Who, now: int) -> None:

@@ -115,7 +115,7 @@ class Gate(CircuitGate):
         self.unsaved_successes = self.unsaved_ms = 0
         """Successes on a calm resource are saved once a second, not once each."""
         self.quiet_until = 0
-        """Until then, or until its condition changes, nobody's success is worth saving."""
+        """Until then, or until its condition changes, only a new witness's success is worth saving."""
         self.follow(rules)
 
     def follow(self, rules: ResourceRules) -> None:

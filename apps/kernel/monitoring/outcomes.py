@@ -47,28 +47,27 @@ def _is_blamed(admission: Admission, line: Line, report: Report) -> bool:
 
 
 def _note_success(state: State, gate: Gate, admission: Admission, line: Line) -> None:
-    now = state.now
+    condition, now, who = gate.condition, state.now, admission.who
     if admission.is_overdue:
         # It has been counted as a timeout, but how long it took is what shows a slowdown.
-        gate.condition.measures.add_latency(now - admission.started_at)
+        condition.measures.add_latency(now - admission.started_at)
         gate.save()
     else:
         gate.unsaved_successes += 1
         gate.unsaved_ms += now - admission.started_at
-    if now < gate.quiet_until:
+    is_wanted = witnesses.is_wanted(condition.succeeded, who)
+    if now < gate.quiet_until and not is_wanted:
         return
-    spec, condition, who = gate.rules.spec, gate.condition, admission.who
+    spec = gate.rules.spec
     is_adapting = False
     if spec.adaptive:
         follow_latency(state, gate, admission, line.slots)
         is_adapting = bool(spec.limits) or not condition.aimd.is_at_ease
     is_news = is_adapting or _is_news(condition, who, now)
     is_due = now >= condition.measures.at + _SAVE_EVERY_MS
-    if not (is_news or is_due or witnesses.is_wanted(condition.succeeded, who)):
+    if not (is_news or is_due or is_wanted):
         if not (spec.adaptive or condition.tenants or condition.unanswered):
-            gate.quiet_until = witnesses.are_enough(condition.succeeded) * (
-                condition.measures.at + _SAVE_EVERY_MS
-            )
+            gate.quiet_until = condition.measures.at + _SAVE_EVERY_MS
         return
     _save_measures(gate, now)
     witnesses.remember(condition.succeeded, who, now)

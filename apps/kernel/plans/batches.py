@@ -2,6 +2,9 @@
 
 from itertools import islice, takewhile
 
+from apps.kernel.model.admission import Admission
+from apps.kernel.model.problems import invalid
+from apps.kernel.model.requests import Report
 from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.state import State
@@ -41,3 +44,13 @@ def next_batch(state: State, plan: Plan, index: int, size: int) -> list[int]:
     fresh = [number for _, number in takewhile(may_share, islice(ready, size))]
     may_fill = len(fresh) < size and plan.count(index, "PENDING") and state.plans.open_of(plan, index)
     return [] if may_fill else fresh
+
+
+def check_items(admission: Admission, report: Report) -> None:
+    left = {item_id for _, item_id in admission.step.items} if admission.step else set()
+    for index, each in enumerate(report.items):
+        if each.item_id not in left:
+            raise invalid(
+                f"items[{index}].itemId", "It is not an item of this step's batch, or is given twice."
+            )
+        left.remove(each.item_id)

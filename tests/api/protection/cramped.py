@@ -18,6 +18,6 @@ if __name__ == "__main__":
     from capacity_platform import connections
 
     web.TICKS_A_SWEEP = 1
-    connections.PATIENCE_SECONDS = 1.5
+    connections.PATIENCE_SECONDS, connections.IDLE_SECONDS = 1.5, 8
     runner.LONGEST_TURN_SECONDS = seats.LONGEST_WAIT_SECONDS = 2
     web.serve(int(sys.argv[1]))

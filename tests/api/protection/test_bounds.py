@@ -127,6 +127,11 @@ def test_slow_clients_are_dropped_but_not_one_that_waits_or_rests(company, conne
     assert resting.recv(1000)
 
 
+def test_a_connection_that_stays_idle_is_closed_in_the_end(connect):
+    resting = connect(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert until_closed(resting).endswith(b'{"status":"ok"}')
+
+
 def test_a_client_that_does_not_read_is_dropped(cramped, connect):
     ask = b"GET /static/drf_spectacular_sidecar/swagger-ui-dist/swagger-ui-bundle.js HTTP/1.1\r\n"
     deaf = connect((ask + b"Host: localhost\r\n\r\n") * 10)

@@ -1,0 +1,52 @@
+"""The calls that skip the router must be answered as the rest are."""
+
+import json
+import re
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.api.company import Company, problem
+
+
+@pytest.fixture(scope="module")
+def company(stacks):
+    with stacks() as stack:
+        stack.admin_key = stack.key(role="admin")
+        yield Company(stack)
+
+
+def test_the_headers_are_those_of_a_routed_call(company):
+    direct = company.planner.admit(company.own)
+    routed = company.planner.read(direct)
+    assert sorted(direct.headers) == sorted(routed.headers)
+    assert [direct.headers[name] for name in ("content-type", "cache-control")] == [
+        "application/json",
+        "no-store",
+    ]
+
+
+def test_calls_sent_ahead_of_their_answers_are_answered_in_order_until_one_closes(company):
+    def ask(number, more=""):
+        body = json.dumps({"requirements": [{"resourceId": company.own}], "executionId": f"run-{number}"})
+        head = f"Authorization: Bearer {company.planner.key}\r\nContent-Length: {len(body)}\r\n{more}"
+        return f"POST /api/v1/admissions HTTP/1.1\r\nHost: localhost\r\n{head}\r\n{body}".encode()
+
+    with socket.create_connection(("127.0.0.1", urlsplit(company.stack.url).port), timeout=20) as connection:
+        connection.sendall(ask(1) + ask(2) + ask(3, "Connection: close\r\n"))
+        received = connection.makefile("rb").read()
+    assert re.findall(rb"run-\d|connection: close", received) == [
+        b"run-1",
+        b"run-2",
+        b"connection: close",
+        b"run-3",
+    ]
+
+
+@pytest.mark.parametrize("rest", ["/complete", "{id}/complete/", "{id}/finish", "{id}/complete/again"])
+def test_a_path_that_is_nearly_one_of_them_ends_nothing(company, rest):
+    admission = company.planner.admit(company.own)
+    path = "/api/v1/admissions/" + rest.format(id=admission["admissionId"])
+    assert problem(company.stack.caller(company.planner.key).post(path))[0] == 404
+    assert company.planner.act(admission, "cancel")["state"] == "CANCELLED"
