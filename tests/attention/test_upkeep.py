@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from apps.admission.ledger import retention
 from apps.attention.sweep import Sweeper
 from apps.insights.metrics.scrape import exposition
-from apps.insights.rollups import keeper, spend
+from apps.insights.rollups import charging, keeper
 from capacity_platform.doctor import workers
 from tests.admission.site import Site
 
@@ -34,7 +34,7 @@ def test_stalled_roll_ups_and_retention_are_told_until_they_have_caught_up(desk,
     assert kinds(desk).keys() == {"ROLLUPS_STALLED", "RETENTION_STALLED"}
     assert [each.level for each in workers.keeping_up()] == ["problem"] * 2
     with monkeypatch.context() as broken:
-        broken.setattr(spend, "add", lambda *_: 1 / 0)
+        broken.setattr(charging.Tally, "store", lambda *_: 1 / 0)
         assert metric(desk.world.admin, 'upkeep_lag_seconds{task="rollups"}') > 400 * 86400
     assert 390 < metric(desk.world.admin, 'upkeep_lag_seconds{task="retention"}') / 86400 < 400
     assert keeper.catch_up(30)
