@@ -31,7 +31,7 @@ class LearnedDuration:
         self.overrun = 1.0
         """Real duration over the duration that callers state."""
         self.seen_at = 0
-        self._worked_ms = self._watched_ms = 0.0
+        self._worked_ms = self.watched_ms = 0.0
         """The durations of recent work, and the time in which it ended. Both fade."""
         self._fades_in_ms: float = _LOAD_MEMORY_MS
 
@@ -62,18 +62,18 @@ class LearnedDuration:
         kept = 1 - gap_ms / fades_in_ms
         if 0 < kept <= 1:
             self._worked_ms = self._worked_ms * kept + duration_ms
-            self._watched_ms = self._watched_ms * kept + gap_ms
+            self.watched_ms = self.watched_ms * kept + gap_ms
         else:
-            self._worked_ms = self._watched_ms = 0
+            self._worked_ms = self.watched_ms = 0
         self.seen_at = now
 
     def running(self, now: int) -> float:
         """How much such work has lately been running at once, on average."""
         gap_ms = max(0, now - self.seen_at)
         kept = max(0, 1 - gap_ms / self._fades_in_ms)
-        if 3 * gap_ms > self._watched_ms:
+        if 3 * gap_ms > self.watched_ms:
             return 0  # It has stopped, or was one burst.
-        return self._worked_ms * kept / max(self._watched_ms * kept + gap_ms, _LOAD_MEMORY_MS / 6)
+        return self._worked_ms * kept / max(self.watched_ms * kept + gap_ms, _LOAD_MEMORY_MS / 6)
 
     def dump(self) -> list[float]:
         return [
@@ -84,14 +84,14 @@ class LearnedDuration:
             self.overrun,
             self.seen_at,
             self._worked_ms,
-            self._watched_ms,
+            self.watched_ms,
             self._fades_in_ms,
         ]
 
     def load(self, value: list[float]) -> None:
         self.samples, self.seen_at = int(value[0]), int(value[5])
         self.mean_ms, self.variance, self.recent_ms, self.overrun = value[1:5]
-        self._worked_ms, self._watched_ms = value[6:8] or (0, 0)
+        self._worked_ms, self.watched_ms = value[6:8] or (0, 0)
         self._fades_in_ms = value[8] if value[8:] else _LOAD_MEMORY_MS
 
     def expires_at(self, now: int) -> int:
@@ -126,6 +126,10 @@ class Duration:
         if self.configured_ms is not None:
             return self.configured_ms
         return self.everyone.mean_ms if self.everyone.samples else None
+
+    def common_ms(self) -> float | None:
+        """For such work of any tenant."""
+        return self.everyone.mean_ms if self.everyone.is_trusted else self.typical_ms()
 
     def expected_ms(self) -> float | None:
         """For this very request: what its caller says, unless such callers have proved optimistic."""

@@ -153,10 +153,9 @@ def _passing(queue: FairQueue, work: OpenWork, now: int) -> float:
     meter, before = queue.meter, 0.0
     if meter.pace:
         for tenant, part in meter.pace.light_use.passing(work.admission, meter.limit.window_ms, now):
-            flow = queue.flows.get(tenant)
-            if tenant == work.admission.tenant or flow is None or len(flow.places) <= _FEW:
+            if tenant == work.admission.tenant or not queue.has_backlog(tenant):
                 before += part
-    return queue.passing.part(meter, before)
+    return queue.passing.part(meter, before, queue.has_backlog)
 
 
 def _deciding(queues: Queues, flow: Flow, asker: OpenWork) -> Flow:

@@ -15,7 +15,7 @@ from __future__ import annotations
 from bisect import insort
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec.structs import astuple
 
@@ -27,7 +27,7 @@ from apps.kernel.scheduler import credit, floors
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT, place_of
-from apps.kernel.scheduler.passing import Passing
+from apps.kernel.scheduler.passing import ANYONE, Passing
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.sorted_lists import take_out
 
@@ -163,7 +163,7 @@ class FairQueue:
     def _round(self, place: Place) -> float:
         meter = self.meter
         if meter.is_timed:
-            return meter.ceiling * (place[4].duration.typical_ms() or UNKNOWN_DURATION_MS)
+            return meter.ceiling * (place[4].duration.common_ms() or UNKNOWN_DURATION_MS)
         # A day's allowance is no round: there, it is one request.
         return (
             meter.ceiling if 0 < meter.limit.window_ms <= SECOND_MS else place[4].hold.amount_of(meter) or 1
@@ -227,8 +227,12 @@ class FairQueue:
                 pace.spread(now)
             elif waiting > _FEW:
                 pace.note_backlog(work.admission, round(waiting * cost), now)
-        self.passing.note(self.meter, cost, now, is_light=is_light)
+        passed_by = ANYONE if self.has_backlog(work.admission.tenant) else work.admission.tenant
+        self.passing.note(self.meter, cost, now, passed_by if is_light else None)
         self._cells.changed[self.key] = self
+
+    def has_backlog(self, tenant: str) -> bool:
+        return tenant in self.flows and len(self.flows[tenant].places) > _FEW
 
     def charge(self, tenant: str, cost: float) -> None:
         flow = self.flow(tenant)
@@ -250,7 +254,7 @@ class FairQueue:
     def waiters(self) -> list[OpenWork]:
         return [place[4] for flow in self.waiting for place in flow.places]
 
-    def dump(self) -> list[float]:
+    def dump(self) -> list[Any]:
         return [
             self.since,
             self.level,
@@ -261,7 +265,7 @@ class FairQueue:
             *astuple(self.passing),
         ]
 
-    def load(self, value: list[float]) -> None:
+    def load(self, value: list[Any]) -> None:
         self.since, self.level, self._peak = int(value[0]), value[1], value[2]
         start, ended_at, served_at, at, *sums = value[3:] or (self.level, 0, 0, 0)
         self._served_at = int(served_at)

@@ -1,5 +1,6 @@
 """The part of a limit that light work takes as it passes a backlog, whose estimates allow for it."""
 
+from collections.abc import Callable, Iterator
 from math import exp
 
 from msgspec import Struct
@@ -10,62 +11,79 @@ from apps.kernel.model.values import MINUTE_MS, RANK, SECOND_MS
 from apps.kernel.scheduler.draining import sample
 from apps.kernel.scheduler.open_work import OpenWork
 
+ANYONE = ""
+"""In place of a tenant: the lesser ones, and work that passes its own tenant's backlog."""
+
 _MOST = 0.5
+_MOST_TENANTS = 8
 _SHORTEST_MS = 5 * SECOND_MS
 """It is never judged over less time, or one request would seem a flood."""
 
 
 class Passing(Struct, array_like=True):
-    """Both sums fade over a window, or a minute if that is longer."""
+    """The sums fade over a window, or a minute if that is longer."""
 
     at: int = 0
-    taken: float = 0
+    taken: dict[str, float] = {}
+    """By tenant, since one that comes to have a backlog passes no more."""
     offered: float = 0
 
     @classmethod
     def before(cls, meter: Meter, first: OpenWork) -> "Passing":
-        """As a queue for slots begins, what others have been holding counts as half a minute's measure."""
+        """As a queue for slots begins, what has lately been held counts as up to half a minute's measure."""
         if not (isinstance(meter, Gauge) and meter.can_be_fenced):
             return cls()
-        held = _held_by_others(meter, first)
-        if not 0 < held <= _MOST * meter.ceiling:
-            return cls()
-        return cls(first.admission.decided_at, held * MINUTE_MS / 2, meter.ceiling * MINUTE_MS / 2)
+        watched_ms = min(MINUTE_MS / 2, first.duration.everyone.watched_ms + _SHORTEST_MS)
+        passing = cls(first.admission.decided_at, {}, meter.ceiling * watched_ms)
+        for tenant, held in _lately_held(meter, first):
+            if 0 < held <= _MOST * meter.ceiling:
+                passing._add(tenant, held * watched_ms)
+        return passing if passing.taken else cls()
 
-    def part(self, meter: Meter, before: float) -> float:
+    def part(self, meter: Meter, before: float, has_backlog: Callable[[str], bool]) -> float:
         """The part that light work took `before` the queue began stands in for what is not yet measured."""
-        measured = self.taken / self.offered if self.offered else 0
+        taken = sum(cost for tenant, cost in self.taken.items() if not has_backlog(tenant))
+        measured = taken / self.offered if self.offered else 0
         if before:
             window_ms = meter.limit.window_ms
             known = min(1, self.offered * window_ms / max(window_ms, MINUTE_MS) / max(1, meter.ceiling))
             measured += (1 - known) * (before - measured)
         return min(_MOST, measured)
 
-    def note(self, meter: Meter, cost: float, now: int, *, is_light: bool) -> None:
+    def note(self, meter: Meter, cost: float, now: int, passed_by: str | None) -> None:
         """Call at each grant. Slots offer what is granted, and a rate what time brings."""
         window_ms = meter.limit.window_ms
         per_ms, memory_ms = meter.ceiling / (window_ms or 1), max(window_ms, MINUTE_MS)
         if not self.at:
             self.at, self.offered = now, per_ms * max(_SHORTEST_MS, window_ms / 12)
         kept = exp(min(0, self.at - now) / memory_ms)
-        self.at, self.taken = now, self.taken * kept + cost * is_light
+        self.at, self.taken = now, {tenant: each * kept for tenant, each in self.taken.items()}
         self.offered = self.offered * kept + (cost if meter.is_timed else per_ms * memory_ms * (1 - kept))
+        if passed_by is not None:
+            self._add(passed_by, cost)
+
+    def _add(self, tenant: str, cost: float) -> None:
+        taken = self.taken
+        if tenant not in taken and len(taken) >= _MOST_TENANTS:
+            least = min(filter(None, taken), key=taken.__getitem__)
+            taken[ANYONE] = taken.get(ANYONE, 0) + taken.pop(least)
+        taken[tenant] = taken.get(tenant, 0) + cost
 
 
-def _held_by_others(gauge: Gauge, first: OpenWork) -> float:
-    """By other tenants' work of the same kind, and by any that is running now and would pass that waiter."""
+def _lately_held(gauge: Gauge, first: OpenWork) -> Iterator[tuple[str, float]]:
+    """By the tenants that are running now, and by the others' work of that waiter's kind."""
     admission, duration, now = first.admission, first.duration, first.admission.decided_at
     if first.demand.groups:
-        return 0  # Work of its kind also runs elsewhere.
-    others = max(0, duration.everyone.running(now) - duration.own.running(now))
-    passing = {
-        holder.duration.own: gauge.holders[holder]
-        for holder in sample(list(gauge.holders))
-        if (
-            RANK[holder.admission.priority] < RANK[admission.priority]
-            if holder.admission.tenant == admission.tenant
-            else holder.duration.everyone is not duration.everyone
-        )
-    }
-    same_kind = others * (first.hold.amount_of(gauge) or 1)
-    return same_kind + sum(learned.running(now) * held for learned, held in passing.items())
+        return  # Work of its kind also runs elsewhere.
+    amount = first.hold.amount_of(gauge) or 1
+    kinds = {duration.own: (admission.tenant, duration.everyone, amount)}
+    for holder in sample(list(gauge.holders)):
+        tenant, own = holder.admission.tenant, holder.duration.own
+        if tenant == admission.tenant and RANK[holder.admission.priority] < RANK[admission.priority]:
+            kinds[own] = ANYONE, holder.duration.everyone, gauge.holders[holder]
+        kinds.setdefault(own, (tenant, holder.duration.everyone, gauge.holders[holder]))
+    others = duration.everyone.running(now)
+    for own, (tenant, everyone, held) in kinds.items():
+        others -= own.running(now) * (everyone is duration.everyone)
+        yield tenant, own.running(now) * held
+    yield ANYONE, others * amount

@@ -197,3 +197,24 @@ def test_light_work_at_three_tenths_of_a_model_hardly_waits(per_minute, flood, r
         each["request"]["requirements"][0]["inputTokens"] = tokens
     resources = [resource(slots=None, type="LLM", capacity={"tokensPerMinute": 1000 * per_minute})]
     assert run(streams, 45, seed, resources=resources).streams["b"].wait_p95_ms <= 700
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_tenant_of_long_jobs_borrows_no_more_for_a_deadline_than_one_of_short_jobs(seed):
+    streams = [
+        stream("a", 20_000, "LOGNORMAL", perSecond=1, deadlineMs=120_000),
+        stream("b", 2000, "LOGNORMAL", perSecond=10, deadlineMs=30_000),
+    ]
+    assert run(streams, 90, seed, resources=[resource(slots=20)]).api.shares["b"] >= 0.4
+
+
+def test_light_work_that_has_become_a_backlog_is_counted_once_in_estimates():
+    streams = [
+        stream("a", 1000, "FIXED", backlog=60),
+        stream("b", 1000, "FIXED", perSecond=4, untilMs=40_000),
+        stream("b-batch", 1000, "FIXED", backlog=60, fromMs=40_000),
+    ]
+    assert (
+        run(streams, 100, resources=[resource(capacity={"estimatedLatencyMs": 1000})]).report.estimate_error
+        <= 0.1
+    )
