@@ -21,9 +21,9 @@ _Entry: TypeAlias = tuple[int, list[tuple[str, int, int, int]]]
 
 _PACK = f"""
 WITH taken AS (
-    DELETE FROM admission_checks_loose WHERE first_number < least(
+    DELETE FROM admission_checks_loose WHERE first_number <= least(
         %s, (SELECT min(first_number) FROM admission_checks_loose) + {_PACKED_AT_ONCE}
-    ) / {RECORDS_A_PACK} * {RECORDS_A_PACK}
+    )
     RETURNING *
 )
 INSERT INTO admission_checks (first_number, at, is_packed, entries)
@@ -50,7 +50,7 @@ def taken_from(stored: list[records.Record]) -> list[_Entry]:
 
 
 def pack(through: int) -> None:
-    """The loose rows of each run of records that is complete."""
+    """The loose rows up to that record. One left behind would keep a vacuum from shrinking the table."""
     with connection.cursor() as cursor:
         cursor.execute(_PACK, [through])
         while cursor.rowcount:

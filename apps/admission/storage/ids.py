@@ -27,11 +27,14 @@ def _time_part(now: int) -> str:
 
 
 def _new_random_parts() -> list[str]:
-    """Of every 24 random digits, 18 stay: `7xxx-8xxx-xxxxxxxxxxxx` and two spaces."""
+    """Of every 24 random digits, 18 stay: `7xxx-8xxx-xxxxxxxxxxxx` and two spaces.
+
+    They are handed out in order, so that the ids of one millisecond too go at the end of an index.
+    """
     digits = bytearray(os.urandom(12 * _MADE_AT_ONCE).hex(), "ascii")
     for place, fixed in ((0, b"7"), (4, b"-"), (5, b"8"), (9, b"-"), (22, b" "), (23, b" ")):
         digits[place::24] = fixed * _MADE_AT_ONCE
-    return digits.decode().split()
+    return sorted(digits.decode().split(), reverse=True)
 
 
 def first_id_at(at: int) -> str:
