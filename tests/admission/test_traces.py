@@ -65,6 +65,7 @@ def test_load_multiplies_the_rows_and_a_duration_cuts_them_short(tmp_path):
         (CLEAN.replace(",", ";"), "line 1: It needs one column 'When'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("When,In,Pages\n", "no rows"),
+        ("When,In,Pages\n45246.76185162,1,1\n45246.76197,1,1\n", "a spreadsheet's days"),
     ],
 )
 def test_a_bad_row_is_an_error_with_its_line(tmp_path, rows, message):

@@ -17,6 +17,8 @@ from apps.kernel.simulation.workload import Columns, Row
 _UNITS_MS = ((10**17, 1e-6), (10**14, 1e-3), (10**11, 1))
 """From each size, a time since 1970 is in nanoseconds, microseconds or milliseconds."""
 _LONGEST_MS = 366 * DAY_MS
+_SHEET_DAYS = range(25_569, 73_051)
+"""1970 to 2100, as a spreadsheet numbers dates. Read as seconds, such rows are under a millisecond apart."""
 
 
 def rows_in_file(path: Path, columns: Columns, field: str) -> Iterator[Row]:
@@ -33,6 +35,7 @@ def rows(lines: Iterable[str], columns: Columns, field: str, name: str) -> Itera
     reader = csv.reader(lines, strict=True, skipinitialspace=True)
     filled = (cells for cells in reader if any(map(str.strip, cells)))
     first = latest = None
+    count = 0
     try:
         header = [each.strip() for each in next(filled, [])]
         at = _index(header, columns.at)
@@ -57,6 +60,7 @@ def rows(lines: Iterable[str], columns: Columns, field: str, name: str) -> Itera
             )
             if has_parts:
                 _check_parts(row)
+            count += 1
             yield row
     except UnicodeDecodeError:
         raise invalid(field, _("%s is not UTF-8 text. Save it as CSV UTF-8.") % name) from None
@@ -64,6 +68,9 @@ def rows(lines: Iterable[str], columns: Columns, field: str, name: str) -> Itera
         raise _at_line(field, name, max(1, reader.line_num), str(error)) from None
     if first is None:
         raise invalid(field, _("%s has no rows.") % name)
+    if latest and int(first // 1000) in _SHEET_DAYS and 0 < latest - first < count - 1:
+        detail = _("The times in %s look like a spreadsheet's days. Format them as 2027-03-01 08:00:00.250.")
+        raise invalid(field, detail % name)
 
 
 def _at_line(field: str, name: str, line: int, detail: str) -> Problem:
