@@ -115,6 +115,11 @@ class Duration:
         self.stated_ms = stated_ms
         self.configured_ms = configured_ms
 
+    @property
+    def is_guessed(self) -> bool:
+        """Whether neither the caller nor its tenant's own work has shown it."""
+        return self.stated_ms is None and not self.own.is_trusted
+
     def typical_ms(self) -> float | None:
         """For work like this, on average."""
         if self.own.samples >= _TRUSTED_AFTER:

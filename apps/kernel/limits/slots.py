@@ -35,7 +35,7 @@ class Gauge(Meter):
             self._by_tenant[holder.admission.tenant] -= amount
 
     def held_by(self, tenant: str) -> int:
-        """Counted from the first time that a floor calls for it."""
+        """Counted from the first time that it is called for."""
         if self._by_tenant is None:
             self._by_tenant = Counter()
             for holder, amount in self.holders.items():

@@ -5,7 +5,9 @@ room for all that. The start is the latest of these. Many tenants or holders are
 not grow with the queue.
 """
 
+from bisect import bisect_left
 from math import ceil
+from statistics import fmean
 from typing import NamedTuple
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
@@ -14,12 +16,14 @@ from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.working_hours import Calendar
+from apps.kernel.scheduler import loans
 from apps.kernel.scheduler.contention import contending
 from apps.kernel.scheduler.draining import drained_in_ms, passed_through_in_ms, sample
 from apps.kernel.scheduler.fair_share import FairQueue, Queues
 from apps.kernel.scheduler.floors import weight_of
 from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import OpenWork, Place
+from apps.kernel.scheduler.order import ABSENT
 from apps.kernel.scheduler.position import own_before
 
 _MOST_PERIODS = 400
@@ -125,6 +129,9 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
     if own and own.places:
         before = own_before(own, place, own.heads.aged_past(place, now))
         part, each, duration_ms = _typical(own, min(round(before), len(own.places)), work)
+        if own.places[-1][0] > place[0] and (ahead := sample(range(bisect_left(own.places, place)))):
+            # Less urgent work gets its part by amount, so its sizes do not count.
+            each = fmean(own.places[index][4].hold.amount_of(queue.meter) or 0 for index in ahead)
         waiters = part * before
         amount, load = waiters * each, waiters * each * duration_ms
     own_waiters, own_ms, squares = waiters, duration_ms, load * duration_ms
@@ -168,11 +175,15 @@ def _deciding(queues: Queues, flow: Flow, asker: OpenWork) -> Flow:
 
 def _turns_before(flow: Flow, duration_ms: float, place: Place, own_waiters: float, own_ms: float) -> int:
     """How many turns the flow can have before a waiter that stands behind `own_waiters` of its own tenant."""
-    queue, first = flow.queue, flow.places[0]
-    tag = queue.effective_time(place)
-    if own := queue.flows.get(place[4].admission.tenant):
+    queue, first, tenant = flow.queue, flow.places[0], place[4].admission.tenant
+    tag, asked = queue.effective_time(place), queue.cost_of(place[4]) / weight_of(queue, tenant)
+    raw = tag + loans.borrowed(queue, place)
+    if own := queue.flows.get(tenant):
         tag += own_waiters * _step(own, own_ms)
+        asked += loans.asked_by(own)
     lead = tag - (flow.standing[0] if flow.standing else queue.effective_time(first))
+    if place[0] != ABSENT:
+        lead = min(lead, raw + asked - flow.time)  # No loan passes light work.
     is_tie_lost = 1e-6 if first < place else -1e-6
     return max(0, ceil(lead / _step(flow, duration_ms) + is_tie_lost))
 

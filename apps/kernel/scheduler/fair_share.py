@@ -3,11 +3,10 @@
 A tenant's virtual time advances by what it is granted, over its weight: slots × time held for a gauge,
 the amount for a rate or a counter. The tenant with the lowest
 
-    effective time = virtual time - rounds borrowed × one round
+    effective time = virtual time - what it has borrowed
 
-goes next, a round being the whole meter for one typical job. Urgent work borrows and unhurried work lends,
-but neither changes the virtual time, so no priority wins a lasting share. A tenant that starts to wait is
-brought up to the level, the effective time last served, less its `credit`.
+goes next: see `loans`. A tenant that starts to wait is brought up to the level, the effective time last
+served, less its `credit`.
 """
 
 from __future__ import annotations
@@ -22,8 +21,8 @@ from msgspec.structs import astuple
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
-from apps.kernel.model.values import DAY_MS, SECOND_MS
-from apps.kernel.scheduler import credit, floors
+from apps.kernel.model.values import DAY_MS, RANK, SECOND_MS
+from apps.kernel.scheduler import credit, floors, loans
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT, place_of
@@ -31,8 +30,6 @@ from apps.kernel.scheduler.passing import ANYONE, Passing
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.sorted_lists import take_out
 
-_ROUNDS_BY_RANK = (4, 2, 0, -1, -2, -(10**6))
-_ROUNDS_FOR_NEAR_DEADLINE = 2
 _FEW = credit.REQUESTS
 _FORGIVEN_AFTER_MS = SECOND_MS
 """A caller that sends one request after another empties the queue for a moment each time."""
@@ -53,7 +50,7 @@ class FairQueue:
         """Of the tenants that wait."""
         self.level = self.start = self._peak = 0.0
         self.passing = Passing()
-        self._ended_at = self._served_at = 0
+        self._ended_at = self.served_at = 0
         self.since = 0
         """The number of the record at which the meter first blocked someone; 0 until it does."""
         self._cells = cells
@@ -88,7 +85,7 @@ class FairQueue:
                 self.passing = Passing.before(self.meter, head[4])
             self._cells.changed[self.key] = self
         if not flow.heads.count:
-            lowest = min(credit.lowest_time(self, head[4]), self.level - is_owed * self._round(head))
+            lowest = min(credit.lowest_time(self, head[4]), self.level - is_owed * loans.round_of(self, head))
             if credit.bring_up(flow, lowest):
                 self._cells.changed[flow.key] = flow
         self.replace_head(flow, None, head)
@@ -103,12 +100,14 @@ class FairQueue:
             flow.standing = None
         if flow.heads.count:
             head = flow.heads.most_urgent()
-            flow.standing = (flow.time - self.borrowed(head), head, flow)
+            flow.standing = (flow.time - loans.borrowed(self, head), head, flow)
             insort(self.standings, flow.standing)
 
     def in_order(self, now: int) -> Iterator[OpenWork]:
         """The first waiter of each lane that is parked here, as they would be served."""
         owed = floors.owed(self, now) if self.meter.limit.floors else []
+        if len(self.standings) > 1:
+            owed += [flow for flow in loans.not_passed(self) if flow not in owed]
         for flow in chain(owed, (flow for _, _, flow in self.standings if flow not in owed)):
             for head in flow.heads.in_order(now):
                 yield head[4]
@@ -146,28 +145,9 @@ class FairQueue:
         """Of the waiter's tenant, were this waiter its first."""
         flow = self.flows.get(place[4].admission.tenant)
         if flow and flow.heads.count:
-            return flow.time - self.borrowed(place)
+            return flow.time - loans.borrowed(self, place)
         time = max(credit.lowest_time(self, place[4]), flow.time if flow else 0.0)
-        return time - self.borrowed(place)
-
-    def borrowed(self, place: Place) -> float:
-        work = place[4]
-        admission = work.admission
-        rounds = _ROUNDS_BY_RANK[place[0]]
-        if rounds > 0 and admission.decided_at + work.demand.terms.aging_ms <= self._served_at:
-            rounds = 0  # Urgent work that has waited this long is a backlog, which pays its loan back.
-        if admission.deadline and admission.deadline <= admission.decided_at + work.demand.terms.max_wait_ms:
-            rounds += _ROUNDS_FOR_NEAR_DEADLINE
-        return rounds * self._round(place) if rounds else 0.0
-
-    def _round(self, place: Place) -> float:
-        meter = self.meter
-        if meter.is_timed:
-            return meter.ceiling * (place[4].duration.common_ms() or UNKNOWN_DURATION_MS)
-        # A day's allowance is no round: there, it is one request.
-        return (
-            meter.ceiling if 0 < meter.limit.window_ms <= SECOND_MS else place[4].hold.amount_of(meter) or 1
-        )
+        return time - loans.borrowed(self, place)
 
     def cost_of(self, work: OpenWork) -> float:
         amount = work.hold.amount_of(self.meter) or 1
@@ -181,7 +161,7 @@ class FairQueue:
         if self.since and self.standings:
             time, head, _ = self.standings[0]
             if head[0] != ABSENT:
-                self.level, self._served_at = max(time, self.level), now
+                self.level, self.served_at = max(time, self.level), now
                 self._cells.changed[self.key] = self
         if flow.tenant in self.meter.limit.floors:
             floors.note_served(flow, work, now)
@@ -234,6 +214,11 @@ class FairQueue:
     def has_backlog(self, tenant: str) -> bool:
         return tenant in self.flows and len(self.flows[tenant].places) > _FEW
 
+    def correct(self, work: OpenWork, change: float) -> None:
+        """Running work has cost that much more than it was charged."""
+        self.charge(work.admission.tenant, change)
+        self.flows[work.admission.tenant].heads.charge(RANK[work.admission.priority], change)
+
     def charge(self, tenant: str, cost: float) -> None:
         flow = self.flow(tenant)
         flow.time += cost / self.weights.get(tenant, 1)
@@ -261,14 +246,14 @@ class FairQueue:
             self._peak,
             self.start,
             self._ended_at,
-            self._served_at,
+            self.served_at,
             *astuple(self.passing),
         ]
 
     def load(self, value: list[Any]) -> None:
         self.since, self.level, self._peak = int(value[0]), value[1], value[2]
         start, ended_at, served_at, at, *sums = value[3:] or (self.level, 0, 0, 0)
-        self._served_at = int(served_at)
+        self.served_at = int(served_at)
         self.start, self._ended_at, self.passing = start, int(ended_at), Passing(int(at), *sums)
 
     def expires_at(self, now: int) -> int:

@@ -70,14 +70,19 @@ class Heads:
 
     def note_served(self, place: Place, number: int) -> None:
         """Call while it still waits, here or at another meter."""
-        rank, cost, earned = place[0], self._cost_of(place[4]), self._earned
-        is_out_of_turn = self.ranks[0] < rank
-        earned[rank] = (earned[rank] if is_out_of_turn else 0) - cost
+        rank = place[0]
+        if rank <= self.ranks[0]:
+            self._earned[rank] = 0
+        self.charge(rank, self._cost_of(place[4]))
+        if turns := self._turns.get(rank):
+            turns.note_served(place, number)
+
+    def charge(self, rank: int, cost: float) -> None:
+        earned = self._earned
+        earned[rank] -= cost
         for other in self.ranks if rank != _CRITICAL else ():
             if rank < other < ABSENT:
                 earned[other] += EARNED * cost
-        if turns := self._turns.get(rank):
-            turns.note_served(place, number)
 
     def dump(self) -> list[Any]:
         turns = ((rank, each.dump()) for rank, each in self._turns.items())

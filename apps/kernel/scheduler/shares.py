@@ -39,4 +39,4 @@ def _correct(queues: Queues, work: OpenWork, change_ms: int) -> None:
     for meter, amount in work.hold.binding:
         queue = queues.get(meter)
         if change_ms and meter.is_timed and queue and 0 < queue.since < admission.grant_number:
-            queue.charge(admission.tenant, amount * change_ms)
+            queue.correct(work, amount * change_ms)

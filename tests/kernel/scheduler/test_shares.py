@@ -51,7 +51,7 @@ def test_a_newcomer_is_told_its_turn_and_not_the_length_of_the_flood(desk):
     assert [each.queue_position for each in desk.ask_many(2, "api", user_id="bo")] == [2, 4]
 
 
-@pytest.mark.parametrize(("floors", "back"), [({"globex": 75}, 3), ({}, 0)])
+@pytest.mark.parametrize(("floors", "back"), [({"globex": 75}, 3), ({}, 1)])
 def test_a_floor_is_lent_while_unused_and_is_the_first_to_come_back(new_desk, floors, back):
     desk = new_desk(resources=[resource(slots=4, floor_percent=floors)])
     flood = desk.ask_many(12, "api", priority="CRITICAL")

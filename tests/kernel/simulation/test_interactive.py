@@ -218,3 +218,34 @@ def test_light_work_that_has_become_a_backlog_is_counted_once_in_estimates():
         run(streams, 100, resources=[resource(capacity={"estimatedLatencyMs": 1000})]).report.estimate_error
         <= 0.1
     )
+
+
+@pytest.mark.parametrize(
+    ("urgency", "priority"), [("NORMAL", "NORMAL"), ("HIGH", "NORMAL"), ("CRITICAL", "LOW")]
+)
+def test_no_loan_of_a_flood_passes_light_work(urgency, priority):
+    streams = [
+        stream("a", 3000, "LOGNORMAL", backlog=200, priority=urgency, deadlineMs=120_000),
+        stream("b", 300, "LOGNORMAL", perSecond=15, priority=priority),
+    ]
+    light = run(streams, 80, 7, resources=[resource(slots=30)]).streams["b"]
+    assert (light.wait_p95_ms <= 1000, light.wait_p99_ms <= 3000) == (True, True), light
+
+
+@pytest.mark.parametrize(("high_ms", "background_ms"), [(500, 5000), (5000, 500)])
+def test_background_work_gets_its_part_of_slots_by_the_time_held(high_ms, background_ms):
+    streams = [
+        stream("a-high", high_ms, "FIXED", priority="HIGH", backlog=20),
+        stream("a-background", background_ms, "FIXED", priority="BACKGROUND", backlog=10),
+    ]
+    background = run(streams, 300, resources=[resource(slots=6)]).streams["a-background"]
+    assert 0.05 <= background.started * background_ms / (6 * 300_000) <= 0.10
+
+
+def test_the_size_of_less_urgent_requests_adds_nothing_to_an_estimate():
+    streams = [
+        jobs("a-high", {"inputTokens": 300}, priority="HIGH", backlog=40),
+        jobs("a-background", {"inputTokens": 3000}, priority="BACKGROUND", backlog=10),
+    ]
+    resources = [resource(slots=None, type="LLM", capacity={"tokensPerMinute": 300_000})]
+    assert run(streams, 60, resources=resources).report.estimate_error <= 0.1

@@ -1,0 +1,65 @@
+"""Urgent work borrows from its tenant's future share, and unhurried work lends.
+
+A loan is counted in rounds, a round being the whole meter for one typical job. It changes no virtual time,
+so no priority wins a lasting share. And it passes only backlogs: a tenant that could be granted all that it
+waits for, and still have had less than the borrower, goes first.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from apps.kernel.health.durations import UNKNOWN_DURATION_MS
+from apps.kernel.limits.slots import Gauge
+from apps.kernel.model.values import SECOND_MS
+from apps.kernel.scheduler.flows import Flow
+from apps.kernel.scheduler.open_work import Place
+from apps.kernel.scheduler.order import ABSENT
+
+if TYPE_CHECKING:
+    from apps.kernel.scheduler.fair_share import FairQueue
+
+_ROUNDS_BY_RANK = (4, 2, 0, -1, -2, -(10**6))
+_ROUNDS_FOR_NEAR_DEADLINE = 2
+_MOST_PASSED = 32
+"""How many tenants behind a borrower light work is looked for."""
+
+
+def borrowed(queue: FairQueue, place: Place) -> float:
+    work = place[4]
+    admission = work.admission
+    rounds = _ROUNDS_BY_RANK[place[0]]
+    if rounds > 0 and admission.decided_at + work.demand.terms.aging_ms <= queue.served_at:
+        rounds = 0  # Urgent work that has waited this long is a backlog, which pays its loan back.
+    if admission.deadline and admission.deadline <= admission.decided_at + work.demand.terms.max_wait_ms:
+        rounds += _ROUNDS_FOR_NEAR_DEADLINE
+    return rounds * round_of(queue, place) if rounds else 0.0
+
+
+def round_of(queue: FairQueue, place: Place) -> float:
+    meter = queue.meter
+    if meter.is_timed:
+        return meter.ceiling * (place[4].duration.common_ms() or UNKNOWN_DURATION_MS)
+    # A day's allowance is no round: there, it is one request.
+    return meter.ceiling if 0 < meter.limit.window_ms <= SECOND_MS else place[4].hold.amount_of(meter) or 1
+
+
+def not_passed(queue: FairQueue) -> list[Flow]:
+    """The tenants that go before the one that stands first."""
+    lead = queue.standings[0][2].time
+    return [
+        flow
+        for _, head, flow in queue.standings[1:_MOST_PASSED]
+        if flow.time < lead and head[0] != ABSENT and flow.time + asked_by(flow) <= lead
+    ]
+
+
+def asked_by(flow: Flow) -> float:
+    """The virtual time that all of a tenant's waiters will cost."""
+    if not flow.places:
+        return 0
+    meter, first = flow.queue.meter, flow.places[0][4]
+    count = max(flow.amount, len(flow.places)) / (first.hold.amount_of(meter) or 1)
+    if isinstance(meter, Gauge) and first.duration.is_guessed and not meter.held_by(flow.tenant):
+        count = 1  # Its first jobs, one at a time, will show whether it is light.
+    return count * flow.queue.cost_of(first) / flow.weight
