@@ -16,9 +16,9 @@ def client() -> str:
     return page(
         "Python client",
         "These are the names in `capacity_client`, which [a guide](../how-to/admit-from-python.md) shows in "
-        "use. `AsyncClient`, `AsyncBlock` and `AsyncWorker` have the same calls, to be awaited. Every "
-        "field of "
-        "an answer is an attribute in snake_case, whether or not it is listed here.",
+        "use. `AsyncClient`, `AsyncBlock` and `AsyncWorker` have the same calls, to be awaited, with "
+        "`aclose` for `close`. Every field of an answer is an attribute in snake_case, whether or not it is "
+        "listed here.",
         *(joined(f"## {name}", *_about(name, each)) for name, each in public.items() if _is_ours(each)),
     )
 
