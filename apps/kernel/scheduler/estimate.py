@@ -176,14 +176,18 @@ def _deciding(queues: Queues, flow: Flow, asker: OpenWork) -> Flow:
 def _turns_before(flow: Flow, duration_ms: float, place: Place, own_waiters: float, own_ms: float) -> int:
     """How many turns the flow can have before a waiter that stands behind `own_waiters` of its own tenant."""
     queue, first, tenant = flow.queue, flow.places[0], place[4].admission.tenant
-    tag, asked = queue.effective_time(place), queue.cost_of(place[4]) / weight_of(queue, tenant)
-    raw = tag + loans.borrowed(queue, place)
-    if own := queue.flows.get(tenant):
-        tag += own_waiters * _step(own, own_ms)
-        asked += loans.asked_by(own)
-    lead = tag - (flow.standing[0] if flow.standing else queue.effective_time(first))
-    if place[0] != ABSENT:
-        lead = min(lead, raw + asked - flow.time)  # No loan passes light work.
+    tag, own, loan = queue.effective_time(place), queue.flows.get(tenant), loans.borrowed(queue, place)
+    served = own_waiters * _step(own, own_ms) if own else 0
+    asked = queue.cost_of(place[4]) / weight_of(queue, tenant)
+    if own:
+        asked += loans.asked_by(own) + served * (own.inflow > 0)
+    largest = max(loan, loans.borrowed(queue, queue.standings[0][1])) if queue.standings else loan
+    theirs = flow.standing[0] if flow.standing else queue.effective_time(first)
+    ours = tag + served
+    if ABSENT not in (place[0], first[0]):  # No loan reaches further than what a tenant has waiting.
+        ours = min(ours, tag + loan + asked - largest)
+        theirs = min(theirs, flow.time + loans.asked_by(flow) - largest)
+    lead = ours - theirs
     is_tie_lost = 1e-6 if first < place else -1e-6
     return max(0, ceil(lead / _step(flow, duration_ms) + is_tie_lost))
 

@@ -174,14 +174,14 @@ class FairQueue:
         flow = self.flow(work.admission.tenant)
         if not flow.heads.count:
             credit.bring_up(flow, credit.lowest_time(self, work))
-        if not self._uses_headway(flow, work, now):
+        if not self._uses_headway(flow, work, cost, now):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
         self._cells.changed[flow.key] = flow
         if self.meter.pace or self.meter.is_timed:
             self._note_passing(work, cost, now)
 
-    def _uses_headway(self, flow: Flow, work: OpenWork, now: int) -> bool:
+    def _uses_headway(self, flow: Flow, work: OpenWork, cost: float, now: int) -> bool:
         """Whether it passes a tenant that is held back after a burst, which was not charged either."""
         pace = self.meter.pace
         if pace is None or not self.standings:
@@ -190,6 +190,7 @@ class FairQueue:
         return (
             first is not flow
             and time < self.effective_time(place_of(work))
+            and first.time < flow.time + cost / self.weights.get(flow.tenant, 1)
             and pace.is_ahead(head[4].admission, now)
         )
 

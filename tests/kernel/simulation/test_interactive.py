@@ -249,3 +249,22 @@ def test_the_size_of_less_urgent_requests_adds_nothing_to_an_estimate():
     ]
     resources = [resource(slots=None, type="LLM", capacity={"tokensPerMinute": 300_000})]
     assert run(streams, 60, resources=resources).report.estimate_error <= 0.1
+
+
+@pytest.mark.parametrize("kind", ["API", "LLM"])
+@pytest.mark.parametrize("limit", LIMITS)
+@pytest.mark.parametrize(("priority", "backlog"), [("NORMAL", 4), ("BACKGROUND", 12)])
+def test_a_short_backlog_that_passes_a_loan_gets_no_more_than_its_share(priority, backlog, limit, kind):
+    capacity, amounts = LIMITS[limit]
+    streams = [
+        jobs("a", amounts, priority="HIGH", backlog=30),
+        jobs("b", amounts, priority=priority, backlog=backlog),
+    ]
+    resources = [resource(slots=None, type=kind, capacity=capacity)]
+    assert run(streams, 150, resources=resources, measureFromMs=50_000).api.shares["a"] >= 0.45
+
+
+def test_estimates_know_how_far_a_loan_reaches():
+    streams = [jobs("a", priority="HIGH", backlog=30), jobs("b", priority="BACKGROUND", backlog=30)]
+    resources = [resource(slots=None, capacity={"requestsPerSecond": 17})]
+    assert run(streams, 60, resources=resources).report.estimate_error <= 0.1
