@@ -21,7 +21,7 @@ from msgspec.structs import astuple
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
-from apps.kernel.model.values import DAY_MS, RANK, SECOND_MS
+from apps.kernel.model.values import DAY_MS, SECOND_MS
 from apps.kernel.scheduler import credit, floors, loans
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
@@ -214,11 +214,6 @@ class FairQueue:
 
     def has_backlog(self, tenant: str) -> bool:
         return tenant in self.flows and len(self.flows[tenant].places) > _FEW
-
-    def correct(self, work: OpenWork, change: float) -> None:
-        """Running work has cost that much more than it was charged."""
-        self.charge(work.admission.tenant, change)
-        self.flows[work.admission.tenant].heads.charge(RANK[work.admission.priority], change)
 
     def charge(self, tenant: str, cost: float) -> None:
         flow = self.flow(tenant)

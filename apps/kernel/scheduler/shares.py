@@ -2,6 +2,7 @@
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.holds import Hold
+from apps.kernel.model.values import RANK
 from apps.kernel.scheduler.fair_share import Queues, charged_ms
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -23,20 +24,26 @@ def charge(queues: Queues, work: OpenWork, hold: Hold, now: int) -> None:
 
 def top_up(queues: Queues, work: OpenWork, charged_until: int, now: int) -> None:
     """Charge for time held beyond what was expected, without waiting for the work to end."""
-    _correct(queues, work, _charged_at(work, now) - _charged_at(work, charged_until))
+    before_ms, after_ms = _charged_at(work, charged_until), _charged_at(work, now)
+    if after_ms != before_ms:
+        _correct(queues, work, before_ms, after_ms)
 
 
 def settle(queues: Queues, work: OpenWork, now: int) -> None:
-    _correct(queues, work, max(1, now - work.admission.granted_at) - _charged_at(work, now))
+    _correct(queues, work, _charged_at(work, now), max(1, now - work.admission.granted_at))
 
 
 def _charged_at(work: OpenWork, at: int) -> int:
     return charged_ms(work.admission.expected_ms, max(0, at - work.admission.granted_at))
 
 
-def _correct(queues: Queues, work: OpenWork, change_ms: int) -> None:
+def _correct(queues: Queues, work: OpenWork, before_ms: int, after_ms: int) -> None:
+    """The same between its tenant's priorities, where it was first charged as typical, whatever it stated."""
     admission = work.admission
     for meter, amount in work.hold.binding:
         queue = queues.get(meter)
-        if change_ms and meter.is_timed and queue and 0 < queue.since < admission.grant_number:
-            queue.correct(work, amount * change_ms)
+        if meter.is_timed and queue and 0 < queue.since < admission.grant_number:
+            queue.charge(admission.tenant, amount * (after_ms - before_ms))
+            if (heads := queue.flows[admission.tenant].heads).count:
+                before = queue.cost_of(work) if before_ms == admission.expected_ms else amount * before_ms
+                heads.charge(RANK[admission.priority], amount * after_ms - before)

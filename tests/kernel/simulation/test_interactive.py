@@ -232,12 +232,14 @@ def test_no_loan_of_a_flood_passes_light_work(urgency, priority):
     assert (light.wait_p95_ms <= 1000, light.wait_p99_ms <= 3000) == (True, True), light
 
 
+@pytest.mark.parametrize("stated_ms", [None, 5000, 600_000])
 @pytest.mark.parametrize(("high_ms", "background_ms"), [(500, 5000), (5000, 500)])
-def test_background_work_gets_its_part_of_slots_by_the_time_held(high_ms, background_ms):
+def test_background_work_gets_its_part_of_slots_by_the_time_held(high_ms, background_ms, stated_ms):
     streams = [
         stream("a-high", high_ms, "FIXED", priority="HIGH", backlog=20),
         stream("a-background", background_ms, "FIXED", priority="BACKGROUND", backlog=10),
     ]
+    streams[1]["request"]["requirements"][0]["estimatedDurationMs"] = stated_ms
     background = run(streams, 300, resources=[resource(slots=6)]).streams["a-background"]
     assert 0.05 <= background.started * background_ms / (6 * 300_000) <= 0.10
 
