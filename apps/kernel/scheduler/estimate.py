@@ -16,7 +16,7 @@ from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.working_hours import Calendar
-from apps.kernel.scheduler import loans
+from apps.kernel.scheduler import credit, loans
 from apps.kernel.scheduler.contention import contending
 from apps.kernel.scheduler.draining import drained_in_ms, passed_through_in_ms, sample
 from apps.kernel.scheduler.fair_share import FairQueue, Queues
@@ -27,7 +27,6 @@ from apps.kernel.scheduler.order import ABSENT
 from apps.kernel.scheduler.position import own_before
 
 _MOST_PERIODS = 400
-_FEW = 6
 _MIXED = 1.5
 
 
@@ -135,13 +134,13 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         waiters = part * before
         amount, load = waiters * each, waiters * each * duration_ms
     own_waiters, own_ms, squares = waiters, duration_ms, load * duration_ms
-    passing = _passing(queue, work, now) if own_waiters > _FEW else 0
+    passing = _passing(queue, work, now) if own_waiters > credit.REQUESTS else 0
     sampled = sample(queue.waiting)
     scale = len(queue.waiting) / max(len(sampled), 1)
     for flow in sampled:
         if flow is own:
             continue
-        is_light = passing and len(flow.places) <= _FEW
+        is_light = passing and not queue.has_backlog(flow.tenant)
         part, each, duration_ms = _typical(flow, len(flow.places), work)
         count = part * len(flow.places)
         due = _turns_before(_deciding(queues, flow, work), duration_ms, place, own_waiters, own_ms)

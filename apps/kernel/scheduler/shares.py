@@ -38,7 +38,7 @@ def _charged_at(work: OpenWork, at: int) -> int:
 
 
 def _correct(queues: Queues, work: OpenWork, before_ms: int, after_ms: int) -> None:
-    """The same between its tenant's priorities, where it was first charged as typical, whatever it stated."""
+    """Its tenant's share, and its priority's. That was first charged a typical job, whatever it stated."""
     admission = work.admission
     for meter, amount in work.hold.binding:
         queue = queues.get(meter)
