@@ -41,15 +41,6 @@ class LightUse:
         parts = (((tenant, rank), part) for tenant, rank, part in self._parts(window_ms, now))
         return {group: part for group, part in parts if self._groups[group][0] <= began_by}
 
-    def asked_by(self, tenant: str, waiting_ms: float, window_ms: int, now: int) -> float:
-        """The part of the rate that the tenant has had or waits for. A flood shows from its first second."""
-        uses = [use for (whose, _), use in self._groups.items() if whose == tenant]
-        if not uses:
-            return 1
-        parts = (_part(use, window_ms, window_ms / 60, now) for use in uses)
-        since = min(use[0] for use in uses)
-        return sum(parts) + _part((since, now, waiting_ms), window_ms, window_ms / 60, now)
-
     def total(self, window_ms: int, now: int) -> float:
         return sum(part for _, _, part in self._parts(window_ms, now))
 
@@ -57,7 +48,7 @@ class LightUse:
         for (tenant, rank), use in self._groups.items():
             since, at, _ = use
             if at - since > now - at:
-                yield tenant, rank, _part(use, window_ms, window_ms / 12, now)
+                yield tenant, rank, _part(use, window_ms, now)
 
     def step_back(self, shift_ms: int) -> None:
         self._groups = {
@@ -72,7 +63,7 @@ class LightUse:
         self._groups = {(tenant, rank): (since, at, taken) for tenant, rank, since, at, taken in value}
 
 
-def _part(use: tuple[int, int, float], window_ms: int, shortest_ms: float, now: int) -> float:
+def _part(use: tuple[int, int, float], window_ms: int, now: int) -> float:
     since, at, taken = use
-    offered = window_ms * (1 - exp(-max(now - since, shortest_ms) / window_ms))
+    offered = window_ms * (1 - exp(-max(now - since, window_ms / 12) / window_ms))
     return taken * exp(min(0, at - now) / window_ms) / offered

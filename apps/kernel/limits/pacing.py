@@ -7,7 +7,7 @@ The window stays strict. These rules only keep work from taking its room too ear
     headway   Work leaves enough room for others to go on until the window slides: 40% of the rate if it is a
               flood's, and half of that otherwise. A large request leaves what light work has been using.
     second    A model has no burst but a second's worth, since providers check a minute's limit by the second.
-              That cannot apply to a request which is itself larger.
+              That cannot apply to a request which is itself larger, and is first in line.
 
 A rate of one second is all burst, except for a while after light work has had to wait behind a backlog.
 """
@@ -94,7 +94,7 @@ class Pace:
         if self._is_all_burst and now >= self._spread_until:
             return False
         used = self._window.used(now)
-        if not self._is_burst(amount, used, now):
+        if not self._is_burst(amount, used, now) or (self._a_second and not is_first):
             if self._a_second and (self.second.is_full(now) or self.second.held_until(admission, now)):
                 return True
             if now < self._paid_at() and now < self._spaced_at(admission, amount, now, is_first):

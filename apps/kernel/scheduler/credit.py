@@ -1,15 +1,16 @@
 """What idleness earns a tenant, so that its calls that come together need not alternate with floods'.
 
-Each time it begins to wait, it has a credit of a few requests. Beside several floods that credit comes back
-slowly, so the share that it leaves unused is also saved, up to a bound. Savings top the credit up only when
-the tenant has next to nothing waiting, so a flood gains nothing by them.
+Each time it begins to wait, it has a credit of a few requests. That credit comes back slowly, so the share
+that it leaves unused is also saved, up to a bound. Savings top the credit up only for light work, so a flood
+gains nothing by them. Light work is told by how its waiters came, and not by their number: it too has many
+while floods hold every slot.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from apps.kernel.model.values import SECOND_MS
+from apps.kernel.model.values import NEVER, SECOND_MS
 from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 
 REQUESTS, _MOST_MS = 6, 2 * SECOND_MS
 _SAVED_CREDITS = 8
-_CLEARLY = 0.9
+_FLOOD_PART = 0.75
+_SHORTER_THAN_GUESSED = 8
 
 
 def lowest_time(queue: FairQueue, work: OpenWork) -> float:
@@ -38,32 +40,48 @@ def top_up(flow: Flow, work: OpenWork, now: int) -> None:
     """Call once that work has been charged for."""
     queue = flow.queue
     is_last = not flow.places or (len(flow.places) == 1 and flow.places[0][4] is work)
-    is_beside_one = len(queue.waiting) - bool(flow.places) < 2  # Then the credit mostly comes back in time.
-    if (is_beside_one or not is_last) and not _is_light_on_a_model(flow, now):
+    if is_last:
+        flow.asked_until = 0
+        if len(queue.waiting) - bool(flow.places) < 2:
+            return  # Beside one flood, the credit comes back in time.
+    elif is_light(flow):
+        flow.asked_until = max(flow.asked_until, work.admission.decided_at) + _spacing_ms(queue, work)
+    else:
+        flow.asked_until = NEVER
         return
     pace, is_even = queue.meter.pace, queue.meter.limit.is_by_the_second
     if pace and not is_even and pace.spaced_until() < now - SECOND_MS // 4:
         return  # The others are held back for its headway, and not by their turns.
-    flow.light_in = queue.since
+    if is_last:
+        flow.light_in = queue.since
     saved = min(flow.saved, _SAVED_CREDITS * _credit(queue, work))
     drawn = min(saved, max(0, flow.time - lowest_time(queue, work)))
-    if is_beside_one or not is_last:
+    if not is_last:
         # A little at a time, so a flood that is taken for light work as it begins gains next to nothing.
         drawn = min(drawn, 2 * queue.cost_of(work) / queue.weights.get(flow.tenant, 1))
     flow.time, flow.saved = flow.time - drawn, saved - drawn
     queue.rank(flow)
 
 
-def _is_light_on_a_model(flow: Flow, now: int) -> bool:
-    """A full second holds light work up in clusters, though its tenant has had less than its share."""
-    queue, pace = flow.queue, flow.queue.meter.pace
-    if not pace or not pace.second.worth or flow.amount > _most(queue):
+def is_light(flow: Flow) -> bool:
+    """Whether it has savings, and all but a few of its waiters came slower than a flood. A plan is a
+    flood, however few of its steps wait."""
+    queue, places = flow.queue, flow.places
+    first, last = places[0][4], places[-1][4]
+    if flow.asked_until == NEVER or not flow.saved or first.admission.step:
         return False
-    weight = queue.weights.get(flow.tenant, 1)
-    share = weight / (queue.weight + weight * (not flow.places))
-    waiting_ms = flow.amount * SECOND_MS / pace.second.worth
-    asked = pace.light_use.asked_by(flow.tenant, waiting_ms, queue.meter.limit.window_ms, now)
-    return asked < _CLEARLY * min(share, 0.5)
+    few = REQUESTS if flow.light_in == queue.since else 2
+    count = (len(places) - few) * flow.amount / len(places) / (first.hold.amount_of(queue.meter) or 1)
+    began_at = max(flow.asked_until, first.admission.decided_at)
+    return began_at + count * _spacing_ms(queue, first) <= last.admission.decided_at
+
+
+def _spacing_ms(queue: FairQueue, work: OpenWork) -> float:
+    """Requests like it that come closer together are a flood."""
+    cost = queue.cost_of(work)
+    if queue.meter.is_timed and work.duration.is_guessed:
+        cost /= _SHORTER_THAN_GUESSED
+    return cost * _MOST_MS / (_FLOOD_PART * _most(queue) or 1)
 
 
 def _credit(queue: FairQueue, work: OpenWork) -> float:

@@ -192,6 +192,7 @@ class FairQueue:
             and time < self.effective_time(place_of(work))
             and first.time < flow.time + cost / self.weights.get(flow.tenant, 1)
             and pace.is_ahead(head[4].admission, now)
+            and flow not in loans.not_passed(self)
         )
 
     def _note_passing(self, work: OpenWork, cost: float, now: int) -> None:

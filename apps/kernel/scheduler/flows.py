@@ -21,6 +21,7 @@ class Flow:
     __slots__ = (
         "amount",
         "arrivals",
+        "asked_until",
         "backlogs",
         "by_caller",
         "floor_at",
@@ -49,6 +50,8 @@ class Flow:
         """Virtual time that it left unused beyond its credit, from which that is topped up."""
         self.light_in = -1
         """The `since` of the queue in which it was last served all it asked. Until then it has no credit."""
+        self.asked_until = 0.0
+        """When its grants since then would have been asked for at a flood's spacing; NEVER once it is a flood."""
         self.places: list[Place] = []
         """All its waiters that need the meter, in order."""
         self.is_one_lane = False
@@ -103,11 +106,11 @@ class Flow:
             queue.withdraw(self)
 
     def dump(self) -> list[Any]:
-        return [self.time, self.floor_at, self.heads.dump(), self.saved, self.light_in]
+        return [self.time, self.floor_at, self.heads.dump(), self.saved, self.light_in, self.asked_until]
 
     def load(self, value: list[Any] | float) -> None:
         if isinstance(value, list):
-            self.time, self.floor_at, heads, self.saved, self.light_in = value
+            self.time, self.floor_at, heads, self.saved, self.light_in, self.asked_until = value
             self.heads.load(heads)
         else:
             self.time = value

@@ -2,7 +2,7 @@
 
 A loan is counted in rounds, a round being the whole meter for one typical job. It changes no virtual time,
 so no priority wins a lasting share. And it passes only backlogs: a tenant that could be granted all that it
-waits for, and still have had less than the borrower, goes first.
+waits for, and still have had less than the borrower, goes first. Light work is no backlog: see `credit`.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import SECOND_MS
+from apps.kernel.scheduler import credit
 from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import Place
 from apps.kernel.scheduler.order import ABSENT
@@ -46,11 +47,14 @@ def round_of(queue: FairQueue, place: Place) -> float:
 
 def not_passed(queue: FairQueue) -> list[Flow]:
     """The tenants that go before the one that stands first."""
-    lead = queue.standings[0][2].time
+    lead = queue.standings[0][2]
+    passes_a_flood = not credit.is_light(lead)
     return [
         flow
         for _, head, flow in queue.standings[1:_MOST_PASSED]
-        if flow.time < lead and head[0] != ABSENT and flow.time + asked_by(flow) <= lead
+        if flow.time <= lead.time
+        and head[0] != ABSENT
+        and ((passes_a_flood and credit.is_light(flow)) or flow.time + asked_by(flow) <= lead.time)
     ]
 
 

@@ -270,3 +270,39 @@ def test_estimates_know_how_far_a_loan_reaches():
     streams = [jobs("a", priority="HIGH", backlog=30), jobs("b", priority="BACKGROUND", backlog=30)]
     resources = [resource(slots=None, capacity={"requestsPerSecond": 17})]
     assert run(streams, 60, resources=resources).report.estimate_error <= 0.1
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(
+    ("capacity", "light_ms", "per_second"),
+    [({"maxConcurrency": 10}, 250, 11), ({"tokensPerMinute": 270_000}, 500, 2.7)],
+    ids=["slots", "tokens"],
+)
+def test_light_work_catches_up_after_a_cold_start_beside_two_floods(capacity, light_ms, per_second, seed):
+    streams = [
+        *(stream(name, 1500, "LOGNORMAL", backlog=30, priority="CRITICAL") for name in "ac"),
+        stream("b", light_ms, "LOGNORMAL", perSecond=per_second),
+    ]
+    for each, tokens in zip(streams, (1300, 1300, 450), strict=True):
+        each["request"]["requirements"][0]["inputTokens"] = tokens
+    light = run(streams, 40, seed, resources=[resource(slots=None, type="LLM", capacity=capacity)]).streams[
+        "b"
+    ]
+    assert (light.wait_p95_ms <= 1000, light.wait_p99_ms <= 3000) == (True, True), light
+
+
+def test_a_steady_stream_above_its_share_spends_its_savings_once():
+    streams = [jobs("a", backlog=30), jobs("b", perSecond=4)]
+    outcome = run(streams, 120, resources=[resource(slots=5)], measureFromMs=50_000)
+    assert outcome.api.shares["b"] == pytest.approx(0.5, abs=0.03)
+
+
+def test_large_background_requests_take_no_burst_while_urgent_work_waits():
+    streams = [
+        jobs("a-high", {"inputTokens": 600}, priority="HIGH", backlog=40),
+        jobs("a-background", {"inputTokens": 9000}, priority="BACKGROUND", backlog=20),
+    ]
+    resources = [resource(slots=None, type="LLM", capacity={"tokensPerMinute": 200_000})]
+    high, background = run(streams, 120, resources=resources).streams.values()
+    assert 0.05 <= 15 * background.started / (high.started + 15 * background.started) <= 0.12
+    assert high.wait_max_ms <= 12_000
