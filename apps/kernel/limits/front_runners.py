@@ -3,7 +3,7 @@
 A caller runs ahead once it is 5% of the limit beyond what half of the rate would have given it. A caller is
 one user and agent, at one priority of one tenant. Where a tenant's work at one priority runs ahead together
 and none of its callers does alone, all of that work counts. Among several floods none gets half of the
-rate, so a caller also counts for as long as it has a tenth of the limit waiting.
+rate, so a caller also counts for as long as it has a tenth of the limit waiting, or is over its share.
 """
 
 from apps.kernel.model.admission import Admission
@@ -46,6 +46,11 @@ class FrontRunners:
         caller, until = _names(admission)[1], now + window_ms // 12
         if cost_ms >= 2 * _LEAD * window_ms and self._ahead_until.get(caller, 0) < until:
             self._mark((caller,), until, now)
+
+    def note_excess(self, admission: Admission, window_ms: int, now: int) -> None:
+        """Its tenant has had more than its share."""
+        for name in _names(admission):
+            self._mark((name,), max(now + window_ms // 12, self._ahead_until.get(name, 0)), now)
 
     def refund(self, admission: Admission, cost_ms: float) -> None:
         """It used less than its estimate."""

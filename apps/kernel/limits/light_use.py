@@ -41,6 +41,9 @@ class LightUse:
         parts = (((tenant, rank), part) for tenant, rank, part in self._parts(window_ms, now))
         return {group: part for group, part in parts if self._groups[group][0] <= began_by}
 
+    def of(self, tenant: str, window_ms: int, now: int) -> float:
+        return sum(part for whose, _, part in self._parts(window_ms, now) if whose == tenant)
+
     def total(self, window_ms: int, now: int) -> float:
         return sum(part for _, _, part in self._parts(window_ms, now))
 

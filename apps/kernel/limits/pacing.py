@@ -125,6 +125,9 @@ class Pace:
         """Its caller has that amount waiting."""
         self._runners.note_backlog(admission, backlog * self._ms_each, self._window.length_ms, now)
 
+    def count_as_flood(self, admission: Admission, now: int) -> None:
+        self._runners.note_excess(admission, self._window.length_ms, now)
+
     def spaced_until(self) -> int:
         """Until then it holds back whoever is not first in line."""
         return ceil(self._paid_at())

@@ -25,7 +25,7 @@ _SHORTER_THAN_GUESSED = 8
 
 def lowest_time(queue: FairQueue, work: OpenWork) -> float:
     """The least virtual time with which a tenant can begin to wait. As a queue begins, all are level."""
-    lowest, flow = queue.level - _credit(queue, work), queue.flows.get(work.admission.tenant)
+    lowest, flow = queue.level - credit_for(queue, work), queue.flows.get(work.admission.tenant)
     return lowest if flow and flow.light_in == queue.since else max(queue.start, lowest)
 
 
@@ -54,7 +54,7 @@ def top_up(flow: Flow, work: OpenWork, now: int) -> None:
         return  # The others are held back for its headway, and not by their turns.
     if is_last:
         flow.light_in = queue.since
-    saved = min(flow.saved, _SAVED_CREDITS * _credit(queue, work))
+    saved = min(flow.saved, _SAVED_CREDITS * credit_for(queue, work))
     drawn = min(saved, max(0, flow.time - lowest_time(queue, work)))
     if not is_last:
         # A little at a time, so a flood that is taken for light work as it begins gains next to nothing.
@@ -84,7 +84,7 @@ def _spacing_ms(queue: FairQueue, work: OpenWork) -> float:
     return cost * _MOST_MS / (_FLOOD_PART * _most(queue) or 1)
 
 
-def _credit(queue: FairQueue, work: OpenWork) -> float:
+def credit_for(queue: FairQueue, work: OpenWork) -> float:
     cost = queue.cost_of(work)
     return min(REQUESTS, _most(queue) // cost) * cost / queue.weights.get(work.admission.tenant, 1)
 

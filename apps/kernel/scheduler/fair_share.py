@@ -30,6 +30,7 @@ from apps.kernel.scheduler.passing import ANYONE, Passing
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.sorted_lists import take_out
 
+_FAR_AHEAD_CREDITS = 4
 _FEW = credit.REQUESTS
 _FORGIVEN_AFTER_MS = SECOND_MS
 """A caller that sends one request after another empties the queue for a moment each time."""
@@ -177,6 +178,14 @@ class FairQueue:
         if not self._uses_headway(flow, work, cost, now):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
+        if (
+            (pace := self.meter.pace)
+            and self._is_far_ahead(flow, work)
+            and self._takes_over_its_share(flow, now)
+        ):
+            pace.count_as_flood(
+                work.admission, now
+            )  # Or it would go on taking the headway that floods leave.
         self._cells.changed[flow.key] = flow
         if self.meter.pace or self.meter.is_timed:
             self._note_passing(work, cost, now)
@@ -184,7 +193,7 @@ class FairQueue:
     def _uses_headway(self, flow: Flow, work: OpenWork, cost: float, now: int) -> bool:
         """Whether it passes a tenant that is held back after a burst, which was not charged either."""
         pace = self.meter.pace
-        if pace is None or not self.standings:
+        if pace is None or not self.standings or self._takes_over_its_share(flow, now):
             return False
         time, head, first = self.standings[0]
         return (
@@ -194,6 +203,17 @@ class FairQueue:
             and pace.is_ahead(head[4].admission, now)
             and flow not in loans.not_passed(self)
         )
+
+    def _is_far_ahead(self, flow: Flow, work: OpenWork) -> bool:
+        first = self.standings[0][2] if self.standings else flow
+        return flow.time > first.time + _FAR_AHEAD_CREDITS * credit.credit_for(self, work)
+
+    def _takes_over_its_share(self, flow: Flow, now: int) -> bool:
+        """Of the whole rate, and by more than chance. Less is granted while floods are held back."""
+        assert self.meter.pace
+        weight = self.weights.get(flow.tenant, 1)
+        part = self.meter.pace.light_use.of(flow.tenant, self.meter.limit.window_ms, now)
+        return part > 1.1 * weight / (self.weight + weight * (not flow.places))
 
     def _note_passing(self, work: OpenWork, cost: float, now: int) -> None:
         arrival = work.admission.arrival

@@ -51,7 +51,7 @@ class Flow:
         self.light_in = -1
         """The `since` of the queue in which it was last served all it asked. Until then it has no credit."""
         self.asked_until = 0.0
-        """When its grants since then would have been asked for at a flood's spacing; NEVER once it is a flood."""
+        """When its grants since then would have been asked for by a flood; NEVER once it is one."""
         self.places: list[Place] = []
         """All its waiters that need the meter, in order."""
         self.is_one_lane = False

@@ -34,7 +34,11 @@ def borrowed(queue: FairQueue, place: Place) -> float:
         rounds = 0  # Urgent work that has waited this long is a backlog, which pays its loan back.
     if admission.deadline and admission.deadline <= admission.decided_at + work.demand.terms.max_wait_ms:
         rounds += _ROUNDS_FOR_NEAR_DEADLINE
-    return rounds * round_of(queue, place) if rounds else 0.0
+    loan = rounds * round_of(queue, place) if rounds else 0.0
+    flow = queue.flows.get(admission.tenant)
+    if flow and any(place[0] < rank < ABSENT for rank in flow.heads.ranks):
+        loan += credit.credit_for(queue, work)  # Its tenant's less urgent work has used up the credit.
+    return loan
 
 
 def round_of(queue: FairQueue, place: Place) -> float:

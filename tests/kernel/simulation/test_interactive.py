@@ -306,3 +306,22 @@ def test_large_background_requests_take_no_burst_while_urgent_work_waits():
     high, background = run(streams, 120, resources=resources).streams.values()
     assert 0.05 <= 15 * background.started / (high.started + 15 * background.started) <= 0.12
     assert high.wait_max_ms <= 12_000
+
+
+def test_a_few_callers_in_a_loop_do_not_keep_the_headway_that_a_flood_leaves():
+    streams = [stream("a", 500, backlog=100), stream("b", 500, backlog=2, fromMs=20_000)]
+    resources = [resource(slots=None, capacity={"requestsPerMinute": 300})]
+    outcome = run(streams, 480, resources=resources, weights={"a": 9}, measureFromMs=180_000)
+    assert outcome.api.shares["b"] == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_chat_hardly_waits_beside_its_own_tenants_batch_and_anothers():
+    streams = [
+        jobs("a", backlog=60),
+        jobs("b", backlog=60, priority="BACKGROUND"),
+        jobs("b-chat", perSecond=1.05),
+    ]
+    resources = [resource(slots=None, type="LLM", capacity={"requestsPerMinute": 210})]
+    outcome = run(streams, 300, 5, resources=resources)
+    assert outcome.streams["b-chat"].wait_p95_ms <= 700
+    assert outcome.api.shares["a"] == pytest.approx(0.5, abs=0.02)
