@@ -45,7 +45,9 @@ def rows(lines: Iterable[str], columns: Columns, field: str, name: str) -> Itera
         for cells in filled:
             if len(cells) < len(header) or any(cells[len(header) :]):
                 counts = {"cells": len(cells), "columns": len(header)}
-                raise ValueError(_("It has %(cells)s cells, under %(columns)s columns.") % counts)
+                raise ValueError(
+                    _("It needs a cell in each of %(columns)s columns, and has %(cells)s.") % counts
+                )
             moment = _moment_ms(cells[at].strip(), columns.at)
             if latest is not None and moment < latest:
                 raise ValueError(_("It is earlier than the row before it. Sort the file by time."))

@@ -57,14 +57,22 @@ class FilterForm(forms.Form):
 
 
 def attempt(action: Callable[[], Result], form: forms.Form, *others: forms.Form) -> Result | None:
-    """The action's result if the forms are valid and it goes through. A refusal is put on the first form."""
+    """The action's result if the forms are valid and it goes through.
+
+    A refusal is put on the first form, unless another has its field in `inputs_of`.
+    """
     if not all([each.is_valid() for each in (form, *others)]):  # noqa: C419 - each form must get its errors
         return None
     try:
         return action()
     except Problem as problem:
-        for each in several.each_of(problem):
-            _blame(form, _translated(each))
+        for each in map(_translated, several.each_of(problem)):
+            for other in others:
+                if name := getattr(other, "inputs_of", {}).get(each.field):
+                    other.add_error(name, each.detail)
+                    break
+            else:
+                _blame(form, each)
         return None
 
 

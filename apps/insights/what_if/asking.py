@@ -25,7 +25,7 @@ from apps.insights.models import WhatIf
 from apps.insights.reports.spans import checked_span
 from apps.insights.what_if import answering, recording, traces
 from apps.insights.what_if.shapes import Altered, Answer, Question, Search, TraceTerms, Unanswerable
-from apps.kernel.model.problems import conflict, invalid
+from apps.kernel.model.problems import Problem, conflict, invalid
 from apps.kernel.model.values import DAY_MS
 from apps.tenancy import access
 from apps.tenancy.actor import Actor
@@ -109,8 +109,12 @@ def question(
 def _check_may_play(actor: Actor, terms: TraceTerms, altered: list[Altered]) -> None:
     """The change may be what adds the tenant or the resource."""
     added = {(each.kind, each.id) for each in altered}
-    for kind, id_ in {("tenant", terms.tenant), ("resource", terms.resource)} - added:
-        access.get(actor, KINDS[kind].model, id_)
+    for kind, id_ in (("tenant", terms.tenant), ("resource", terms.resource)):
+        try:
+            if (kind, id_) not in added:
+                access.get(actor, KINDS[kind].model, id_)
+        except Problem as problem:
+            raise Problem(problem.status, problem.code, problem.detail, f"trace.{kind}") from None
 
 
 def ask(actor: Actor, asked: Question) -> WhatIf:

@@ -127,6 +127,13 @@ class SearchForm(forms.Form):
 
 class TraceForm(forms.Form):
     folded_as = gettext_lazy("Play a trace")
+    inputs_of = {
+        "trace.csv": "trace",
+        "trace.tenant": "tenant",
+        "trace.resource": "asked",
+        "trace.at": "at",
+        "trace.amounts": "amounts",
+    }
 
     trace = forms.FileField(
         label=gettext_lazy("Or play a trace"),

@@ -60,6 +60,11 @@ def test_an_uploaded_trace_is_played_in_place_of_the_period(world):
         "/admin/what-ifs/_add/", fields | {"trace": SimpleUploadedFile("t.csv", b"At\n0\nx")}
     )
     assert "line 3" in refused.text
+    assert "csv:" not in refused.text
+    for name in ("tenant", "asked"):
+        unknown = fields | {name: "nobody", "trace": SimpleUploadedFile("t.csv", b"At\n0")}
+        refused = owner.client.post("/admin/what-ifs/_add/", unknown)
+        assert f'aria-describedby="id_{name}_error"' in refused.text
     owner.client.post(
         "/admin/what-ifs/_add/", fields | {"trace": SimpleUploadedFile("t.csv", b"At\n0\n0\n1")}
     )
