@@ -4,6 +4,7 @@ It shares the machine with the server, so each microsecond that it spends is tak
 """
 
 import asyncio
+import gc
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -152,5 +153,6 @@ def generate(target: Target, step: Step, *, connections: int, seconds: float) ->
         async with connections_to(target, connections, load.latencies_s) as opened:
             await load.repeat([partial(step, connection) for connection in opened], seconds)
 
+    gc.freeze()  # A walk of this process's whole heap would stop the load for 60 ms.
     uvloop.run(run())
     return load
