@@ -16,7 +16,7 @@ from apps.kernel.model.records import SYSTEM, Detail
 from apps.kernel.monitoring.reviews import review
 from apps.kernel.plans.engine import Engine
 from apps.kernel.routing.router import reroute, rescue
-from apps.kernel.scheduler.fit import blocker_of, is_paced, kept_out_until, refusal_of
+from apps.kernel.scheduler.fit import blocker_of, is_paced, kept_out_until, refusal_of, staggered_until
 from apps.kernel.scheduler.open_work import Lane, OpenWork
 from apps.kernel.state.reconfiguration import settle
 from apps.kernel.state.state import State
@@ -147,6 +147,8 @@ class Dispatcher:
                 if meter.can_be_fenced and (own := self._unfenceable_blocker(work, now)):
                     self._move(lane, own)
                     return True
+                if staggered_until(self._fences, work, meter, now):
+                    return False
                 if meter.pace and now < meter.pace.spaced_until() and self._is_only_paced(work, meter, now):
                     self.timers.set_earlier(meter, meter.pace.spaced_until())
                     return False
@@ -239,7 +241,9 @@ class Dispatcher:
         amount = work.hold.amount_of(meter) or 1
         if meter.room(now) < amount:
             at = meter.recheck_at(amount, now)
-        elif self._fences.reserved and (until := kept_out_until(self._fences, work, meter, now)):
+        elif until := staggered_until(self._fences, work, meter, now) or (
+            self._fences.reserved and kept_out_until(self._fences, work, meter, now)
+        ):
             at = until
         elif meter.pace and self._is_only_paced(work, meter, now):
             at = meter.pace.next_look_at(work.admission, amount, now)

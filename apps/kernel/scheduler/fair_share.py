@@ -27,6 +27,7 @@ from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT, place_of
 from apps.kernel.scheduler.passing import ANYONE, Passing
+from apps.kernel.scheduler.staggering import Staggering
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.sorted_lists import take_out
 
@@ -51,6 +52,7 @@ class FairQueue:
         """Of the tenants that wait."""
         self.level = self.start = self._peak = 0.0
         self.passing = Passing()
+        self.staggering = Staggering()
         self._ended_at = self.served_at = 0
         self.since = 0
         """The number of the record at which the meter first blocked someone; 0 until it does."""
@@ -175,6 +177,8 @@ class FairQueue:
         flow = self.flow(work.admission.tenant)
         if not flow.heads.count:
             credit.bring_up(flow, credit.lowest_time(self, work))
+        if self.meter.is_timed and self.meter.can_be_fenced:
+            self.staggering.note_grant(self, work, now)
         if not self._uses_headway(flow, work, cost, now):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
@@ -233,6 +237,10 @@ class FairQueue:
         self.passing.note(self.meter, cost, now, passed_by if is_light else None)
         self._cells.changed[self.key] = self
 
+    def note_end(self, work: OpenWork, cost: float) -> None:
+        if self.staggering.note_end(self, work, cost):
+            self._cells.changed[self.key] = self
+
     def has_backlog(self, tenant: str) -> bool:
         return tenant in self.flows and len(self.flows[tenant].places) > _FEW
 
@@ -247,7 +255,7 @@ class FairQueue:
 
     def end(self, now: int) -> None:
         if self.since:
-            self.since, self._ended_at = 0, now
+            self.since, self._ended_at, self.staggering = 0, now, Staggering()
             self._cells.changed[self.key] = self
         self._cells.detach(self, now)
         for flow in self.flows.values():
@@ -264,13 +272,14 @@ class FairQueue:
             self.start,
             self._ended_at,
             self.served_at,
+            astuple(self.staggering),
             *astuple(self.passing),
         ]
 
     def load(self, value: list[Any]) -> None:
         self.since, self.level, self._peak = int(value[0]), value[1], value[2]
-        start, ended_at, served_at, at, *sums = value[3:] or (self.level, 0, 0, 0)
-        self.served_at = int(served_at)
+        start, ended_at, served_at, staggering, at, *sums = value[3:] or (self.level, 0, 0, (), 0)
+        self.served_at, self.staggering = int(served_at), Staggering(*staggering)
         self.start, self._ended_at, self.passing = start, int(ended_at), Passing(int(at), *sums)
 
     def expires_at(self, now: int) -> int:

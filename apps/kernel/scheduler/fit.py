@@ -9,7 +9,7 @@ from apps.kernel.scheduler.open_work import OpenWork
 
 def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter | None:
     """The first meter with no room for it. Work with no estimate needs at least some."""
-    fenced, reserved = fences.at, fences.reserved
+    fenced, reserved, queues = fences.at, fences.reserved, fences.queues
     for meter, amount in needs:
         spare = meter.room(now) - (amount or 1)
         if spare < 0:
@@ -21,7 +21,17 @@ def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter 
             return meter
         if meter.pace and not meter.pace.is_idle(spare, now) and is_paced(fences, work, meter, amount, now):
             return meter
+        if queues and meter.is_timed and staggered_until(fences, work, meter, now):
+            return meter
     return None
+
+
+def staggered_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
+    """0 unless it must let a gap pass first. Work for which room has been gathered need not."""
+    queue = fences.queues.get(meter)
+    if queue and queue.staggering.holds_back(queue, work, now) and work not in fences.by_owner:
+        return queue.staggering.next_start_at
+    return 0
 
 
 def kept_out_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:

@@ -52,14 +52,19 @@ def round_of(queue: FairQueue, place: Place) -> float:
 def not_passed(queue: FairQueue) -> list[Flow]:
     """The tenants that go before the one that stands first."""
     lead = queue.standings[0][2]
-    passes_a_flood = not credit.is_light(lead)
+    is_light = credit.is_light(lead)
     return [
         flow
         for _, head, flow in queue.standings[1:_MOST_PASSED]
-        if flow.time <= lead.time
-        and head[0] != ABSENT
-        and ((passes_a_flood and credit.is_light(flow)) or flow.time + asked_by(flow) <= lead.time)
+        if flow.time <= lead.time and head[0] != ABSENT and _passes(flow, lead, is_lead_light=is_light)
     ]
+
+
+def _passes(flow: Flow, lead: Flow, *, is_lead_light: bool) -> bool:
+    """Between light work and a flood, the light work does."""
+    if credit.is_light(flow) != is_lead_light:
+        return not is_lead_light
+    return flow.time + asked_by(flow) <= lead.time
 
 
 def asked_by(flow: Flow) -> float:

@@ -30,7 +30,11 @@ def top_up(queues: Queues, work: OpenWork, charged_until: int, now: int) -> None
 
 
 def settle(queues: Queues, work: OpenWork, now: int) -> None:
-    _correct(queues, work, _charged_at(work, now), max(1, now - work.admission.granted_at))
+    held_ms = max(1, now - work.admission.granted_at)
+    _correct(queues, work, _charged_at(work, now), held_ms)
+    for meter, amount in work.hold.binding:
+        if meter.is_timed and meter in queues:
+            queues[meter].note_end(work, amount * held_ms)
 
 
 def _charged_at(work: OpenWork, at: int) -> int:
