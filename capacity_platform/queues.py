@@ -13,7 +13,7 @@ class Queue(NamedTuple):
 
 
 QUEUES = (
-    Queue("turns", "solo", 1, 0),  # one process, so one cache to keep up to date
+    Queue("turns", "solo", 1, 0, kept_connections=2),  # one process, so one cache to keep up to date
     Queue("default", "threads", 4, 5, kept_connections=4),
     Queue("deliveries", "threads", 8, 5),  # waits for other people's servers
     Queue("slow", "prefork", 2, 15),  # computes for minutes
