@@ -31,7 +31,8 @@ from apps.kernel.scheduler.staggering import Staggering
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.sorted_lists import take_out
 
-_FAR_AHEAD_CREDITS = 4
+_FAR_AHEAD_MS = 15 * SECOND_MS
+"""Of the tenant's share. It waits about that long when it pays such a lead back."""
 _FEW = credit.REQUESTS
 _FORGIVEN_AFTER_MS = SECOND_MS
 """A caller that sends one request after another empties the queue for a moment each time."""
@@ -182,11 +183,7 @@ class FairQueue:
         if not self._uses_headway(flow, work, cost, now):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
-        if (
-            (pace := self.meter.pace)
-            and self._is_far_ahead(flow, work)
-            and self._takes_over_its_share(flow, now)
-        ):
+        if (pace := self.meter.pace) and self._is_far_ahead(flow) and self._takes_over_its_share(flow, now):
             pace.count_as_flood(
                 work.admission, now
             )  # Or it would go on taking the headway that floods leave.
@@ -208,16 +205,21 @@ class FairQueue:
             and flow not in loans.not_passed(self)
         )
 
-    def _is_far_ahead(self, flow: Flow, work: OpenWork) -> bool:
-        first = self.standings[0][2] if self.standings else flow
-        return flow.time > first.time + _FAR_AHEAD_CREDITS * credit.credit_for(self, work)
+    def _is_far_ahead(self, flow: Flow) -> bool:
+        if not self.standings:
+            return False
+        per_ms = self.meter.ceiling / self.meter.limit.window_ms / self._weight_with(flow)
+        return flow.time > self.standings[0][2].time + _FAR_AHEAD_MS * per_ms
 
     def _takes_over_its_share(self, flow: Flow, now: int) -> bool:
         """Of the whole rate, and by more than chance. Less is granted while floods are held back."""
         assert self.meter.pace
-        weight = self.weights.get(flow.tenant, 1)
         part = self.meter.pace.light_use.of(flow.tenant, self.meter.limit.window_ms, now)
-        return part > 1.1 * weight / (self.weight + weight * (not flow.places))
+        return part > 1.1 * self.weights.get(flow.tenant, 1) / self._weight_with(flow)
+
+    def _weight_with(self, flow: Flow) -> float:
+        """Of the tenants that wait, and of this one."""
+        return self.weight if flow.places else self.weight + self.weights.get(flow.tenant, 1)
 
     def _note_passing(self, work: OpenWork, cost: float, now: int) -> None:
         arrival = work.admission.arrival
@@ -237,8 +239,8 @@ class FairQueue:
         self.passing.note(self.meter, cost, now, passed_by if is_light else None)
         self._cells.changed[self.key] = self
 
-    def note_end(self, work: OpenWork, cost: float) -> None:
-        if self.staggering.note_end(self, work, cost):
+    def note_end(self, work: OpenWork, cost: float, now: int) -> None:
+        if self.staggering.note_end(self, work, cost, now):
             self._cells.changed[self.key] = self
 
     def has_backlog(self, tenant: str) -> bool:

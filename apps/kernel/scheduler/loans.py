@@ -32,7 +32,7 @@ def borrowed(queue: FairQueue, place: Place) -> float:
     rounds = _ROUNDS_BY_RANK[place[0]]
     if rounds > 0 and admission.decided_at + work.demand.terms.aging_ms <= queue.served_at:
         rounds = 0  # Urgent work that has waited this long is a backlog, which pays its loan back.
-    if admission.deadline and admission.deadline <= admission.decided_at + work.demand.terms.max_wait_ms:
+    if work.has_near_deadline:
         rounds += _ROUNDS_FOR_NEAR_DEADLINE
     loan = rounds * round_of(queue, place) if rounds else 0.0
     flow = queue.flows.get(admission.tenant)

@@ -47,6 +47,12 @@ class OpenWork:
         return calendar.after(start_at, int(duration_ms)) if calendar else start_at + int(duration_ms)
 
     @property
+    def has_near_deadline(self) -> bool:
+        """Of a waiter: whether it falls within the longest that it may wait."""
+        admission = self.admission
+        return 0 < (admission.deadline or 0) <= admission.decided_at + self.demand.terms.max_wait_ms
+
+    @property
     def keeps_its_offer(self) -> bool:
         """Whether its caller is away or not: see `admitting.absence`."""
         specs = (gate.rules.spec for gate in self.hold.gates)

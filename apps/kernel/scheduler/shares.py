@@ -34,7 +34,7 @@ def settle(queues: Queues, work: OpenWork, now: int) -> None:
     _correct(queues, work, _charged_at(work, now), held_ms)
     for meter, amount in work.hold.binding:
         if meter.is_timed and meter in queues:
-            queues[meter].note_end(work, amount * held_ms)
+            queues[meter].note_end(work, amount * held_ms, now)
 
 
 def _charged_at(work: OpenWork, at: int) -> int:

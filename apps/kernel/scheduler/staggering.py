@@ -6,8 +6,9 @@ backlog waits for most of the time in which one slot comes free on average:
     gap = 0.85 × a job's duration / slots
 
 Ends then come evenly, and a slot that light work gives back is not taken from it at once. That costs a
-backlog up to a tenth of its slots. So it is not done where even regular ends would be too far apart, nor to
-work with deadlines, which would be lost and not merely late.
+backlog up to a tenth of its slots, and gaps that would cost more are left out. It is not done where even
+regular ends would be too far apart, nor to work whose deadline is near, which would be lost and not merely
+late.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import RANK, SECOND_MS
 from apps.kernel.scheduler import credit
 from apps.kernel.scheduler.open_work import OpenWork
@@ -27,12 +29,17 @@ if TYPE_CHECKING:
 _TOO_LONG_MS, _LASTS_MS = 900, 60 * SECOND_MS
 _PART = 0.85
 _REMEMBERED = 16
-_LONGEST_GAP_MS = 300
+_LONGEST_GAP_MS = SECOND_MS
+_LIGHT_PART = 0.4
+_IDLE_PART, _MADE_UP_WITHIN_MS = 0.04, 90 * SECOND_MS
+"""Of the slots, besides the one that the next start waits for."""
 
 
 class Staggering(Struct, array_like=True):
     until: int = 0
     next_start_at: int = 0
+    paid_at: int = 0
+    """When the slots that it has left idle will have been made up for."""
     mixed: str = ""
     """A tenant whose light work passes its own backlog. Its learned duration is of both together."""
     mixed_cost: float = 0
@@ -50,34 +57,52 @@ class Staggering(Struct, array_like=True):
         if not queue.flows[admission.tenant].saved and len(queue.waiting) > 1:
             self.until = 0  # It has had all of its share, which idle slots would only make smaller.
         elif _is_backlog(queue, work):
-            cost = self._cost_of(queue, work)
-            gap_ms = round(_PART * cost / max(1, queue.meter.ceiling))
-            if now < self.until and gap_ms <= _LONGEST_GAP_MS and not admission.deadline:
-                self.next_start_at = now + gap_ms
+            if now < self.until and not work.has_near_deadline:
+                self._leave_gap(queue, work, now)
         elif now - admission.decided_at > _TOO_LONG_MS and _was_first(queue, admission.tenant):
             self.until = now + _LASTS_MS
             if admission.tenant != self.mixed and _has_lesser_backlog(queue, work):
                 self.mixed, self.mixed_cost = admission.tenant, 0
 
-    def note_end(self, queue: FairQueue, work: OpenWork, cost: float) -> bool:
-        """Gives whether that changed it."""
-        if is_counted := work.admission.tenant == self.mixed and _is_backlog(queue, work):
-            mean = self._cost_of(queue, work)
+    def note_end(self, queue: FairQueue, work: OpenWork, cost: float, now: int) -> bool:
+        """Gives whether that may have changed it."""
+        if now >= self.until or not _is_backlog(queue, work):
+            return False
+        mean = self._cost_of(queue, work)
+        if cost < mean / 2:
+            self.next_start_at = 0  # The gap was meant for longer jobs.
+        if work.admission.tenant == self.mixed:
             self.mixed_cost = mean + (cost - mean) / _REMEMBERED
-        return is_counted
+        return True
+
+    def _leave_gap(self, queue: FairQueue, work: OpenWork, now: int) -> None:
+        slots, cost = max(1, queue.meter.ceiling), self._cost_of(queue, work)
+        gap_ms = round(_PART * cost / slots)
+        idle = max(0, slots - queue.meter.held - work.hold.amount_of(queue.meter)) / slots
+        paid_at = max(now, self.paid_at) + round(gap_ms * idle / _IDLE_PART)
+        if gap_ms <= _LONGEST_GAP_MS and paid_at <= now + _MADE_UP_WITHIN_MS:
+            self.next_start_at, self.paid_at = now + gap_ms, paid_at
 
     def _cost_of(self, queue: FairQueue, work: OpenWork) -> float:
         return (work.admission.tenant == self.mixed and self.mixed_cost) or queue.cost_of(work)
 
 
 def _is_backlog(queue: FairQueue, work: OpenWork) -> bool:
-    """Whether it is among the least urgent work of a flood."""
-    tenant = work.admission.tenant
-    return (
-        queue.has_backlog(tenant)
-        and not _has_lesser_backlog(queue, work)
-        and not credit.is_light(queue.flows[tenant])
+    """Whether it is a flood's least urgent work, or more urgent work that holds too much to be light."""
+    tenant, priority, gauge = work.admission.tenant, work.admission.priority, queue.meter
+    if not queue.has_backlog(tenant) or credit.is_light(queue.flows[tenant]):
+        return False
+    if not _has_lesser_backlog(queue, work):
+        return True
+    if queue.flows[tenant].places[credit.REQUESTS][0] > RANK[priority]:
+        return False  # Only a few as urgent wait.
+    assert isinstance(gauge, Gauge)
+    alike = (
+        held
+        for each, held in gauge.holders.items()
+        if (each.admission.tenant, each.admission.priority) == (tenant, priority)
     )
+    return sum(alike) > _LIGHT_PART * gauge.ceiling
 
 
 def _has_lesser_backlog(queue: FairQueue, work: OpenWork) -> bool:

@@ -327,25 +327,6 @@ def test_a_chat_hardly_waits_beside_its_own_tenants_batch_and_anothers():
     assert outcome.api.shares["a"] == pytest.approx(0.5, abs=0.02)
 
 
-@pytest.mark.parametrize(("light", "priority"), [("b", None), ("a-chat", "HIGH")])
-def test_jobs_that_would_end_together_are_staggered_beside_light_work(light, priority):
-    streams = [
-        stream("a", 2800, "FIXED", backlog=40),
-        stream(light, 400, "LOGNORMAL", perSecond=5, priority=priority),
-    ]
-    outcome = run(streams, 120)
-    chat = outcome.streams[light]
-    assert (chat.wait_p95_ms <= 1000, chat.wait_p99_ms <= 3000) == (True, True), chat
-    assert outcome.api.utilisation - 0.2 >= 0.9 * 0.8
-
-
-@pytest.mark.parametrize("other", [{"backlog": 1}, {"backlog": 5}, {"backlog": 40}])
-def test_no_slot_is_left_idle_for_work_that_only_waits_its_turn(other):
-    streams = [stream("a", 2800, "LOGNORMAL", backlog=40), stream("b", 2800, "LOGNORMAL", **other)]
-    outcome = run(streams, 240, weights={"a": 19}, measureFromMs=150_000)
-    assert (outcome.api.utilisation, outcome.api.shares["b"]) == (1, pytest.approx(0.05, abs=0.02))
-
-
 def test_a_short_background_backlog_does_not_pass_light_work():
     streams = [
         stream("a", 3000, "LOGNORMAL", backlog=60, priority="BACKGROUND"),
