@@ -76,9 +76,9 @@ class Staggering(Struct, array_like=True):
         return True
 
     def _leave_gap(self, queue: FairQueue, work: OpenWork, now: int) -> None:
-        slots, cost = max(1, queue.meter.ceiling), self._cost_of(queue, work)
-        gap_ms = round(_PART * cost / slots)
-        idle = max(0, slots - queue.meter.held - work.hold.amount_of(queue.meter)) / slots
+        slots = max(1, queue.meter.ceiling)
+        gap_ms = round(_PART * self._cost_of(queue, work) / slots)
+        idle = max(0, slots - queue.meter.held - (work.hold.amount_of(queue.meter) or 1)) / slots
         paid_at = max(now, self.paid_at) + round(gap_ms * idle / _IDLE_PART)
         if gap_ms <= _LONGEST_GAP_MS and paid_at <= now + _MADE_UP_WITHIN_MS:
             self.next_start_at, self.paid_at = now + gap_ms, paid_at
