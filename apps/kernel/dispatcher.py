@@ -16,7 +16,15 @@ from apps.kernel.model.records import SYSTEM, Detail
 from apps.kernel.monitoring.reviews import review
 from apps.kernel.plans.engine import Engine
 from apps.kernel.routing.router import reroute, rescue
-from apps.kernel.scheduler.fit import blocker_of, is_paced, kept_out_until, refusal_of, staggered_until
+from apps.kernel.scheduler import headroom
+from apps.kernel.scheduler.fit import (
+    blocker_of,
+    is_paced,
+    kept_out_until,
+    leaves_headroom,
+    refusal_of,
+    staggered_until,
+)
 from apps.kernel.scheduler.open_work import Lane, OpenWork
 from apps.kernel.state.reconfiguration import settle
 from apps.kernel.state.state import State
@@ -149,6 +157,9 @@ class Dispatcher:
                     return True
                 if staggered_until(self._fences, work, meter, now):
                     return False
+                if meter.is_timed and leaves_headroom(self._fences, work, meter, now):
+                    is_first = False
+                    continue
                 if meter.pace and now < meter.pace.spaced_until() and self._is_only_paced(work, meter, now):
                     self.timers.set_earlier(meter, meter.pace.spaced_until())
                     return False
@@ -245,6 +256,8 @@ class Dispatcher:
             self._fences.reserved and kept_out_until(self._fences, work, meter, now)
         ):
             at = until
+        elif meter.is_timed and leaves_headroom(self._fences, work, meter, now):
+            at = now + headroom.LOOK_AGAIN_MS
         elif meter.pace and self._is_only_paced(work, meter, now):
             at = meter.pace.next_look_at(work.admission, amount, now)
         else:

@@ -177,7 +177,7 @@ class Lifecycle:
             for gate in work.hold.gates:
                 if gate.rules.calendar:
                     took_ms = gate.rules.calendar.between(admission.started_at, state.now)
-            state.durations.learn(work.duration, took_ms, state.now)
+            state.durations.learn(work.duration, admission, took_ms, state.now)
         admission.state = ending
         charge(state, admission, work.hold, None, used, action, actor, note)
 

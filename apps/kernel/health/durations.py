@@ -5,11 +5,15 @@ beside them; when the two part by more than chance explains, the resource has ch
 memory is dropped.
 """
 
+from collections.abc import Mapping
 from hashlib import blake2s
 from math import sqrt
+from typing import Any, TypeVar, cast
 
+from apps.kernel.health.light_use import LightUse
+from apps.kernel.model.admission import Admission
 from apps.kernel.model.counters import SEPARATOR
-from apps.kernel.model.values import DAY_MS, SECOND_MS
+from apps.kernel.model.values import DAY_MS, MINUTE_MS, SECOND_MS
 from apps.kernel.structures.cells import Cells
 
 UNKNOWN_DURATION_MS = SECOND_MS
@@ -19,6 +23,7 @@ _LONG_MEMORY = 200
 _SHORT_MEMORY = 8
 _TRUSTED_AFTER = 3
 _LOAD_MEMORY_MS = 45 * SECOND_MS
+_Learned = TypeVar("_Learned", bound="LearnedDuration")
 
 
 class LearnedDuration:
@@ -98,6 +103,62 @@ class LearnedDuration:
         return self.seen_at + 90 * DAY_MS
 
 
+class CommonDuration(LearnedDuration):
+    """All tenants'. It also knows how much of such work each has had running."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.light_use = LightUse()
+
+    def dump(self) -> list[Any]:
+        return [*super().dump(), self.light_use.dump()]
+
+    def load(self, value: list[Any]) -> None:
+        super().load(value)
+        self.light_use.load(value[9] if value[9:] else [])
+
+
+class OwnDuration(LearnedDuration):
+    """One tenant's. Its chat and its batch may be work of one kind, so it also knows each priority's."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.only_priority: str | None = None
+        """While all its work has had the same, nothing is learned twice."""
+        self._by_priority: dict[str, LearnedDuration] = {}
+
+    @property
+    def by_priority(self) -> Mapping[str, LearnedDuration]:
+        return {self.only_priority: self} if self.only_priority else self._by_priority
+
+    def learn_apart(self, priority: str, duration_ms: int, now: int) -> None:
+        """Call before `learn`, unless that is its only priority."""
+        if self.only_priority:
+            self._by_priority[self.only_priority] = _loaded(super().dump())
+            self.only_priority = None
+        if not self._by_priority:
+            self.only_priority = priority
+            return
+        if priority not in self._by_priority:
+            self._by_priority[priority] = LearnedDuration("")
+        self._by_priority[priority].learn(duration_ms, None, now)
+
+    def dump(self) -> list[Any]:
+        apart = {priority: each.dump() for priority, each in self._by_priority.items()}
+        return [*super().dump(), self.only_priority, apart]
+
+    def load(self, value: list[Any]) -> None:
+        super().load(value)
+        self.only_priority, apart = value[9:] or (None, {})
+        self._by_priority = {priority: _loaded(each) for priority, each in apart.items()}
+
+
+def _loaded(value: list[float]) -> LearnedDuration:
+    learned = LearnedDuration("")
+    learned.load(value)
+    return learned
+
+
 class Duration:
     """What is known of one kind of work: its tenant's own record first, then everyone's."""
 
@@ -105,8 +166,8 @@ class Duration:
 
     def __init__(
         self,
-        own: LearnedDuration,
-        everyone: LearnedDuration,
+        own: OwnDuration,
+        everyone: CommonDuration,
         stated_ms: int | None,
         configured_ms: int | None,
     ) -> None:
@@ -131,6 +192,11 @@ class Duration:
         if self.configured_ms is not None:
             return self.configured_ms
         return self.everyone.mean_ms if self.everyone.samples else None
+
+    def shown_ms(self, priority: str) -> float | None:
+        """By its caller, or by its tenant's own work at that priority."""
+        learned = self.own.by_priority.get(priority)
+        return learned.mean_ms if learned and learned.is_trusted else self.stated_ms
 
     def common_ms(self) -> float | None:
         """For such work of any tenant."""
@@ -164,9 +230,13 @@ class LearnedDurations:
         self._known: dict[tuple[str, str], LearnedDuration] = {}
 
     def duration(self, tenant: str, kind: str, stated_ms: int | None, configured_ms: int | None) -> Duration:
-        return Duration(self._learned(tenant, kind), self._learned("", kind), stated_ms, configured_ms)
+        own, everyone = self._learned(OwnDuration, tenant, kind), self._learned(CommonDuration, "", kind)
+        return Duration(own, everyone, stated_ms, configured_ms)
 
-    def learn(self, duration: Duration, duration_ms: int, now: int) -> None:
+    def learn(self, duration: Duration, admission: Admission, duration_ms: int, now: int) -> None:
+        if admission.priority != duration.own.only_priority:
+            duration.own.learn_apart(admission.priority, duration_ms, now)
+        duration.everyone.light_use.note(admission, duration_ms, MINUTE_MS, now)
         for learned in (duration.own, duration.everyone):
             learned.learn(duration_ms, duration.stated_ms, now)
             self._cells.changed[learned.key] = learned
@@ -176,9 +246,9 @@ class LearnedDurations:
         for name in [name for name, learned in self._known.items() if learned not in used]:
             self._cells.detach(self._known.pop(name), now)
 
-    def _learned(self, tenant: str, kind: str) -> LearnedDuration:
+    def _learned(self, shape: type[_Learned], tenant: str, kind: str) -> _Learned:
         if (tenant, kind) not in self._known:
             digest = blake2s(kind.encode(), digest_size=8).hexdigest()
-            self._known[tenant, kind] = LearnedDuration(SEPARATOR.join(("pace", tenant, digest)))
+            self._known[tenant, kind] = shape(SEPARATOR.join(("pace", tenant, digest)))
             self._cells.attach(self._known[tenant, kind])
-        return self._known[tenant, kind]
+        return cast(_Learned, self._known[tenant, kind])

@@ -16,9 +16,9 @@ from collections import deque
 from math import ceil
 from typing import Any, Protocol
 
+from apps.kernel.health.light_use import LightUse
 from apps.kernel.limits.front_runners import FrontRunners, group_of
 from apps.kernel.limits.last_second import LastSecond
-from apps.kernel.limits.light_use import LightUse
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.values import SECOND_MS

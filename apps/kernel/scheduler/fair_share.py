@@ -246,6 +246,9 @@ class FairQueue:
     def has_backlog(self, tenant: str) -> bool:
         return tenant in self.flows and len(self.flows[tenant].places) > _FEW
 
+    def is_flooded_by(self, tenant: str) -> bool:
+        return self.has_backlog(tenant) and not credit.is_light(self.flows[tenant])
+
     def charge(self, tenant: str, cost: float) -> None:
         flow = self.flow(tenant)
         flow.time += cost / self.weights.get(tenant, 1)

@@ -3,6 +3,7 @@
 from apps.kernel.limits.holds import Hold, Needs
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Verdict
+from apps.kernel.scheduler import headroom
 from apps.kernel.scheduler.fences import Fences
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -21,7 +22,10 @@ def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter 
             return meter
         if meter.pace and not meter.pace.is_idle(spare, now) and is_paced(fences, work, meter, amount, now):
             return meter
-        if queues and meter.is_timed and staggered_until(fences, work, meter, now):
+        if meter.is_timed and (
+            (queues and staggered_until(fences, work, meter, now))
+            or (spare < meter.held and leaves_headroom(fences, work, meter, now))
+        ):
             return meter
     return None
 
@@ -32,6 +36,11 @@ def staggered_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> i
     if queue and queue.staggering.holds_back(queue, work, now) and work not in fences.by_owner:
         return queue.staggering.next_start_at
     return 0
+
+
+def leaves_headroom(fences: Fences, work: OpenWork, meter: Meter, now: int) -> bool:
+    """Whether it must leave the free slots to light work."""
+    return work not in fences.by_owner and headroom.keeps_out(work, meter, fences.queues.get(meter), now)
 
 
 def kept_out_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:

@@ -32,7 +32,7 @@ def borrowed(queue: FairQueue, place: Place) -> float:
     rounds = _ROUNDS_BY_RANK[place[0]]
     if rounds > 0 and admission.decided_at + work.demand.terms.aging_ms <= queue.served_at:
         rounds = 0  # Urgent work that has waited this long is a backlog, which pays its loan back.
-    if work.has_near_deadline:
+    if admission.deadline and admission.deadline <= admission.decided_at + work.demand.terms.max_wait_ms:
         rounds += _ROUNDS_FOR_NEAR_DEADLINE
     loan = rounds * round_of(queue, place) if rounds else 0.0
     flow = queue.flows.get(admission.tenant)
@@ -55,16 +55,24 @@ def not_passed(queue: FairQueue) -> list[Flow]:
     is_light = credit.is_light(lead)
     return [
         flow
-        for _, head, flow in queue.standings[1:_MOST_PASSED]
-        if flow.time <= lead.time and head[0] != ABSENT and _passes(flow, lead, is_lead_light=is_light)
+        for time, head, flow in queue.standings[1:_MOST_PASSED]
+        if flow.time <= lead.time and head[0] != ABSENT and _passes(flow, time, lead, is_lead_light=is_light)
     ]
 
 
-def _passes(flow: Flow, lead: Flow, *, is_lead_light: bool) -> bool:
-    """Between light work and a flood, the light work does."""
+def _passes(flow: Flow, effective_time: float, lead: Flow, *, is_lead_light: bool) -> bool:
+    """Between light work and a flood, the light work does. A pool of workers can seem light by the few that
+    wait, but not by the slots that it holds."""
+    meter = flow.queue.meter
+    if isinstance(meter, Gauge) and (
+        meter.held_by(flow.tenant) / flow.weight > 2 * (meter.held_by(lead.tenant) + 1) / lead.weight
+    ):
+        return False
     if credit.is_light(flow) != is_lead_light:
         return not is_lead_light
-    return flow.time + asked_by(flow) <= lead.time
+    # Light work begins at the level, which is ahead of a lender by all that it lends.
+    time = max(flow.time, effective_time) if is_lead_light else flow.time
+    return time + asked_by(flow) <= lead.time
 
 
 def asked_by(flow: Flow) -> float:

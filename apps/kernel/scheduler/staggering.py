@@ -7,7 +7,7 @@ backlog waits for most of the time in which one slot comes free on average:
 
 Ends then come evenly, and a slot that light work gives back is not taken from it at once. That costs a
 backlog up to a tenth of its slots, and gaps that would cost more are left out. It is not done where even
-regular ends would be too far apart, nor to work whose deadline is near, which would be lost and not merely
+regular ends would be too far apart, nor to work whose deadline presses, which would be lost and not merely
 late.
 """
 
@@ -28,10 +28,9 @@ if TYPE_CHECKING:
 
 _TOO_LONG_MS, _LASTS_MS = 900, 60 * SECOND_MS
 _PART = 0.85
-_REMEMBERED = 16
 _LONGEST_GAP_MS = SECOND_MS
 _LIGHT_PART = 0.4
-_IDLE_PART, _MADE_UP_WITHIN_MS = 0.04, 90 * SECOND_MS
+_IDLE_PART, _MADE_UP_WITHIN_MS = 0.04, 60 * SECOND_MS
 """Of the slots, besides the one that the next start waits for."""
 
 
@@ -40,10 +39,6 @@ class Staggering(Struct, array_like=True):
     next_start_at: int = 0
     paid_at: int = 0
     """When the slots that it has left idle will have been made up for."""
-    mixed: str = ""
-    """A tenant whose light work passes its own backlog. Its learned duration is of both together."""
-    mixed_cost: float = 0
-    """Slots × time, of that backlog's latest jobs."""
 
     def holds_back(self, queue: FairQueue, work: OpenWork, now: int) -> bool:
         """Work that is no backlog's passes in its turn."""
@@ -57,45 +52,50 @@ class Staggering(Struct, array_like=True):
         if not queue.flows[admission.tenant].saved and len(queue.waiting) > 1:
             self.until = 0  # It has had all of its share, which idle slots would only make smaller.
         elif _is_backlog(queue, work):
-            if now < self.until and not work.has_near_deadline:
+            if now < self.until and not work.is_pressed(now):
                 self._leave_gap(queue, work, now)
-        elif now - admission.decided_at > _TOO_LONG_MS and _was_first(queue, admission.tenant):
+        elif (
+            now - admission.decided_at > _TOO_LONG_MS
+            and _was_first(queue, admission.tenant)
+            and not _holds_much(queue, work)
+        ):
             self.until = now + _LASTS_MS
-            if admission.tenant != self.mixed and _has_lesser_backlog(queue, work):
-                self.mixed, self.mixed_cost = admission.tenant, 0
 
     def note_end(self, queue: FairQueue, work: OpenWork, cost: float, now: int) -> bool:
-        """Gives whether that may have changed it."""
-        if now >= self.until or not _is_backlog(queue, work):
+        """Gives whether it ends the gap, which was meant for longer jobs."""
+        if now >= self.next_start_at or not _is_backlog(queue, work) or cost >= _cost_of(queue, work) / 2:
             return False
-        mean = self._cost_of(queue, work)
-        if cost < mean / 2:
-            self.next_start_at = 0  # The gap was meant for longer jobs.
-        if work.admission.tenant == self.mixed:
-            self.mixed_cost = mean + (cost - mean) / _REMEMBERED
+        self.next_start_at = 0
         return True
 
     def _leave_gap(self, queue: FairQueue, work: OpenWork, now: int) -> None:
         slots = max(1, queue.meter.ceiling)
-        gap_ms = round(_PART * self._cost_of(queue, work) / slots)
+        gap_ms = round(_PART * _cost_of(queue, work) / slots)
         idle = max(0, slots - queue.meter.held - (work.hold.amount_of(queue.meter) or 1)) / slots
         paid_at = max(now, self.paid_at) + round(gap_ms * idle / _IDLE_PART)
-        if gap_ms <= _LONGEST_GAP_MS and paid_at <= now + _MADE_UP_WITHIN_MS:
+        spreading_ms = gap_ms * slots / 2 / _IDLE_PART  # What it costs to spread out one lump.
+        if gap_ms <= _LONGEST_GAP_MS and paid_at <= now + _MADE_UP_WITHIN_MS + spreading_ms:
             self.next_start_at, self.paid_at = now + gap_ms, paid_at
 
-    def _cost_of(self, queue: FairQueue, work: OpenWork) -> float:
-        return (work.admission.tenant == self.mixed and self.mixed_cost) or queue.cost_of(work)
+
+def _cost_of(queue: FairQueue, work: OpenWork) -> float:
+    shown_ms = work.duration.shown_ms(work.admission.priority)
+    return shown_ms * (work.hold.amount_of(queue.meter) or 1) if shown_ms else queue.cost_of(work)
 
 
 def _is_backlog(queue: FairQueue, work: OpenWork) -> bool:
     """Whether it is a flood's least urgent work, or more urgent work that holds too much to be light."""
-    tenant, priority, gauge = work.admission.tenant, work.admission.priority, queue.meter
-    if not queue.has_backlog(tenant) or credit.is_light(queue.flows[tenant]):
+    tenant, priority = work.admission.tenant, work.admission.priority
+    if not queue.is_flooded_by(tenant):
         return False
     if not _has_lesser_backlog(queue, work):
         return True
-    if queue.flows[tenant].places[credit.REQUESTS][0] > RANK[priority]:
-        return False  # Only a few as urgent wait.
+    return queue.flows[tenant].places[credit.REQUESTS][0] <= RANK[priority] and _holds_much(queue, work)
+
+
+def _holds_much(queue: FairQueue, work: OpenWork) -> bool:
+    """Whether its tenant's work at its priority holds more than light work does."""
+    tenant, priority, gauge = work.admission.tenant, work.admission.priority, queue.meter
     assert isinstance(gauge, Gauge)
     alike = (
         held

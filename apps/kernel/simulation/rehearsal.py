@@ -94,7 +94,7 @@ def _scene_for(state: State, plan: Plan) -> Scene | None:
         meter.room(state.now)  # A counter is read when it is first looked at.
     durations = {each for work in (*own, *others) for each in (work.duration.own, work.duration.everyone)}
     parts = [part for each in plans for part in state.plans.parts_of(each)]
-    cells = [(cell.key, cell.dump()) for cell in (*meters, *durations, state.meters.pauses, *parts)]  # type: ignore[attr-defined]
+    cells = [(cell.key, cell.dump()) for cell in (*meters, *durations, state.meters.pauses, *parts)]
     admissions = sorted((work.admission for work in others), key=lambda each: each.arrival)
     copy = _Copy(plan.terms, admissions, [cell for cell in cells if cell[1] is not None])
     return Scene(state.catalog, state.now, state.journal.number, msgspec.json.encode(copy))

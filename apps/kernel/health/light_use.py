@@ -1,4 +1,4 @@
-"""The part of a rate that each tenant's work at one priority has lately been taking.
+"""What each tenant's work at one priority has lately been taking: a part of a rate, or a number of slots.
 
 A queue measures the light work that passes it, but a batch is given its estimates as the queue begins.
 """
@@ -18,7 +18,7 @@ _MOST_PART = 0.4
 class LightUse:
     def __init__(self) -> None:
         self._groups: dict[tuple[str, int], tuple[int, int, float]] = {}
-        """Its first and latest grant, and the milliseconds of the rate that it took, fading over a window."""
+        """Its first and latest grant, and the milliseconds that it took, fading over a window."""
 
     def note(self, admission: Admission, cost_ms: float, window_ms: int, now: int) -> None:
         group = admission.tenant, RANK[admission.priority]
@@ -31,23 +31,23 @@ class LightUse:
 
     def passing(self, admission: Admission, window_ms: int, now: int) -> Iterator[tuple[str, float]]:
         """The tenant and the part of each group that is still sending, and would pass that work's backlog."""
-        for tenant, rank, part in self._parts(window_ms, now):
+        for tenant, rank, part in self.parts(window_ms, now):
             if part <= _MOST_PART and (tenant != admission.tenant or rank < RANK[admission.priority]):
                 yield tenant, part
 
     def steady(self, window_ms: int, now: int) -> dict[tuple[str, int], float]:
         """By tenant and rank, the parts of the groups that have been sending for a while."""
         began_by = now - window_ms // 12
-        parts = (((tenant, rank), part) for tenant, rank, part in self._parts(window_ms, now))
+        parts = (((tenant, rank), part) for tenant, rank, part in self.parts(window_ms, now))
         return {group: part for group, part in parts if self._groups[group][0] <= began_by}
 
     def of(self, tenant: str, window_ms: int, now: int) -> float:
-        return sum(part for whose, _, part in self._parts(window_ms, now) if whose == tenant)
+        return sum(part for whose, _, part in self.parts(window_ms, now) if whose == tenant)
 
     def total(self, window_ms: int, now: int) -> float:
-        return sum(part for _, _, part in self._parts(window_ms, now))
+        return sum(part for _, _, part in self.parts(window_ms, now))
 
-    def _parts(self, window_ms: int, now: int) -> Iterator[tuple[str, int, float]]:
+    def parts(self, window_ms: int, now: int) -> Iterator[tuple[str, int, float]]:
         for (tenant, rank), use in self._groups.items():
             since, at, _ = use
             if at - since > now - at:
