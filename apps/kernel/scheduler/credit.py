@@ -11,6 +11,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from apps.kernel.model.values import NEVER, SECOND_MS
+from apps.kernel.scheduler import steady_use
 from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -52,6 +53,8 @@ def top_up(flow: Flow, work: OpenWork, now: int) -> None:
     pace, is_even = queue.meter.pace, queue.meter.limit.is_by_the_second
     if pace and not is_even and pace.spaced_until() < now - SECOND_MS // 4:
         return  # The others are held back for its headway, and not by their turns.
+    if pace and steady_use.takes_too_much(flow, pace, now):
+        return
     if is_last:
         flow.light_in = queue.since
     saved = min(flow.saved, _SAVED_CREDITS * credit_for(queue, work))

@@ -22,7 +22,7 @@ from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.values import DAY_MS, SECOND_MS
-from apps.kernel.scheduler import credit, floors, loans
+from apps.kernel.scheduler import credit, floors, loans, steady_use
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT, place_of
@@ -111,7 +111,8 @@ class FairQueue:
         """The first waiter of each lane that is parked here, as they would be served."""
         owed = floors.owed(self, now) if self.meter.limit.floors else []
         if len(self.standings) > 1:
-            owed += [flow for flow in loans.not_passed(self) if flow not in owed]
+            first = loans.not_passed(self) or [self.standings[0][2]]
+            owed = list(dict.fromkeys(owed + steady_use.lighter_than(first[0], now) + first))
         for flow in chain(owed, (flow for _, _, flow in self.standings if flow not in owed)):
             for head in flow.heads.in_order(now):
                 yield head[4]

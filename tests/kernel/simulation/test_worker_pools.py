@@ -1,0 +1,41 @@
+"""Light work beside pools of workers, which take much while few of them wait."""
+
+import pytest
+
+from tests.kernel.simulation.scenario import resource, run, stream
+
+
+def pools(tenants, workers, mean_ms, priority=None):
+    return [
+        stream(name, mean_ms, "FIXED", backlog=workers, priority=priority, fromMs=20_000) for name in tenants
+    ]
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+@pytest.mark.parametrize(("theirs", "ours"), [("HIGH", None), (None, "HIGH"), (None, None), (None, "LOW")])
+def test_pools_that_just_fill_the_slots_never_starve_light_work(theirs, ours, seed):
+    chat = stream("b", 1500, "LOGNORMAL", perSecond=2, priority=ours)
+    outcome = run([*pools("acd", 7, 5000, theirs), chat], 150, seed, resources=[resource(slots=20)])
+    light = outcome.streams["b"]
+    assert (light.wait_p50_ms <= 500, light.wait_p99_ms <= 3500) == (True, True), light
+    assert [outcome.api.shares[each] for each in "cd"] == pytest.approx(
+        [outcome.api.shares["a"]] * 2, abs=0.04
+    )
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(("tenants", "mean_ms", "per_second"), [("a", 200, 1.2), ("acd", 500, 0.65)])
+def test_a_few_workers_do_not_spend_their_savings_ahead_of_light_work(tenants, mean_ms, per_second, seed):
+    streams = [*pools(tenants, 2, mean_ms), stream("b", 1000, "LOGNORMAL", perSecond=per_second)]
+    resources = [resource(slots=None, type="LLM", capacity={"requestsPerMinute": 300})]
+    light = run(streams, 150, seed, resources=resources).streams["b"]
+    assert (light.wait_p95_ms <= 1000, light.wait_p99_ms <= 3000) == (True, True), light
+
+
+def test_a_light_tenant_that_begins_to_flood_gets_no_more_than_its_share():
+    streams = [
+        stream("a", 3000, "LOGNORMAL", backlog=40),
+        stream("b", 3000, "LOGNORMAL", perSecond=0.5, untilMs=60_000),
+        stream("b-batch", 3000, "LOGNORMAL", backlog=40, fromMs=60_000),
+    ]
+    assert run(streams, 120, measureFromMs=60_000).api.shares["b"] <= 0.6
