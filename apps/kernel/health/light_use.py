@@ -41,6 +41,11 @@ class LightUse:
         parts = (((tenant, rank), part) for tenant, rank, part in self.parts(window_ms, now))
         return {group: part for group, part in parts if self._groups[group][0] <= began_by}
 
+    def is_steady(self, admission: Admission, window_ms: int) -> bool:
+        """Whether its group had been sending for a while when it came."""
+        since, at, _ = self._groups.get((admission.tenant, RANK[admission.priority]), (0, 0, 0))
+        return at - since > admission.decided_at - at and since <= admission.decided_at - window_ms // 12
+
     def of(self, tenant: str, window_ms: int, now: int) -> float:
         return sum(part for whose, _, part in self.parts(window_ms, now) if whose == tenant)
 

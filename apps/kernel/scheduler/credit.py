@@ -73,8 +73,7 @@ def is_light(flow: Flow) -> bool:
     first, last = places[0][4], places[-1][4]
     if flow.asked_until == NEVER or not flow.saved or first.admission.step:
         return False
-    was_steady = queue.meter.is_timed and first.duration.own.running(first.admission.decided_at)
-    few = REQUESTS if was_steady or flow.light_in == queue.since else 2
+    few = REQUESTS if flow.light_in == queue.since or steady_use.was_running(flow) else 2
     count = (len(places) - few) * flow.amount / len(places) / (first.hold.amount_of(queue.meter) or 1)
     began_at = max(flow.asked_until, first.admission.decided_at)
     return began_at + count * _spacing_ms(queue, first) <= last.admission.decided_at

@@ -35,7 +35,8 @@ def lighter_than(first: Flow, now: int) -> list[Flow]:
 
 
 def takes_too_much(flow: Flow, pace: Pace, now: int) -> bool:
-    """Of a rate: more than light work does, or clearly more than a tenant that is held up."""
+    """Of a rate: more than light work does, or clearly more than a tenant that is held up. Until a
+    newcomer's use has been measured, it is taken to be more than that of steady light work."""
     queue = flow.queue
     window_ms = queue.meter.limit.window_ms
     part = pace.light_use.of(flow.tenant, window_ms, now)
@@ -45,7 +46,20 @@ def takes_too_much(flow: Flow, pace: Pace, now: int) -> bool:
         if _is_held_up(each, now)
     )
     own = part / queue.weights.get(flow.tenant, 1)
-    return part > _MOST_OF_A_RATE or any(0 < _CLEARLY_MORE * each < own for each in theirs)
+    if part > _MOST_OF_A_RATE or any(0 < _CLEARLY_MORE * each < own for each in theirs):
+        return True
+    steady = {tenant for tenant, _ in pace.light_use.steady(window_ms, now)}
+    return flow.tenant not in steady and any(
+        each.tenant in steady and each.asked_until != NEVER for each in queue.waiting[:_MOST_TENANTS]
+    )
+
+
+def was_running(flow: Flow) -> bool:
+    """Whether its tenant had been sending for a while when its first waiter came."""
+    meter, admission = flow.queue.meter, flow.places[0][4].admission
+    if meter.pace:
+        return meter.pace.light_use.is_steady(admission, meter.limit.window_ms)
+    return meter.is_timed and _lately_held(flow, admission.decided_at) > 0
 
 
 def _is_held_up(flow: Flow, now: int) -> bool:
