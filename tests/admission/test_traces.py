@@ -60,7 +60,7 @@ def test_load_multiplies_the_rows_and_a_duration_cuts_them_short(tmp_path):
         (CLEAN + "2023-11-16 18:17:14,-1,1", "line 4: In is '-1'"),
         (CLEAN + "2023-11-16 18:17:14,NaN,1", "line 4: In is 'NaN'"),
         (CLEAN + "2023-11-16 18:17:14,1,1e99", "line 4: Pages"),
-        (CLEAN + "2023-11-16 18:17:14,1,200,1", "line 4: It has 4 cells"),
+        (CLEAN + "2023-11-16 18:17:14,1,200,1", "line 4: It needs a cell in each of 3 columns, and has 4"),
         (CLEAN + "2023-11-16 18:17:12,1,1", "line 4: It is earlier"),
         (CLEAN.replace(",", ";"), "line 1: It needs one column 'When'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

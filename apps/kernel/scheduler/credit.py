@@ -3,15 +3,16 @@
 Each time it begins to wait, it has a credit of a few requests. That credit comes back slowly, so the share
 that it leaves unused is also saved, up to a bound. Savings top the credit up only for light work, so a flood
 gains nothing by them. Light work is told by how its waiters came, and not by their number: it too has many
-while floods hold every slot.
+while floods hold every slot. A pool of workers has few waiters however much it takes, so it is told by its
+use.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from apps.kernel.limits.pacing import Pace
 from apps.kernel.model.values import NEVER, SECOND_MS
-from apps.kernel.scheduler import steady_use
 from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -22,6 +23,8 @@ REQUESTS, _MOST_MS = 6, 2 * SECOND_MS
 _SAVED_CREDITS = 8
 _FLOOD_PART = 0.75
 _SHORTER_THAN_GUESSED = 8
+_MOST_OF_A_RATE, CLEARLY_MORE = 0.45, 1.2
+_MOST_TENANTS = 32
 
 
 def lowest_time(queue: FairQueue, work: OpenWork) -> float:
@@ -53,7 +56,7 @@ def top_up(flow: Flow, work: OpenWork, now: int) -> None:
     pace, is_even = queue.meter.pace, queue.meter.limit.is_by_the_second
     if pace and not is_even and pace.spaced_until() < now - SECOND_MS // 4:
         return  # The others are held back for its headway, and not by their turns.
-    if pace and steady_use.takes_too_much(flow, pace, now):
+    if pace and _takes_too_much(flow, pace, now):
         return
     if is_last:
         flow.light_in = queue.since
@@ -73,7 +76,7 @@ def is_light(flow: Flow) -> bool:
     first, last = places[0][4], places[-1][4]
     if flow.asked_until == NEVER or not flow.saved or first.admission.step:
         return False
-    few = REQUESTS if flow.light_in == queue.since or steady_use.was_running(flow) else 2
+    few = REQUESTS if flow.light_in == queue.since or _was_running(flow) else 2
     count = (len(places) - few) * flow.amount / len(places) / (first.hold.amount_of(queue.meter) or 1)
     began_at = max(flow.asked_until, first.admission.decided_at)
     return began_at + count * _spacing_ms(queue, first) <= last.admission.decided_at
@@ -96,3 +99,42 @@ def _most(queue: FairQueue) -> float:
     meter = queue.meter
     turn_ms = 1 if meter.is_timed else meter.limit.window_ms
     return meter.ceiling * _MOST_MS / turn_ms if turn_ms else 0
+
+
+def _takes_too_much(flow: Flow, pace: Pace, now: int) -> bool:
+    """Of a rate: more than light work does, or clearly more than a tenant that is held up. Until a
+    newcomer's use has been measured, it is taken to be more than that of steady light work."""
+    queue = flow.queue
+    window_ms = queue.meter.limit.window_ms
+    part = pace.light_use.of(flow.tenant, window_ms, now)
+    theirs = (
+        pace.light_use.of(each.tenant, window_ms, now) / each.weight
+        for each in queue.waiting[:_MOST_TENANTS]
+        if _is_held_up(each, now)
+    )
+    own = part / queue.weights.get(flow.tenant, 1)
+    if part > _MOST_OF_A_RATE or any(0 < CLEARLY_MORE * each < own for each in theirs):
+        return True
+    steady = {tenant for tenant, _ in pace.light_use.steady(window_ms, now)}
+    return flow.tenant not in steady and any(
+        each.tenant in steady and each.asked_until != NEVER for each in queue.waiting[:_MOST_TENANTS]
+    )
+
+
+def _was_running(flow: Flow) -> bool:
+    """Whether its tenant had been sending for a while when its first waiter came."""
+    meter, admission = flow.queue.meter, flow.places[0][4].admission
+    if meter.pace:
+        return meter.pace.light_use.is_steady(admission, meter.limit.window_ms)
+    return meter.is_timed and lately_held(flow, admission.decided_at) > 0
+
+
+def _is_held_up(flow: Flow, now: int) -> bool:
+    """It has no savings left, or has waited for a second though it is no flood."""
+    waited_ms = now - flow.places[0][4].admission.decided_at
+    return not flow.saved or (waited_ms > SECOND_MS and flow.asked_until != NEVER)
+
+
+def lately_held(flow: Flow, now: int) -> float:
+    work = flow.places[0][4]
+    return work.duration.own.running(now) * (work.hold.amount_of(flow.queue.meter) or 1)

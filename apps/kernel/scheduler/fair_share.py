@@ -16,18 +16,18 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.values import DAY_MS, SECOND_MS
-from apps.kernel.scheduler import credit, floors, loans, steady_use
+from apps.kernel.scheduler import credit, floors, loans
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT, place_of
 from apps.kernel.scheduler.passing import ANYONE, Passing
-from apps.kernel.scheduler.staggering import Staggering
 from apps.kernel.structures.cells import Cells
 from apps.kernel.structures.sorted_lists import take_out
 
@@ -36,6 +36,15 @@ _FAR_AHEAD_MS = 15 * SECOND_MS
 _FEW = credit.REQUESTS
 _FORGIVEN_AFTER_MS = SECOND_MS
 """A caller that sends one request after another empties the queue for a moment each time."""
+
+
+class Gaps(Struct, array_like=True):
+    """Between a backlog's starts: see `staggering`."""
+
+    until: int = 0
+    next_start_at: int = 0
+    paid_at: int = 0
+    """When the slots that they have left idle will have been made up for."""
 
 
 class FairQueue:
@@ -53,7 +62,7 @@ class FairQueue:
         """Of the tenants that wait."""
         self.level = self.start = self._peak = 0.0
         self.passing = Passing()
-        self.staggering = Staggering()
+        self.gaps = Gaps()
         self._ended_at = self.served_at = 0
         self.since = 0
         """The number of the record at which the meter first blocked someone; 0 until it does."""
@@ -112,7 +121,7 @@ class FairQueue:
         owed = floors.owed(self, now) if self.meter.limit.floors else []
         if len(self.standings) > 1:
             first = loans.not_passed(self) or [self.standings[0][2]]
-            owed = list(dict.fromkeys(owed + steady_use.lighter_than(first[0], now) + first))
+            owed = list(dict.fromkeys(owed + loans.lighter_than(first[0], now) + first))
         for flow in chain(owed, (flow for _, _, flow in self.standings if flow not in owed)):
             for head in flow.heads.in_order(now):
                 yield head[4]
@@ -174,20 +183,21 @@ class FairQueue:
             flow.heads.note_served(work.place, number)
             self._cells.changed[flow.key] = flow
 
-    def note_grant(self, work: OpenWork, cost: float, now: int) -> None:
-        """Charge for it, whether it waited or not."""
+    def bring_up(self, work: OpenWork) -> None:
+        """Its tenant, if the work is granted without having waited here."""
         flow = self.flow(work.admission.tenant)
         if not flow.heads.count:
             credit.bring_up(flow, credit.lowest_time(self, work))
-        if self.meter.is_timed and self.meter.can_be_fenced:
-            self.staggering.note_grant(self, work, now)
+
+    def note_grant(self, work: OpenWork, cost: float, now: int) -> None:
+        """Charge for it, once its tenant has been brought up."""
+        flow = self.flows[work.admission.tenant]
         if not self._uses_headway(flow, work, cost, now):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
         if (pace := self.meter.pace) and self._is_far_ahead(flow) and self._takes_over_its_share(flow, now):
-            pace.count_as_flood(
-                work.admission, now
-            )  # Or it would go on taking the headway that floods leave.
+            # Or it would go on taking the headway that floods leave.
+            pace.count_as_flood(work.admission, now)
         self._cells.changed[flow.key] = flow
         if self.meter.pace or self.meter.is_timed:
             self._note_passing(work, cost, now)
@@ -240,9 +250,9 @@ class FairQueue:
         self.passing.note(self.meter, cost, now, passed_by if is_light else None)
         self._cells.changed[self.key] = self
 
-    def note_end(self, work: OpenWork, cost: float, now: int) -> None:
-        if self.staggering.note_end(self, work, cost, now):
-            self._cells.changed[self.key] = self
+    def end_gap(self) -> None:
+        self.gaps.next_start_at = 0
+        self._cells.changed[self.key] = self
 
     def has_backlog(self, tenant: str) -> bool:
         return tenant in self.flows and len(self.flows[tenant].places) > _FEW
@@ -261,7 +271,7 @@ class FairQueue:
 
     def end(self, now: int) -> None:
         if self.since:
-            self.since, self._ended_at, self.staggering = 0, now, Staggering()
+            self.since, self._ended_at, self.gaps = 0, now, Gaps()
             self._cells.changed[self.key] = self
         self._cells.detach(self, now)
         for flow in self.flows.values():
@@ -278,14 +288,14 @@ class FairQueue:
             self.start,
             self._ended_at,
             self.served_at,
-            astuple(self.staggering),
+            astuple(self.gaps),
             *astuple(self.passing),
         ]
 
     def load(self, value: list[Any]) -> None:
         self.since, self.level, self._peak = int(value[0]), value[1], value[2]
-        start, ended_at, served_at, staggering, at, *sums = value[3:] or (self.level, 0, 0, (), 0)
-        self.served_at, self.staggering = int(served_at), Staggering(*staggering)
+        start, ended_at, served_at, gaps, at, *sums = value[3:] or (self.level, 0, 0, (), 0)
+        self.served_at, self.gaps = int(served_at), Gaps(*gaps)
         self.start, self._ended_at, self.passing = start, int(ended_at), Passing(int(at), *sums)
 
     def expires_at(self, now: int) -> int:

@@ -3,7 +3,7 @@
 from apps.kernel.limits.holds import Hold, Needs
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Verdict
-from apps.kernel.scheduler import headroom
+from apps.kernel.scheduler import headroom, staggering
 from apps.kernel.scheduler.fences import Fences
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -33,8 +33,8 @@ def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter 
 def staggered_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
     """0 unless it must let a gap pass first. Work for which room has been gathered need not."""
     queue = fences.queues.get(meter)
-    if queue and queue.staggering.holds_back(queue, work, now) and work not in fences.by_owner:
-        return queue.staggering.next_start_at
+    if queue and staggering.holds_back(queue, work, now) and work not in fences.by_owner:
+        return queue.gaps.next_start_at
     return 0
 
 

@@ -3,6 +3,7 @@
 A loan is counted in rounds, a round being the whole meter for one typical job. It changes no virtual time,
 so no priority wins a lasting share. And it passes only backlogs: a tenant that could be granted all that it
 waits for, and still have had less than the borrower, goes first. Light work is no backlog: see `credit`.
+On slots, no loan or credit puts a tenant before light work that has lately held clearly less.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _ROUNDS_BY_RANK = (4, 2, 0, -1, -2, -(10**6))
 _ROUNDS_FOR_NEAR_DEADLINE = 2
+_MOST_OF_SLOTS = 0.35
 _MOST_PASSED = 32
 """How many tenants behind a borrower light work is looked for."""
 
@@ -58,6 +60,25 @@ def not_passed(queue: FairQueue) -> list[Flow]:
         for time, head, flow in queue.standings[1:_MOST_PASSED]
         if flow.time <= lead.time and head[0] != ABSENT and _passes(flow, time, lead, is_lead_light=is_light)
     ]
+
+
+def lighter_than(first: Flow, now: int) -> list[Flow]:
+    """Than the tenant that would otherwise take the next slot, and the lightest first."""
+    queue, gauge = first.queue, first.queue.meter
+    if not isinstance(gauge, Gauge):
+        return []
+    held = gauge.held_by(first.tenant) / first.weight
+    theirs = credit.lately_held(first, now) / first.weight or held
+    lighter = {
+        flow: lately / flow.weight
+        for _, head, flow in queue.standings[:_MOST_PASSED]
+        if head[0] != ABSENT
+        and 0 < (lately := credit.lately_held(flow, now)) <= _MOST_OF_SLOTS * gauge.ceiling
+        and credit.CLEARLY_MORE * lately / flow.weight < theirs
+        # Use is learned only as jobs end, which would let a new flood take every slot.
+        and gauge.held_by(flow.tenant) / flow.weight < max(theirs, held)
+    }
+    return sorted(lighter, key=lighter.__getitem__)
 
 
 def _passes(flow: Flow, effective_time: float, lead: Flow, *, is_lead_light: bool) -> bool:

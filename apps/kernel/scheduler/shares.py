@@ -3,6 +3,7 @@
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.holds import Hold
 from apps.kernel.model.values import RANK
+from apps.kernel.scheduler import staggering
 from apps.kernel.scheduler.fair_share import Queues, charged_ms
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -16,6 +17,9 @@ def charge(queues: Queues, work: OpenWork, hold: Hold, now: int) -> None:
         queue = queues.get(meter)
         if queue is None or not queue.since:
             continue
+        queue.bring_up(work)
+        if meter.is_timed and meter.can_be_fenced:
+            staggering.note_grant(queue, work, now)
         if meter.is_timed:
             known_ms = max(duration.typical_ms() or UNKNOWN_DURATION_MS, duration.stated_ms or 0)
             admission.expected_ms = max(1, round(known_ms))
@@ -34,7 +38,7 @@ def settle(queues: Queues, work: OpenWork, now: int) -> None:
     _correct(queues, work, _charged_at(work, now), held_ms)
     for meter, amount in work.hold.binding:
         if meter.is_timed and meter in queues:
-            queues[meter].note_end(work, amount * held_ms, now)
+            staggering.note_end(queues[meter], work, amount * held_ms, now)
 
 
 def _charged_at(work: OpenWork, at: int) -> int:

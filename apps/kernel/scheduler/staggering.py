@@ -11,20 +11,11 @@ regular ends would be too far apart, nor to work whose deadline presses, which w
 late.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from msgspec import Struct
-
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import RANK, SECOND_MS
 from apps.kernel.scheduler import credit
+from apps.kernel.scheduler.fair_share import FairQueue
 from apps.kernel.scheduler.open_work import OpenWork
-
-if TYPE_CHECKING:
-    from apps.kernel.scheduler.fair_share import FairQueue
-
 
 _TOO_LONG_MS, _LASTS_MS = 900, 60 * SECOND_MS
 _PART = 0.85
@@ -34,48 +25,43 @@ _IDLE_PART, _MADE_UP_WITHIN_MS = 0.04, 60 * SECOND_MS
 """Of the slots, besides the one that the next start waits for."""
 
 
-class Staggering(Struct, array_like=True):
-    until: int = 0
-    next_start_at: int = 0
-    paid_at: int = 0
-    """When the slots that it has left idle will have been made up for."""
+def holds_back(queue: FairQueue, work: OpenWork, now: int) -> bool:
+    """Work that is no backlog's passes in its turn."""
+    if not now < queue.gaps.next_start_at <= now + _LONGEST_GAP_MS:
+        return False
+    return _is_backlog(queue, work) or not queue.is_first(work, now)
 
-    def holds_back(self, queue: FairQueue, work: OpenWork, now: int) -> bool:
-        """Work that is no backlog's passes in its turn."""
-        if not now < self.next_start_at <= now + _LONGEST_GAP_MS:
-            return False
-        return _is_backlog(queue, work) or not queue.is_first(work, now)
 
-    def note_grant(self, queue: FairQueue, work: OpenWork, now: int) -> None:
-        """Call before its tenant is charged."""
-        admission = work.admission
-        if not queue.flows[admission.tenant].saved and len(queue.waiting) > 1:
-            self.until = 0  # It has had all of its share, which idle slots would only make smaller.
-        elif _is_backlog(queue, work):
-            if now < self.until and not work.is_pressed(now):
-                self._leave_gap(queue, work, now)
-        elif (
-            now - admission.decided_at > _TOO_LONG_MS
-            and _was_first(queue, admission.tenant)
-            and not _holds_much(queue, work)
-        ):
-            self.until = now + _LASTS_MS
+def note_grant(queue: FairQueue, work: OpenWork, now: int) -> None:
+    """Call before its tenant is charged."""
+    admission = work.admission
+    if not queue.flows[admission.tenant].saved and len(queue.waiting) > 1:
+        queue.gaps.until = 0  # It has had all of its share, which idle slots would only make smaller.
+    elif _is_backlog(queue, work):
+        if now < queue.gaps.until and not work.is_pressed(now):
+            _leave_gap(queue, work, now)
+    elif (
+        now - admission.decided_at > _TOO_LONG_MS
+        and _was_first(queue, admission.tenant)
+        and not _holds_much(queue, work)
+    ):
+        queue.gaps.until = now + _LASTS_MS
 
-    def note_end(self, queue: FairQueue, work: OpenWork, cost: float, now: int) -> bool:
-        """Gives whether it ends the gap, which was meant for longer jobs."""
-        if now >= self.next_start_at or not _is_backlog(queue, work) or cost >= _cost_of(queue, work) / 2:
-            return False
-        self.next_start_at = 0
-        return True
 
-    def _leave_gap(self, queue: FairQueue, work: OpenWork, now: int) -> None:
-        slots = max(1, queue.meter.ceiling)
-        gap_ms = round(_PART * _cost_of(queue, work) / slots)
-        idle = max(0, slots - queue.meter.held - (work.hold.amount_of(queue.meter) or 1)) / slots
-        paid_at = max(now, self.paid_at) + round(gap_ms * idle / _IDLE_PART)
-        spreading_ms = gap_ms * slots / 2 / _IDLE_PART  # What it costs to spread out one lump.
-        if gap_ms <= _LONGEST_GAP_MS and paid_at <= now + _MADE_UP_WITHIN_MS + spreading_ms:
-            self.next_start_at, self.paid_at = now + gap_ms, paid_at
+def note_end(queue: FairQueue, work: OpenWork, cost: float, now: int) -> None:
+    """A job that is far shorter than expected ends the gap, which was meant for longer ones."""
+    if now < queue.gaps.next_start_at and _is_backlog(queue, work) and cost < _cost_of(queue, work) / 2:
+        queue.end_gap()
+
+
+def _leave_gap(queue: FairQueue, work: OpenWork, now: int) -> None:
+    slots = max(1, queue.meter.ceiling)
+    gap_ms = round(_PART * _cost_of(queue, work) / slots)
+    idle = max(0, slots - queue.meter.held - (work.hold.amount_of(queue.meter) or 1)) / slots
+    paid_at = max(now, queue.gaps.paid_at) + round(gap_ms * idle / _IDLE_PART)
+    spreading_ms = gap_ms * slots / 2 / _IDLE_PART  # What it costs to spread out one lump.
+    if gap_ms <= _LONGEST_GAP_MS and paid_at <= now + _MADE_UP_WITHIN_MS + spreading_ms:
+        queue.gaps.next_start_at, queue.gaps.paid_at = now + gap_ms, paid_at
 
 
 def _cost_of(queue: FairQueue, work: OpenWork) -> float:
