@@ -71,6 +71,9 @@ if REDIS_URL.startswith("unix://"):
 CELERY_BEAT_SCHEDULER = "capacity_platform.celery:Timetable"
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+# If Redis went away before a message was acknowledged, its worker would never fetch another. None has to be
+# delivered twice: the database says what is due.
+CELERY_BROKER_TRANSPORT_OPTIONS = {"ack_emulation": False}
 CELERY_TASK_DEFAULT_QUEUE = "default"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True

@@ -7,6 +7,8 @@ from tests.support.clock import StoppedClock
 from tests.support.stack import kill
 from tests.support.waiting import eventually
 
+_BLOCKED_CHECK_IN = "SELECT 1 FROM pg_locks WHERE relation = 'attention_checkin'::regclass AND NOT granted"
+
 
 def test_the_worker_grants_and_expires_with_no_request_even_after_redis_is_lost(new_stack):
     stack = new_stack(web=1)
@@ -32,3 +34,16 @@ def test_the_worker_grants_and_expires_with_no_request_even_after_redis_is_lost(
     stack.redis.start()
     eventually(lambda: stack.stored_states() == ["LEASE_EXPIRED", "EXPIRED", "OFFERED"], 60)
     assert steps(stack, third) == ["admit", "grant"]
+
+
+def test_a_worker_goes_on_if_redis_is_lost_in_the_middle_of_a_task(new_stack):
+    stack = new_stack(web=0)
+    with stack.connect() as holder, holder.transaction():
+        holder.execute("LOCK attention_checkin")
+        stack.start_celery()
+        eventually(lambda: stack.sql(_BLOCKED_CHECK_IN), 60)
+        kill(stack.redis)
+    eventually(lambda: stack.sql("DELETE FROM attention_checkin RETURNING queue"))
+    time.sleep(0.5)  # for the worker to find Redis gone
+    stack.redis.start()
+    eventually(lambda: stack.sql("SELECT queue FROM attention_checkin"), 60)
