@@ -116,6 +116,9 @@ class Caller(Worker):
     def _ask(self, ask: Ask) -> None:
         if self.admission and self.admission.state not in NEVER_RAN:
             return
+        if self.admission and self.admission.verdict:
+            # Times to retry are spread at random. What was recorded was no early repeat, so neither is this.
+            self.admission.verdict = replace(self.admission.verdict, retry_at=None)
         try:
             self._stage.world.ask(self, self._link() if self.recorded.admission.request.named_ids else ())
         except Problem:

@@ -2,6 +2,8 @@ from apps.attention.models import Item
 from apps.insights.history import company
 from apps.insights.models import BandChange
 from apps.insights.what_if import answering, asking
+from apps.kernel.model.periods import bounds
+from apps.kernel.model.values import DAY_MS
 from apps.tenancy.models import Tenant
 from tests.console.scene import Visitor, admit
 from tests.factories import BudgetFactory, PersonFactory, QuotaFactory
@@ -23,7 +25,9 @@ def test_it_fills_the_pages_says_that_it_is_simulated_and_leaves_the_books_right
         "PROACTIVE_CAPACITY_WARNING",
     ]
     assert BandChange.objects.filter(resource="simulated-ocr").exists()
-    assert answering.answer(asking.question(ADMIN, None, None), None, lambda part: None).agreement >= 0.99
+    monday, _ = bounds("WEEK", "UTC", past.now - DAY_MS)
+    replayed = answering.answer(asking.question(ADMIN, monday, monday + DAY_MS), None, lambda part: None)
+    assert (replayed.agreement, replayed.before.requests > 200) == (1, True)
 
     PersonFactory(username="admin", tenant="*", role="admin")
     admin = Visitor("admin")
