@@ -16,15 +16,7 @@ from apps.kernel.model.records import SYSTEM, Detail
 from apps.kernel.monitoring.reviews import review
 from apps.kernel.plans.engine import Engine
 from apps.kernel.routing.router import reroute, rescue
-from apps.kernel.scheduler import headroom
-from apps.kernel.scheduler.fit import (
-    blocker_of,
-    is_paced,
-    kept_out_until,
-    leaves_headroom,
-    refusal_of,
-    staggered_until,
-)
+from apps.kernel.scheduler.fit import blocker_of, is_paced, kept_out_until, leaves_headroom_until, refusal_of
 from apps.kernel.scheduler.open_work import Lane, OpenWork
 from apps.kernel.state.reconfiguration import settle
 from apps.kernel.state.state import State
@@ -155,9 +147,7 @@ class Dispatcher:
                 if meter.can_be_fenced and (own := self._unfenceable_blocker(work, now)):
                     self._move(lane, own)
                     return True
-                if staggered_until(self._fences, work, meter, now):
-                    return False
-                if meter.is_timed and leaves_headroom(self._fences, work, meter, now):
+                if leaves_headroom_until(self._fences, work, meter, now):
                     is_first = False
                     continue
                 if meter.pace and now < meter.pace.spaced_until() and self._is_only_paced(work, meter, now):
@@ -252,12 +242,10 @@ class Dispatcher:
         amount = work.hold.amount_of(meter) or 1
         if meter.room(now) < amount:
             at = meter.recheck_at(amount, now)
-        elif until := staggered_until(self._fences, work, meter, now) or (
+        elif until := leaves_headroom_until(self._fences, work, meter, now) or (
             self._fences.reserved and kept_out_until(self._fences, work, meter, now)
         ):
             at = until
-        elif meter.is_timed and leaves_headroom(self._fences, work, meter, now):
-            at = now + headroom.LOOK_AGAIN_MS
         elif meter.pace and self._is_only_paced(work, meter, now):
             at = meter.pace.next_look_at(work.admission, amount, now)
         else:

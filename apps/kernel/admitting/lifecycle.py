@@ -178,6 +178,9 @@ class Lifecycle:
                 if gate.rules.calendar:
                     took_ms = gate.rules.calendar.between(admission.started_at, state.now)
             state.durations.learn(work.duration, admission, took_ms, state.now)
+        for meter, amount in work.hold.binding:
+            if meter.is_timed:
+                meter.note_end(admission, amount, state.now)
         admission.state = ending
         charge(state, admission, work.hold, None, used, action, actor, note)
 

@@ -10,10 +10,9 @@ from hashlib import blake2s
 from math import sqrt
 from typing import Any, TypeVar, cast
 
-from apps.kernel.health.light_use import LightUse
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.counters import SEPARATOR
-from apps.kernel.model.values import DAY_MS, MINUTE_MS, SECOND_MS
+from apps.kernel.model.values import DAY_MS, SECOND_MS
 from apps.kernel.structures.cells import Cells
 
 UNKNOWN_DURATION_MS = SECOND_MS
@@ -22,7 +21,6 @@ UNKNOWN_DURATION_MS = SECOND_MS
 _LONG_MEMORY = 200
 _SHORT_MEMORY = 8
 _TRUSTED_AFTER = 3
-_LOAD_MEMORY_MS = 45 * SECOND_MS
 _Learned = TypeVar("_Learned", bound="LearnedDuration")
 
 
@@ -36,9 +34,6 @@ class LearnedDuration:
         self.overrun = 1.0
         """Real duration over the duration that callers state."""
         self.seen_at = 0
-        self._worked_ms = self.watched_ms = 0.0
-        """The durations of recent work, and the time in which it ended. Both fade."""
-        self._fades_in_ms: float = _LOAD_MEMORY_MS
 
     @property
     def is_trusted(self) -> bool:
@@ -62,60 +57,17 @@ class LearnedDuration:
         self.mean_ms, self.variance, self.recent_ms = mean_ms, variance, recent_ms
         if stated_ms is not None:
             self.overrun += (duration_ms / max(stated_ms, 1) - self.overrun) / recent
-        gap_ms = now - self.seen_at
-        self._fades_in_ms = fades_in_ms = _LOAD_MEMORY_MS + 10 * mean_ms
-        kept = 1 - gap_ms / fades_in_ms
-        if 0 < kept <= 1:
-            self._worked_ms = self._worked_ms * kept + duration_ms
-            self.watched_ms = self.watched_ms * kept + gap_ms
-        else:
-            self._worked_ms = self.watched_ms = 0
         self.seen_at = now
 
-    def running(self, now: int) -> float:
-        """How much such work has lately been running at once, on average."""
-        gap_ms = max(0, now - self.seen_at)
-        kept = max(0, 1 - gap_ms / self._fades_in_ms)
-        if 3 * gap_ms > self.watched_ms:
-            return 0  # It has stopped, or was one burst.
-        return self._worked_ms * kept / max(self.watched_ms * kept + gap_ms, _LOAD_MEMORY_MS / 6)
-
     def dump(self) -> list[float]:
-        return [
-            self.samples,
-            self.mean_ms,
-            self.variance,
-            self.recent_ms,
-            self.overrun,
-            self.seen_at,
-            self._worked_ms,
-            self.watched_ms,
-            self._fades_in_ms,
-        ]
+        return [self.samples, self.mean_ms, self.variance, self.recent_ms, self.overrun, self.seen_at]
 
     def load(self, value: list[float]) -> None:
         self.samples, self.seen_at = int(value[0]), int(value[5])
         self.mean_ms, self.variance, self.recent_ms, self.overrun = value[1:5]
-        self._worked_ms, self.watched_ms = value[6:8] or (0, 0)
-        self._fades_in_ms = value[8] if value[8:] else _LOAD_MEMORY_MS
 
     def expires_at(self, now: int) -> int:
         return self.seen_at + 90 * DAY_MS
-
-
-class CommonDuration(LearnedDuration):
-    """All tenants'. It also knows how much of such work each has had running."""
-
-    def __init__(self, key: str) -> None:
-        super().__init__(key)
-        self.light_use = LightUse()
-
-    def dump(self) -> list[Any]:
-        return [*super().dump(), self.light_use.dump()]
-
-    def load(self, value: list[Any]) -> None:
-        super().load(value)
-        self.light_use.load(value[9] if value[9:] else [])
 
 
 class OwnDuration(LearnedDuration):
@@ -149,7 +101,7 @@ class OwnDuration(LearnedDuration):
 
     def load(self, value: list[Any]) -> None:
         super().load(value)
-        self.only_priority, apart = value[9:] or (None, {})
+        self.only_priority, apart = value[6:] or (None, {})
         self._by_priority = {priority: _loaded(each) for priority, each in apart.items()}
 
 
@@ -167,7 +119,7 @@ class Duration:
     def __init__(
         self,
         own: OwnDuration,
-        everyone: CommonDuration,
+        everyone: LearnedDuration,
         stated_ms: int | None,
         configured_ms: int | None,
     ) -> None:
@@ -193,10 +145,12 @@ class Duration:
             return self.configured_ms
         return self.everyone.mean_ms if self.everyone.samples else None
 
-    def shown_ms(self, priority: str) -> float | None:
-        """By its caller, or by its tenant's own work at that priority."""
+    def at_priority(self, priority: str) -> tuple[float | None, float]:
+        """The mean and the deviation of its tenant's own work at that priority, or else what is declared."""
         learned = self.own.by_priority.get(priority)
-        return learned.mean_ms if learned and learned.is_trusted else self.stated_ms
+        if learned and learned.is_trusted:
+            return learned.mean_ms, learned.deviation_ms
+        return self.stated_ms or self.configured_ms, 0
 
     def common_ms(self) -> float | None:
         """For such work of any tenant."""
@@ -230,13 +184,12 @@ class LearnedDurations:
         self._known: dict[tuple[str, str], LearnedDuration] = {}
 
     def duration(self, tenant: str, kind: str, stated_ms: int | None, configured_ms: int | None) -> Duration:
-        own, everyone = self._learned(OwnDuration, tenant, kind), self._learned(CommonDuration, "", kind)
+        own, everyone = self._learned(OwnDuration, tenant, kind), self._learned(LearnedDuration, "", kind)
         return Duration(own, everyone, stated_ms, configured_ms)
 
     def learn(self, duration: Duration, admission: Admission, duration_ms: int, now: int) -> None:
         if admission.priority != duration.own.only_priority:
             duration.own.learn_apart(admission.priority, duration_ms, now)
-        duration.everyone.light_use.note(admission, duration_ms, MINUTE_MS, now)
         for learned in (duration.own, duration.everyone):
             learned.learn(duration_ms, duration.stated_ms, now)
             self._cells.changed[learned.key] = learned

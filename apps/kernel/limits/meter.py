@@ -67,6 +67,9 @@ class Meter:
     def release(self, holder: Holder, amount: int) -> None:
         """Undo `hold`."""
 
+    def note_end(self, admission: Admission, amount: int, now: int) -> None:
+        """Of a lease that held that amount."""
+
     def reopens_at(self, amount: int, now: int) -> int | None:
         """When time alone will have made room for `amount`, if it will."""
         return None

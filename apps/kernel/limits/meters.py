@@ -135,8 +135,8 @@ class Meters:
                     meter.step_back(now)
         for rules in self.catalog.resources.values():
             for limit in rules.metered:
-                if isinstance(window := self.meter(limit), Window):
-                    window.step_back(shift_ms)
+                if isinstance(meter := self.meter(limit), Window | Gauge):
+                    meter.step_back(shift_ms)
         for gate in self.gates.values():
             gate.follow(gate.rules)
 

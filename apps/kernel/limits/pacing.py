@@ -16,9 +16,9 @@ from collections import deque
 from math import ceil
 from typing import Any, Protocol
 
-from apps.kernel.health.light_use import LightUse
 from apps.kernel.limits.front_runners import FrontRunners, group_of
 from apps.kernel.limits.last_second import LastSecond
+from apps.kernel.limits.light_use import LightUse
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.limits import Limit
 from apps.kernel.model.values import SECOND_MS
@@ -63,6 +63,7 @@ class Pace:
     def obey(self) -> None:
         window = self._window
         limit, ceiling = window.limit, max(window.ceiling, 1)
+        self.light_use.window_ms = limit.window_ms
         self._burst = ceiling if limit.burst is None else limit.burst
         self._is_all_burst = self._burst >= ceiling
         self._ms_each = window.length_ms / ceiling
@@ -116,7 +117,7 @@ class Pace:
         """Whether it is light work, of which the window holds too little to keep that wide request out."""
         if amount > self._most_light or self._is_flood(admission, 0, now):
             return False
-        return self.light_use.total(self._window.limit.window_ms, now) + wide / self._window.ceiling < 1
+        return sum(self.light_use.parts(now).values()) + wide / self._window.ceiling < 1
 
     def is_ahead(self, admission: Admission, now: int) -> bool:
         return self._is_flood(admission, 0, now)
@@ -167,7 +168,7 @@ class Pace:
             if 6 * (used + amount) > self._burst:
                 self._runners.note(admission, amount * self._ms_each, window.length_ms, now)
             if amount <= self._most_light:
-                self.light_use.note(admission, amount * self._ms_each, window.limit.window_ms, now)
+                self.light_use.note(admission, amount * self._ms_each, now)
             elif self._most_light < used <= self._burst / 3 and len(window.buckets) > _FEW:
                 self._trickle_until = now + window.length_ms // 4  # Too little to have been measured.
         if self._is_burst(amount, used, now):
@@ -247,7 +248,7 @@ class Pace:
         return amount if self._light_part(admission, now) > _MARGIN else 0
 
     def _light_part(self, admission: Admission, now: int) -> float:
-        passing = self.light_use.passing(admission, self._window.limit.window_ms, now)
+        passing = self.light_use.passing(admission, now)
         return max(sum(part for _, part in passing), _HEADWAY / 2 * (now < self._trickle_until))
 
     def _paid_at(self) -> float:

@@ -143,7 +143,7 @@ class Window(Meter):
         lately = sum(started for stamp, started in self.buckets if stamp > now - _LATELY_MS)
         if 2 * lately * SECOND_MS > second.worth * (_LATELY_MS + SECOND_MS):
             return
-        usual = self.pace.light_use.steady(self.limit.window_ms, now)
+        usual = self.pace.light_use.steady(now)
         if group := FirstGroup.among(granted, second.worth, usual, typical_ms, now):
             second.wait_for(group)
 

@@ -1,11 +1,17 @@
 """Slots, compute units and memory: taken at the grant, and given back whole at the end."""
 
 from collections import Counter
+from typing import Any
 
+from apps.kernel.limits.light_use import Group, LightUse
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.limits import Limit, Scope
+from apps.kernel.model.values import MINUTE_MS
 from apps.kernel.structures.cells import Cells
+
+MANY_JOBS = 256
+"""Of more that run at once, one soon ends."""
 
 
 class Gauge(Meter):
@@ -18,6 +24,7 @@ class Gauge(Meter):
         if limit.kind == "RESOURCE" and limit.measure != "entry":
             self.can_be_fenced = True
             self.precedence = 3
+        self.light_use = LightUse()
 
     def size_class(self, amount: int) -> int:
         return amount
@@ -33,6 +40,30 @@ class Gauge(Meter):
         del self.holders[holder]
         if self._by_tenant is not None:
             self._by_tenant[holder.admission.tenant] -= amount
+
+    def note_end(self, admission: Admission, amount: int, now: int) -> None:
+        """Of a job that ran. Hundreds of slots that are nearly all free keep no account of their callers."""
+        if self.can_be_fenced and (self.ceiling <= MANY_JOBS * amount or 10 * self.held > self.ceiling):
+            self.light_use.note_held(admission, amount, now)
+            self._cells.changed[self.key] = self
+
+    def lately_held(self, now: int) -> dict[Group, float]:
+        """On average, by each tenant's work at each priority."""
+        running = ((each.admission, amount) for each, amount in self.holders.items())
+        return self.light_use.with_running(running, now)
+
+    def step_back(self, shift_ms: int) -> None:
+        self.light_use.step_back(shift_ms)
+        self._cells.changed[self.key] = self
+
+    def dump(self) -> Any:
+        return self.light_use.dump()
+
+    def load(self, value: Any) -> None:
+        self.light_use.load(value or [])
+
+    def expires_at(self, now: int) -> int:
+        return now + 10 * MINUTE_MS if self.can_be_fenced else now
 
     def held_by(self, tenant: str) -> int:
         """Counted from the first time that it is called for."""

@@ -11,7 +11,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from apps.kernel.limits.pacing import Pace
+from apps.kernel.limits.light_use import LightUse, group_of
+from apps.kernel.limits.meter import Meter
+from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import NEVER, SECOND_MS
 from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import OpenWork
@@ -23,7 +25,7 @@ REQUESTS, _MOST_MS = 6, 2 * SECOND_MS
 _SAVED_CREDITS = 8
 _FLOOD_PART = 0.75
 _SHORTER_THAN_GUESSED = 8
-_MOST_OF_A_RATE, CLEARLY_MORE = 0.45, 1.2
+_MOST_PART, CLEARLY_MORE = 0.45, 1.2
 _MOST_TENANTS = 32
 
 
@@ -56,7 +58,7 @@ def top_up(flow: Flow, work: OpenWork, now: int) -> None:
     pace, is_even = queue.meter.pace, queue.meter.limit.is_by_the_second
     if pace and not is_even and pace.spaced_until() < now - SECOND_MS // 4:
         return  # The others are held back for its headway, and not by their turns.
-    if pace and _takes_too_much(flow, pace, now):
+    if _takes_too_much(flow, now):
         return
     if is_last:
         flow.light_in = queue.since
@@ -101,40 +103,37 @@ def _most(queue: FairQueue) -> float:
     return meter.ceiling * _MOST_MS / turn_ms if turn_ms else 0
 
 
-def _takes_too_much(flow: Flow, pace: Pace, now: int) -> bool:
-    """Of a rate: more than light work does, or clearly more than a tenant that is held up. Until a
-    newcomer's use has been measured, it is taken to be more than that of steady light work."""
-    queue = flow.queue
-    window_ms = queue.meter.limit.window_ms
-    part = pace.light_use.of(flow.tenant, window_ms, now)
-    theirs = (
-        pace.light_use.of(each.tenant, window_ms, now) / each.weight
-        for each in queue.waiting[:_MOST_TENANTS]
-        if _is_held_up(each, now)
-    )
+def _takes_too_much(flow: Flow, now: int) -> bool:
+    """More than light work does, or clearly more than a tenant that is held up. Until a newcomer's use has
+    been measured, it is taken to be more than that of steady light work."""
+    queue, others = flow.queue, flow.queue.waiting[:_MOST_TENANTS]
+    if (use := _use_of(queue.meter)) is None:
+        return False
+    part = use.of(flow.tenant, now)
     own = part / queue.weights.get(flow.tenant, 1)
-    if part > _MOST_OF_A_RATE or any(0 < CLEARLY_MORE * each < own for each in theirs):
+    theirs = (use.of(each.tenant, now) / each.weight for each in others if _is_held_up(each, now))
+    most = _MOST_PART * (queue.meter.ceiling if queue.meter.is_timed else 1)
+    if part > most or any(0 < CLEARLY_MORE * each < own for each in theirs):
         return True
-    steady = {tenant for tenant, _ in pace.light_use.steady(window_ms, now)}
+    steady = {tenant for tenant, _ in use.steady(now)}
     return flow.tenant not in steady and any(
-        each.tenant in steady and each.asked_until != NEVER for each in queue.waiting[:_MOST_TENANTS]
+        each.tenant in steady and each.asked_until != NEVER for each in others
     )
 
 
 def _was_running(flow: Flow) -> bool:
-    """Whether its tenant had been sending for a while when its first waiter came."""
-    meter, admission = flow.queue.meter, flow.places[0][4].admission
+    """Whether such work had been sent for a while when its tenant's first waiter came."""
+    use, admission = _use_of(flow.queue.meter), flow.places[0][4].admission
+    return use is not None and use.is_steady(group_of(admission), admission.decided_at)
+
+
+def _use_of(meter: Meter) -> LightUse | None:
     if meter.pace:
-        return meter.pace.light_use.is_steady(admission, meter.limit.window_ms)
-    return meter.is_timed and lately_held(flow, admission.decided_at) > 0
+        return meter.pace.light_use
+    return meter.light_use if isinstance(meter, Gauge) else None
 
 
 def _is_held_up(flow: Flow, now: int) -> bool:
     """It has no savings left, or has waited for a second though it is no flood."""
     waited_ms = now - flow.places[0][4].admission.decided_at
     return not flow.saved or (waited_ms > SECOND_MS and flow.asked_until != NEVER)
-
-
-def lately_held(flow: Flow, now: int) -> float:
-    work = flow.places[0][4]
-    return work.duration.own.running(now) * (work.hold.amount_of(flow.queue.meter) or 1)

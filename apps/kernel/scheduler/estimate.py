@@ -158,7 +158,7 @@ def _passing(queue: FairQueue, work: OpenWork, now: int) -> float:
     """The part of the meter that light work is expected to take while that work's backlog lasts."""
     meter, before = queue.meter, 0.0
     if meter.pace:
-        for tenant, part in meter.pace.light_use.passing(work.admission, meter.limit.window_ms, now):
+        for tenant, part in meter.pace.light_use.passing(work.admission, now):
             if tenant == work.admission.tenant or not queue.has_backlog(tenant):
                 before += part
     return queue.passing.part(meter, before, queue.has_backlog)

@@ -16,7 +16,6 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
@@ -38,15 +37,6 @@ _FORGIVEN_AFTER_MS = SECOND_MS
 """A caller that sends one request after another empties the queue for a moment each time."""
 
 
-class Gaps(Struct, array_like=True):
-    """Between a backlog's starts: see `staggering`."""
-
-    until: int = 0
-    next_start_at: int = 0
-    paid_at: int = 0
-    """When the slots that they have left idle will have been made up for."""
-
-
 class FairQueue:
     """The waiters that need one meter. It lasts while there are any."""
 
@@ -62,7 +52,6 @@ class FairQueue:
         """Of the tenants that wait."""
         self.level = self.start = self._peak = 0.0
         self.passing = Passing()
-        self.gaps = Gaps()
         self._ended_at = self.served_at = 0
         self.since = 0
         """The number of the record at which the meter first blocked someone; 0 until it does."""
@@ -183,15 +172,11 @@ class FairQueue:
             flow.heads.note_served(work.place, number)
             self._cells.changed[flow.key] = flow
 
-    def bring_up(self, work: OpenWork) -> None:
-        """Its tenant, if the work is granted without having waited here."""
+    def note_grant(self, work: OpenWork, cost: float, now: int) -> None:
+        """Charge for it, whether it waited or not."""
         flow = self.flow(work.admission.tenant)
         if not flow.heads.count:
             credit.bring_up(flow, credit.lowest_time(self, work))
-
-    def note_grant(self, work: OpenWork, cost: float, now: int) -> None:
-        """Charge for it, once its tenant has been brought up."""
-        flow = self.flows[work.admission.tenant]
         if not self._uses_headway(flow, work, cost, now):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
@@ -225,7 +210,7 @@ class FairQueue:
     def _takes_over_its_share(self, flow: Flow, now: int) -> bool:
         """Of the whole rate, and by more than chance. Less is granted while floods are held back."""
         assert self.meter.pace
-        part = self.meter.pace.light_use.of(flow.tenant, self.meter.limit.window_ms, now)
+        part = self.meter.pace.light_use.of(flow.tenant, now)
         return part > 1.1 * self.weights.get(flow.tenant, 1) / self._weight_with(flow)
 
     def _weight_with(self, flow: Flow) -> float:
@@ -250,15 +235,13 @@ class FairQueue:
         self.passing.note(self.meter, cost, now, passed_by if is_light else None)
         self._cells.changed[self.key] = self
 
-    def end_gap(self) -> None:
-        self.gaps.next_start_at = 0
-        self._cells.changed[self.key] = self
-
     def has_backlog(self, tenant: str) -> bool:
         return tenant in self.flows and len(self.flows[tenant].places) > _FEW
 
-    def is_flooded_by(self, tenant: str) -> bool:
-        return self.has_backlog(tenant) and not credit.is_light(self.flows[tenant])
+    def is_flooded_by(self, tenant: str, rank: int) -> bool:
+        """By that tenant's work of that rank, or by its more urgent work."""
+        flow = self.flows[tenant] if self.has_backlog(tenant) else None
+        return flow is not None and flow.places[_FEW][0] <= rank and not credit.is_light(flow)
 
     def charge(self, tenant: str, cost: float) -> None:
         flow = self.flow(tenant)
@@ -271,7 +254,7 @@ class FairQueue:
 
     def end(self, now: int) -> None:
         if self.since:
-            self.since, self._ended_at, self.gaps = 0, now, Gaps()
+            self.since, self._ended_at = 0, now
             self._cells.changed[self.key] = self
         self._cells.detach(self, now)
         for flow in self.flows.values():
@@ -288,14 +271,13 @@ class FairQueue:
             self.start,
             self._ended_at,
             self.served_at,
-            astuple(self.gaps),
             *astuple(self.passing),
         ]
 
     def load(self, value: list[Any]) -> None:
         self.since, self.level, self._peak = int(value[0]), value[1], value[2]
-        start, ended_at, served_at, gaps, at, *sums = value[3:] or (self.level, 0, 0, (), 0)
-        self.served_at, self.gaps = int(served_at), Gaps(*gaps)
+        start, ended_at, served_at, at, *sums = value[3:] or (self.level, 0, 0, 0)
+        self.served_at = int(served_at)
         self.start, self._ended_at, self.passing = start, int(ended_at), Passing(int(at), *sums)
 
     def expires_at(self, now: int) -> int:

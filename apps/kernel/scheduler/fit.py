@@ -3,14 +3,14 @@
 from apps.kernel.limits.holds import Hold, Needs
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Verdict
-from apps.kernel.scheduler import headroom, staggering
+from apps.kernel.scheduler import headroom
 from apps.kernel.scheduler.fences import Fences
 from apps.kernel.scheduler.open_work import OpenWork
 
 
 def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter | None:
     """The first meter with no room for it. Work with no estimate needs at least some."""
-    fenced, reserved, queues = fences.at, fences.reserved, fences.queues
+    fenced, reserved = fences.at, fences.reserved
     for meter, amount in needs:
         spare = meter.room(now) - (amount or 1)
         if spare < 0:
@@ -22,25 +22,14 @@ def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter 
             return meter
         if meter.pace and not meter.pace.is_idle(spare, now) and is_paced(fences, work, meter, amount, now):
             return meter
-        if meter.is_timed and (
-            (queues and staggered_until(fences, work, meter, now))
-            or (spare < meter.held and leaves_headroom(fences, work, meter, now))
-        ):
+        if meter.is_timed and spare < 2 * meter.held and leaves_headroom_until(fences, work, meter, now):
             return meter
     return None
 
 
-def staggered_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
-    """0 unless it must let a gap pass first. Work for which room has been gathered need not."""
-    queue = fences.queues.get(meter)
-    if queue and staggering.holds_back(queue, work, now) and work not in fences.by_owner:
-        return queue.gaps.next_start_at
-    return 0
-
-
-def leaves_headroom(fences: Fences, work: OpenWork, meter: Meter, now: int) -> bool:
-    """Whether it must leave the free slots to light work."""
-    return work not in fences.by_owner and headroom.keeps_out(work, meter, fences.queues.get(meter), now)
+def leaves_headroom_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
+    """0 unless it must leave the free slots to light work. Work for which room has been gathered need not."""
+    return 0 if work in fences.by_owner else headroom.kept_until(work, meter, fences.queues.get(meter), now)
 
 
 def kept_out_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:

@@ -1,81 +1,117 @@
-"""Keeping a few slots for light work while a flood's jobs run in a lump.
+"""Keeping slots for light work while none of a batch's jobs is about to end.
 
-A flood that finds the slots free starts its jobs together, and then none ends for a while. So until their
-ends are spread out, heavy work leaves what light work has lately been holding, and a margin:
+Jobs that start together end together, and running work is never interrupted. So a long job takes one of the
+last free slots only if the running ones will give slots back soon enough, one in each gap:
 
-    headroom = light + min(9% of the rest, 2 × √light + 1.5)
+    headroom = light + 2 × √light + 1.5         the slots that light work needs at its peaks
+    gap = 1.15 × a job's duration / (slots - light), and at least a third of a second
 
-Heavy work is a tenant's long jobs of one kind and priority that hold a fifth of the slots. It all follows
-from the running work, and from what has been learned of completions.
+The slots that were kept are thus taken one by one before a lump ends. Round by round that staggers the ends,
+and then next to none is kept. Jobs too long to end so often leave a margin of only 9% of the slots.
+
+It all follows from the running work, and from the use that the gauge has measured. Slots are counted in the
+width of the job that asks.
 """
 
 from collections import Counter
-from itertools import pairwise
-from math import sqrt
-from typing import TypeAlias
+from math import ceil, sqrt
 
-from apps.kernel.health.durations import OwnDuration
+from apps.kernel.limits.light_use import MOST_PART, Group, group_of, passes
 from apps.kernel.limits.meter import Holder, Meter
-from apps.kernel.limits.slots import Gauge
-from apps.kernel.model.values import MINUTE_MS, RANK, SECOND_MS
+from apps.kernel.limits.slots import MANY_JOBS, Gauge
+from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler.fair_share import FairQueue
 from apps.kernel.scheduler.open_work import OpenWork
 
-LOOK_AGAIN_MS = SECOND_MS
-
-_HEAVY_PART, _MOST_LIGHT_PART, _MARGIN_PART = 0.2, 0.35, 0.09
-_LEAST_LIGHT = 0.01
-_SHORT_MS, _GUESSED_MS = 1500, 5 * SECOND_MS
-_MOST_HOLDERS = 256
-"""Of more jobs, one ends early. Each of them would be read for every request."""
-_Group: TypeAlias = tuple[OwnDuration, str]
+_LEAST_GAP_MS, _MOST_GAP_MS = 330, 700
+_MOST_HEADROOM, _MOST_MARGIN = 0.6, 0.09
+_LEAST_LIGHT, _FEW_JOBS, _CLEARLY_MORE = 0.01, 2, 1.5
 
 
-def keeps_out(work: OpenWork, meter: Meter, queue: FairQueue | None, now: int) -> bool:
-    if not (isinstance(meter, Gauge) and meter.can_be_fenced and len(meter.holders) <= _MOST_HOLDERS):
-        return False
-    if (job_ms := _job_ms(work)) <= _SHORT_MS or work.is_pressed(now):
-        return False
-    if _group_of(work) not in (groups := _heavy_groups(meter)):
-        return False
-    heavy = {each: held for each, held in meter.holders.items() if _group_of(each) in groups}
-    light = _light(meter, queue, heavy, now)
-    if not _LEAST_LIGHT <= light <= _MOST_LIGHT_PART * meter.ceiling:
-        return False
-    headroom = int(light + min(_MARGIN_PART * (meter.ceiling - light), 2 * sqrt(light) + 1.5))
-    taken = sum(heavy.values()) + (work.hold.amount_of(meter) or 1)
-    return taken > meter.ceiling - headroom and _is_lump(heavy, job_ms, now)
+def kept_until(work: OpenWork, gauge: Meter, queue: FairQueue | None, now: int) -> int:
+    """0 unless the work must leave the free slots alone. Then, when to look again."""
+    if not (isinstance(gauge, Gauge) and gauge.can_be_fenced and len(gauge.holders) <= MANY_JOBS):
+        return 0
+    jobs = _Jobs(work, gauge, now)
+    if jobs.mean_ms <= _MOST_GAP_MS or work.is_pressed(now):
+        return 0
+    groups = jobs.light_work(queue)
+    light = sum(groups.values()) / jobs.width
+    wait_ms = jobs.too_late_by_ms(groups, light) if light >= _LEAST_LIGHT else 0
+    return now + min(SECOND_MS, ceil(wait_ms)) if wait_ms > 0 else 0
 
 
-def _group_of(work: Holder) -> _Group:
-    return work.duration.own, work.admission.priority
+class _Jobs:
+    """Those that run on a gauge, as they bear on one that would start."""
+
+    def __init__(self, work: OpenWork, gauge: Gauge, now: int) -> None:
+        self._gauge, self._now = gauge, now
+        self._group = group_of(work.admission)
+        self.width = work.hold.amount_of(gauge) or 1
+        self.mean_ms = self._mean_ms(work)
+        self._spread = min(1, 2 * work.duration.at_priority(work.admission.priority)[1] / self.mean_ms)
+
+    def light_work(self, queue: FairQueue | None) -> dict[Group, float]:
+        """The use of other tenants' work, and of more urgent work, that holds clearly less than the most.
+
+        None is owed by a caller's first jobs, or by one far shorter than most that run.
+        """
+        gauge, own = self._gauge, self._group
+        held, far_longer = Counter({own: self.width}), 0
+        for each, amount in gauge.holders.items():
+            mean_ms = self._mean_ms(each)
+            held[group_of(each.admission)] += amount * (2 * mean_ms > self.mean_ms)
+            far_longer += amount * (mean_ms > 2 * self.mean_ms)
+        is_few = held[own] <= _FEW_JOBS * self.width and not (queue and queue.is_flooded_by(*own))
+        if is_few or 2 * far_longer > gauge.held:
+            return {}
+        use = gauge.lately_held(self._now)
+        # What holds long jobs now is a batch, though its use has yet to show it.
+        load = {group: max(use.get(group, 0), held[group]) for group in (*use, *held)}
+        most = min(max(load.values()) / _CLEARLY_MORE, MOST_PART * gauge.ceiling)
+        return {
+            group: slots
+            for group, slots in use.items()
+            if load[group] <= most and passes(group, own) and not (queue and queue.is_flooded_by(*group))
+        }
+
+    def too_late_by_ms(self, groups: dict[Group, float], light: float) -> float:
+        """Were the job to start: the most by which the others' ends would miss their gaps."""
+        ends = sorted(
+            (self._left_ms(each), amount / self.width)
+            for each, amount in self._gauge.holders.items()
+            if group_of(each.admission) not in groups
+        )
+        ceiling, running = self._gauge.ceiling / self.width, sum(slots for _, slots in ends)
+        turning = ceiling - sum(slots for left_ms, slots in ends if left_ms > 1.5 * self.mean_ms)
+        headroom, gap_ms = _headroom_and_gap(turning, light, self.mean_ms)
+        left = ceiling - running - 1
+        given_back = late_ms = 0.0
+        for left_ms, slots in ends:
+            if left + given_back >= headroom:
+                break
+            # The more durations vary, the more the ends come as an even flow, whenever each began.
+            flowing_ms = 0.7 * (given_back + 1) * self.mean_ms / running
+            ends_in_ms = left_ms + self._spread * (flowing_ms - left_ms)
+            late_ms = max(late_ms, ends_in_ms - (left + given_back + 2 - light) * gap_ms)
+            given_back += slots
+        return late_ms
+
+    def _mean_ms(self, work: Holder) -> float:
+        """Work of which nothing is known is taken to be as long as can be staggered."""
+        mean_ms, _ = work.duration.at_priority(work.admission.priority)
+        return mean_ms or 0.9 * _LEAST_GAP_MS * self._gauge.ceiling / self.width
+
+    def _left_ms(self, holder: Holder) -> float:
+        """One that is overdue is given half as long again as it is late."""
+        left_ms = holder.admission.granted_at + self._mean_ms(holder) - self._now
+        return max(left_ms, -left_ms / 2)
 
 
-def _job_ms(work: Holder) -> float:
-    return work.duration.shown_ms(work.admission.priority) or work.duration.configured_ms or _GUESSED_MS
-
-
-def _heavy_groups(gauge: Gauge) -> set[_Group]:
-    held = Counter[_Group]()
-    for each, slots in gauge.holders.items():
-        if _job_ms(each) > _SHORT_MS:
-            held[_group_of(each)] += slots
-    return {group for group, slots in held.items() if slots >= _HEAVY_PART * gauge.ceiling}
-
-
-def _light(gauge: Gauge, queue: FairQueue | None, heavy: dict[Holder, int], now: int) -> float:
-    """The slots lately held by other tenants' work, and by more urgent work, of the kinds that run now."""
-    ranks = {each.admission.tenant: RANK[each.admission.priority] for each in heavy}
-    return sum(
-        slots
-        for kind in dict.fromkeys(each.duration.everyone for each in gauge.holders)
-        for tenant, rank, slots in kind.light_use.parts(MINUTE_MS, now)
-        if slots <= _MOST_LIGHT_PART * gauge.ceiling
-        and (rank < ranks[tenant] if tenant in ranks else not (queue and queue.is_flooded_by(tenant)))
-    )
-
-
-def _is_lump(heavy: dict[Holder, int], job_ms: float, now: int) -> bool:
-    """Whether no job would end for a third of a job's time, were each followed by another."""
-    starts = sorted(at for at in (now, *(each.admission.granted_at for each in heavy)) if at >= now - job_ms)
-    return any(b - a > max(SECOND_MS, job_ms / 3) for a, b in pairwise([*starts, starts[0] + job_ms]))
+def _headroom_and_gap(slots: float, light: float, job_ms: float) -> tuple[int, float]:
+    rest, margin = slots - light, 2 * sqrt(light) + 1.5
+    if 1.15 * job_ms <= _MOST_GAP_MS * rest:
+        gap_ms = max(_LEAST_GAP_MS, 1.15 * job_ms / rest)
+    else:
+        gap_ms, margin = _LEAST_GAP_MS, min(margin, _MOST_MARGIN * rest)
+    return int(min(light + margin, _MOST_HEADROOM * slots)), gap_ms

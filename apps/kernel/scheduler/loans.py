@@ -8,9 +8,11 @@ On slots, no loan or credit puts a tenant before light work that has lately held
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
+from apps.kernel.limits.light_use import MOST_PART
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler import credit
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 
 _ROUNDS_BY_RANK = (4, 2, 0, -1, -2, -(10**6))
 _ROUNDS_FOR_NEAR_DEADLINE = 2
-_MOST_OF_SLOTS = 0.35
 _MOST_PASSED = 32
 """How many tenants behind a borrower light work is looked for."""
 
@@ -67,14 +68,17 @@ def lighter_than(first: Flow, now: int) -> list[Flow]:
     queue, gauge = first.queue, first.queue.meter
     if not isinstance(gauge, Gauge):
         return []
+    use = defaultdict[str, float](float)
+    for (tenant, _), slots in gauge.light_use.steady(now).items():
+        use[tenant] += slots
     held = gauge.held_by(first.tenant) / first.weight
-    theirs = credit.lately_held(first, now) / first.weight or held
+    theirs = use[first.tenant] / first.weight or held
     lighter = {
-        flow: lately / flow.weight
+        flow: use[flow.tenant] / flow.weight
         for _, head, flow in queue.standings[:_MOST_PASSED]
         if head[0] != ABSENT
-        and 0 < (lately := credit.lately_held(flow, now)) <= _MOST_OF_SLOTS * gauge.ceiling
-        and credit.CLEARLY_MORE * lately / flow.weight < theirs
+        and 0 < use[flow.tenant] <= MOST_PART * gauge.ceiling
+        and credit.CLEARLY_MORE * use[flow.tenant] / flow.weight < theirs
         # Use is learned only as jobs end, which would let a new flood take every slot.
         and gauge.held_by(flow.tenant) / flow.weight < max(theirs, held)
     }
@@ -82,13 +86,7 @@ def lighter_than(first: Flow, now: int) -> list[Flow]:
 
 
 def _passes(flow: Flow, effective_time: float, lead: Flow, *, is_lead_light: bool) -> bool:
-    """Between light work and a flood, the light work does. A pool of workers can seem light by the few that
-    wait, but not by the slots that it holds."""
-    meter = flow.queue.meter
-    if isinstance(meter, Gauge) and (
-        meter.held_by(flow.tenant) / flow.weight > 2 * (meter.held_by(lead.tenant) + 1) / lead.weight
-    ):
-        return False
+    """Between light work and a flood, the light work does."""
     if credit.is_light(flow) != is_lead_light:
         return not is_lead_light
     # Light work begins at the level, which is ahead of a lender by all that it lends.

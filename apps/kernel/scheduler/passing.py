@@ -1,14 +1,14 @@
 """The part of a limit that light work takes as it passes a backlog, whose estimates allow for it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from math import exp
 
 from msgspec import Struct
 
+from apps.kernel.limits.light_use import group_of
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.slots import Gauge
-from apps.kernel.model.values import MINUTE_MS, RANK, SECOND_MS
-from apps.kernel.scheduler.draining import sample
+from apps.kernel.model.values import MINUTE_MS, SECOND_MS
 from apps.kernel.scheduler.open_work import OpenWork
 
 ANYONE = ""
@@ -33,11 +33,12 @@ class Passing(Struct, array_like=True):
         """As a queue for slots begins, what has lately been held counts as up to half a minute's measure."""
         if not (isinstance(meter, Gauge) and meter.can_be_fenced):
             return cls()
-        watched_ms = min(MINUTE_MS / 2, first.duration.everyone.watched_ms + _SHORTEST_MS)
-        passing = cls(first.admission.decided_at, {}, meter.ceiling * watched_ms)
-        for tenant, held in _lately_held(meter, first):
-            if 0 < held <= _MOST * meter.ceiling:
-                passing._add(tenant, held * watched_ms)
+        own, now = group_of(first.admission), first.admission.decided_at
+        watched_ms = min(MINUTE_MS / 2, meter.light_use.watched_ms(now) + _SHORTEST_MS)
+        passing = cls(now, {}, meter.ceiling * watched_ms)
+        for (tenant, rank), held in meter.light_use.parts(now).items():
+            if held <= _MOST * meter.ceiling:
+                passing._add(ANYONE if tenant == own[0] and rank < own[1] else tenant, held * watched_ms)
         return passing if passing.taken else cls()
 
     def part(self, meter: Meter, before: float, has_backlog: Callable[[str], bool]) -> float:
@@ -68,22 +69,3 @@ class Passing(Struct, array_like=True):
             least = min(filter(None, taken), key=taken.__getitem__)
             taken[ANYONE] = taken.get(ANYONE, 0) + taken.pop(least)
         taken[tenant] = taken.get(tenant, 0) + cost
-
-
-def _lately_held(gauge: Gauge, first: OpenWork) -> Iterator[tuple[str, float]]:
-    """By the tenants that are running now, and by the others' work of that waiter's kind."""
-    admission, duration, now = first.admission, first.duration, first.admission.decided_at
-    if first.demand.groups:
-        return  # Work of its kind also runs elsewhere.
-    amount = first.hold.amount_of(gauge) or 1
-    kinds = {duration.own: (admission.tenant, duration.everyone, amount)}
-    for holder in sample(list(gauge.holders)):
-        tenant, own = holder.admission.tenant, holder.duration.own
-        if tenant == admission.tenant and RANK[holder.admission.priority] < RANK[admission.priority]:
-            kinds[own] = ANYONE, holder.duration.everyone, gauge.holders[holder]
-        kinds.setdefault(own, (tenant, holder.duration.everyone, gauge.holders[holder]))
-    others = duration.everyone.running(now)
-    for own, (tenant, everyone, held) in kinds.items():
-        others -= own.running(now) * (everyone is duration.everyone)
-        yield tenant, own.running(now) * held
-    yield ANYONE, others * amount

@@ -3,7 +3,6 @@
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.holds import Hold
 from apps.kernel.model.values import RANK
-from apps.kernel.scheduler import staggering
 from apps.kernel.scheduler.fair_share import Queues, charged_ms
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -17,9 +16,6 @@ def charge(queues: Queues, work: OpenWork, hold: Hold, now: int) -> None:
         queue = queues.get(meter)
         if queue is None or not queue.since:
             continue
-        queue.bring_up(work)
-        if meter.is_timed and meter.can_be_fenced:
-            staggering.note_grant(queue, work, now)
         if meter.is_timed:
             known_ms = max(duration.typical_ms() or UNKNOWN_DURATION_MS, duration.stated_ms or 0)
             admission.expected_ms = max(1, round(known_ms))
@@ -34,11 +30,7 @@ def top_up(queues: Queues, work: OpenWork, charged_until: int, now: int) -> None
 
 
 def settle(queues: Queues, work: OpenWork, now: int) -> None:
-    held_ms = max(1, now - work.admission.granted_at)
-    _correct(queues, work, _charged_at(work, now), held_ms)
-    for meter, amount in work.hold.binding:
-        if meter.is_timed and meter in queues:
-            staggering.note_end(queues[meter], work, amount * held_ms, now)
+    _correct(queues, work, _charged_at(work, now), max(1, now - work.admission.granted_at))
 
 
 def _charged_at(work: OpenWork, at: int) -> int:

@@ -26,6 +26,7 @@ from apps.kernel.scheduler.open_work import OpenWork
 from apps.kernel.simulation.world import World
 from apps.kernel.state.plan import Plan
 from apps.kernel.state.state import State
+from apps.kernel.structures.cells import Cell
 
 STEPS_PLAYED = 400
 """For all the candidates of one call together. The others' work may take as many again."""
@@ -94,7 +95,8 @@ def _scene_for(state: State, plan: Plan) -> Scene | None:
         meter.room(state.now)  # A counter is read when it is first looked at.
     durations = {each for work in (*own, *others) for each in (work.duration.own, work.duration.everyone)}
     parts = [part for each in plans for part in state.plans.parts_of(each)]
-    cells = [(cell.key, cell.dump()) for cell in (*meters, *durations, state.meters.pauses, *parts)]
+    shown: list[Cell] = [*meters, *durations, state.meters.pauses, *parts]
+    cells = [(cell.key, cell.dump()) for cell in shown]
     admissions = sorted((work.admission for work in others), key=lambda each: each.arrival)
     copy = _Copy(plan.terms, admissions, [cell for cell in cells if cell[1] is not None])
     return Scene(state.catalog, state.now, state.journal.number, msgspec.json.encode(copy))

@@ -135,8 +135,8 @@ class Auditor:
         return True
 
     def _may_be_held_back(self, work):
-        """By its tenant's unconfirmed charges, or as one too many of the work that has no estimate."""
-        if self._has_unconfirmed(work):
+        """By its tenant's unconfirmed charges, for headroom, or as one too many that have no estimate."""
+        if self._has_unconfirmed(work) or self._may_leave_headroom(work):
             return True
         running = [each.estimate for each in self.in_state(*HOLDING)]
         return any(
@@ -144,6 +144,16 @@ class Auditor:
             and sum(resource in each and not each[resource]["tokens"] for each in running) >= 4
             for resource, line in self.rules.estimate(work.request).items()
         )
+
+    def _may_leave_headroom(self, work):
+        """Its tenant is running such work on a resource where others' has run too."""
+        kind = work.whose["tenant"], work.priority
+        for resource in self.rules.estimate(work.request):
+            there = [each for each in self.works.values() if resource in each.estimate]
+            own = [each for each in there if (each.whose["tenant"], each.priority) == kind]
+            if len(own) < len(there) and any(each.state in HOLDING for each in own):
+                return True
+        return False
 
     def _has_unconfirmed(self, work):
         return any(

@@ -49,6 +49,10 @@ def run(streams, seconds, seed=1, *, resources=None, weights=None, first_come=Fa
     )
 
 
+def hardly_waits(light):
+    return light.wait_p95_ms <= 1000 and light.wait_p99_ms <= 3000
+
+
 class Outcome:
     def __init__(self, report):
         self.report = report

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kernel.simulation.scenario import resource, run, stream
+from tests.kernel.simulation.scenario import hardly_waits, resource, run, stream
 
 CHATS = [("b", None), ("a-chat", "HIGH")]
 
@@ -13,10 +13,6 @@ def chat(name="b", priority=None):
 
 def batch(name="a", mean_ms=5000, shape="FIXED", **fields):
     return stream(name, mean_ms, shape, **{"priority": "BACKGROUND", "fromMs": 20_000, **fields})
-
-
-def hardly_waits(light):
-    return light.wait_p95_ms <= 1000 and light.wait_p99_ms <= 3000
 
 
 @pytest.mark.parametrize(("light", "priority"), CHATS)
@@ -58,3 +54,69 @@ def test_pools_of_workers_with_few_waiting_do_not_pass_light_work(tenants, worke
 def test_no_slot_is_kept_for_nobody(others):
     outcome = run([batch(backlog=60), *others], 60, resources=[resource(slots=20)], measureFromMs=20_000)
     assert outcome.api.utilisation == 1
+
+
+@pytest.mark.parametrize(("light", "priority"), CHATS)
+def test_jobs_that_would_end_together_are_staggered_beside_light_work(light, priority):
+    streams = [
+        stream("a", 2800, "FIXED", backlog=40),
+        stream(light, 400, "LOGNORMAL", perSecond=5, priority=priority),
+    ]
+    outcome = run(streams, 120)
+    assert hardly_waits(outcome.streams[light]), outcome.streams[light]
+    assert outcome.api.utilisation - 0.2 >= 0.9 * 0.8
+
+
+@pytest.mark.parametrize("other", [{"backlog": 1}, {"backlog": 5}, {"backlog": 40}])
+def test_no_slot_is_left_idle_for_work_that_only_waits_its_turn(other):
+    streams = [stream("a", 2800, "LOGNORMAL", backlog=40), stream("b", 2800, "LOGNORMAL", **other)]
+    outcome = run(streams, 240, weights={"a": 19}, measureFromMs=150_000)
+    assert (outcome.api.utilisation, outcome.api.shares["b"]) == (1, pytest.approx(0.05, abs=0.02))
+
+
+@pytest.mark.parametrize(
+    "backlogs",
+    [
+        [{"mean_ms": 4300}],
+        [{"mean_ms": 2800, "deadlineMs": 86_400_000}],
+        [{"mean_ms": 2800}, {"mean_ms": 2800, "priority": "BACKGROUND"}],
+    ],
+    ids=["longer jobs", "a distant deadline", "two priorities"],
+)
+def test_any_backlog_that_can_wait_is_staggered(backlogs):
+    streams = [stream(f"a{n}", shape="FIXED", backlog=40, **each) for n, each in enumerate(backlogs)]
+    outcome = run([*streams, stream("b", 400, "LOGNORMAL", perSecond=6)], 150, resources=[resource(slots=12)])
+    assert outcome.streams["b"].wait_p95_ms <= 1000
+    assert outcome.api.utilisation - 0.2 >= 0.9 * 0.8
+
+
+@pytest.mark.parametrize(("slots", "short_ms", "long_ms"), [(12, 500, 5000), (8, 300, 4000)])
+def test_a_backlog_of_short_and_long_jobs_in_turn_keeps_nine_tenths_of_what_is_left(slots, short_ms, long_ms):
+    blocks = [
+        stream(f"a{n}", mean_ms, "FIXED", count=12_000 * slots // mean_ms, fromMs=n * 10_500)
+        for n, mean_ms in enumerate([short_ms, long_ms] * 7)
+    ]
+    light = stream("b", 400, "LOGNORMAL", perSecond=slots / 2)
+    outcome = run([*blocks, light], 150, resources=[resource(slots=slots, queue={"maxDepth": 20_000})])
+    assert outcome.api.utilisation - 0.2 >= 0.9 * 0.8
+
+
+@pytest.mark.parametrize("tenants", ["a", "ac", "acd"])
+def test_long_jobs_leave_a_busy_chat_its_slots_from_their_first_round(tenants):
+    pools = [batch(name, 13_000, backlog=66 // len(tenants)) for name in tenants]
+    busy = stream("b", 1000, "LOGNORMAL", perSecond=6)
+    outcome = run([*pools, busy], 120, resources=[resource(slots=64)], measureFromMs=20_000)
+    assert hardly_waits(outcome.streams["b"]), outcome.streams["b"]
+    assert outcome.api.utilisation - 6 / 64 >= 0.9 * 58 / 64
+
+
+def test_once_the_ends_are_staggered_next_to_no_slot_is_kept():
+    outcome = run([batch(backlog=60), chat()], 200, resources=[resource(slots=20)], measureFromMs=80_000)
+    assert outcome.api.utilisation >= 0.98
+
+
+def test_jobs_too_long_to_stagger_leave_light_work_a_small_margin():
+    streams = [batch(mean_ms=60_000, backlog=100), chat()]
+    outcome = run(streams, 320, resources=[resource(slots=40)], measureFromMs=20_000)
+    assert hardly_waits(outcome.streams["b"]), outcome.streams["b"]
+    assert outcome.api.utilisation - 1 / 40 >= 0.9 * 39 / 40

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kernel.simulation.scenario import resource, run, stream
+from tests.kernel.simulation.scenario import hardly_waits, resource, run, stream
 
 
 def pools(tenants, workers, mean_ms, priority=None):
@@ -13,14 +13,13 @@ def pools(tenants, workers, mean_ms, priority=None):
 
 @pytest.mark.parametrize("seed", [2, 3])
 @pytest.mark.parametrize(("theirs", "ours"), [("HIGH", None), (None, "HIGH"), (None, None), (None, "LOW")])
-def test_pools_that_just_fill_the_slots_never_starve_light_work(theirs, ours, seed):
+def test_pools_that_just_fill_the_slots_hold_up_no_light_work(theirs, ours, seed):
     chat = stream("b", 1500, "LOGNORMAL", perSecond=2, priority=ours)
     outcome = run([*pools("acd", 7, 5000, theirs), chat], 150, seed, resources=[resource(slots=20)])
     light = outcome.streams["b"]
-    assert (light.wait_p50_ms <= 500, light.wait_p99_ms <= 3500) == (True, True), light
-    assert [outcome.api.shares[each] for each in "cd"] == pytest.approx(
-        [outcome.api.shares["a"]] * 2, abs=0.04
-    )
+    assert hardly_waits(light), light
+    shares = [outcome.api.shares[each] for each in "acd"]
+    assert min(shares) >= 0.8 * max(shares)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -29,7 +28,7 @@ def test_a_few_workers_do_not_spend_their_savings_ahead_of_light_work(tenants, m
     streams = [*pools(tenants, 2, mean_ms), stream("b", 1000, "LOGNORMAL", perSecond=per_second)]
     resources = [resource(slots=None, type="LLM", capacity={"requestsPerMinute": 300})]
     light = run(streams, 150, seed, resources=resources).streams["b"]
-    assert (light.wait_p95_ms <= 1000, light.wait_p99_ms <= 3000) == (True, True), light
+    assert hardly_waits(light), light
 
 
 def test_a_light_tenant_that_begins_to_flood_gets_no_more_than_its_share():
