@@ -163,6 +163,7 @@ class Dispatcher:
             elif blocker:
                 self._move(lane, blocker)
                 self._fence(work, meter, blocker, now)
+                lane.turns.add(meter)  # Though it passed others here, or it might be sent back for ever.
             elif rival := self._unserved_rival(work, meter):
                 self._lanes.park(lane, rival)
             else:

@@ -107,7 +107,7 @@ def _takes_too_much(flow: Flow, now: int) -> bool:
     """More than light work does, or clearly more than a tenant that is held up. Until a newcomer's use has
     been measured, it is taken to be more than that of steady light work."""
     queue, others = flow.queue, flow.queue.waiting[:_MOST_TENANTS]
-    if (use := _use_of(queue.meter)) is None:
+    if (use := use_of(queue.meter)) is None:
         return False
     part = use.of(flow.tenant, now)
     own = part / queue.weights.get(flow.tenant, 1)
@@ -123,11 +123,11 @@ def _takes_too_much(flow: Flow, now: int) -> bool:
 
 def _was_running(flow: Flow) -> bool:
     """Whether such work had been sent for a while when its tenant's first waiter came."""
-    use, admission = _use_of(flow.queue.meter), flow.places[0][4].admission
+    use, admission = use_of(flow.queue.meter), flow.places[0][4].admission
     return use is not None and use.is_steady(group_of(admission), admission.decided_at)
 
 
-def _use_of(meter: Meter) -> LightUse | None:
+def use_of(meter: Meter) -> LightUse | None:
     if meter.pace:
         return meter.pace.light_use
     return meter.light_use if isinstance(meter, Gauge) else None

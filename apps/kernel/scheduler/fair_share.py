@@ -110,7 +110,7 @@ class FairQueue:
         owed = floors.owed(self, now) if self.meter.limit.floors else []
         if len(self.standings) > 1:
             first = loans.not_passed(self) or [self.standings[0][2]]
-            owed = list(dict.fromkeys(owed + loans.lighter_than(first[0], now) + first))
+            owed = list(dict.fromkeys(owed + loans.lighter(self, first, now) + first))
         for flow in chain(owed, (flow for _, _, flow in self.standings if flow not in owed)):
             for head in flow.heads.in_order(now):
                 yield head[4]

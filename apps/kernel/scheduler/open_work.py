@@ -24,7 +24,7 @@ class Lane:
         self.places: list[Place] = []
         self.parked_at: Meter | None = None
         self.turns: set[Meter] = set()
-        """The meters at which its first waiter has already been first in line."""
+        """The meters at which its first waiter has already been first in line, or the first that fitted."""
 
 
 class OpenWork:

@@ -38,3 +38,27 @@ def test_a_light_tenant_that_begins_to_flood_gets_no_more_than_its_share():
         stream("b-batch", 3000, "LOGNORMAL", backlog=40, fromMs=60_000),
     ]
     assert run(streams, 120, measureFromMs=60_000).api.shares["b"] <= 0.6
+
+
+@pytest.mark.timeout(30)
+def test_work_behind_one_that_leaves_headroom_is_not_sent_between_the_slots_and_a_rate_for_ever():
+    streams = [
+        stream("a", 3033, "LOGNORMAL", backlog=6, fromMs=20_000),
+        *pools("c", 6, 3033, "HIGH"),
+        *pools("d", 4, 3033, "HIGH"),
+        stream("b", 1200, "LOGNORMAL", perSecond=0.45513073388471276),
+    ]
+    resources = [resource(slots=12, type="LLM", capacity={"requestsPerMinute": 245})]
+    assert hardly_waits(run(streams, 150, 5172, resources=resources).streams["b"])
+
+
+def test_a_pool_that_takes_less_than_another_does_not_pass_a_newcomer():
+    streams = [
+        stream("a", 500, backlog=20, priority="BACKGROUND"),
+        stream("c", 500, "FIXED", backlog=3, priority="HIGH"),
+        stream("d", 500, "FIXED", backlog=2, priority="HIGH"),
+        stream("b", 1200, "LOGNORMAL", perSecond=0.5, priority="LOW", fromMs=10_000),
+    ]
+    resources = [resource(slots=None, type="LLM", capacity={"requestsPerMinute": 240})]
+    light = run(streams, 150, resources=resources).streams["b"]
+    assert hardly_waits(light), light
