@@ -147,7 +147,7 @@ class Dispatcher:
                 if meter.can_be_fenced and (own := self._unfenceable_blocker(work, now)):
                     self._move(lane, own)
                     return True
-                if leaves_headroom_until(self._fences, work, meter, now):
+                if meter.is_timed and leaves_headroom_until(self._fences, work, meter, now):
                     is_first = False
                     continue
                 if meter.pace and now < meter.pace.spaced_until() and self._is_only_paced(work, meter, now):
@@ -228,11 +228,14 @@ class Dispatcher:
             fences.put_up(work, now)
 
     def _is_kept_out(self, work: OpenWork, now: int) -> bool:
-        """By a capacity reservation. A fence would only idle the room that shorter work can use."""
+        """By a capacity reservation, or by headroom. A fence would only idle the room that others can use."""
+        return any(self._kept_out_until(work, meter, now) for meter, _ in work.hold.binding)
+
+    def _kept_out_until(self, work: OpenWork, meter: Meter, now: int) -> int:
         fences = self._fences
-        return bool(fences.reserved) and any(
-            kept_out_until(fences, work, meter, now) for meter, _ in work.hold.binding
-        )
+        if fences.reserved and (until := kept_out_until(fences, work, meter, now)):
+            return until
+        return leaves_headroom_until(fences, work, meter, now) if meter.is_timed else 0
 
     def _is_only_paced(self, work: OpenWork, meter: Meter, now: int) -> bool:
         amount = work.hold.amount_of(meter) or 1
@@ -243,9 +246,7 @@ class Dispatcher:
         amount = work.hold.amount_of(meter) or 1
         if meter.room(now) < amount:
             at = meter.recheck_at(amount, now)
-        elif until := leaves_headroom_until(self._fences, work, meter, now) or (
-            self._fences.reserved and kept_out_until(self._fences, work, meter, now)
-        ):
+        elif until := self._kept_out_until(work, meter, now):
             at = until
         elif meter.pace and self._is_only_paced(work, meter, now):
             at = meter.pace.next_look_at(work.admission, amount, now)

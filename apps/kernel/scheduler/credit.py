@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from apps.kernel.limits.light_use import LightUse, group_of
+from apps.kernel.limits.light_use import LightUse, group_of, passes
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import NEVER, SECOND_MS
@@ -118,6 +118,18 @@ def _takes_too_much(flow: Flow, now: int) -> bool:
     steady = {tenant for tenant, _ in use.steady(now)}
     return flow.tenant not in steady and any(
         each.tenant in steady and each.asked_until != NEVER for each in others
+    )
+
+
+def crowds(flow: Flow, work: OpenWork, now: int) -> bool:
+    """Whether such work takes a fifth of a rate with a burst, and far more than light work that passes it."""
+    meter, own = flow.queue.meter, group_of(work.admission)
+    if not meter.pace or meter.limit.is_by_the_second or meter.limit.window_ms <= SECOND_MS:
+        return False
+    parts = meter.pace.light_use.steady(now)
+    return parts.get(own, 0) > 0.2 and any(
+        1.5 * part < parts[own] and passes(group, own) and not flow.queue.has_backlog(*group)
+        for group, part in parts.items()
     )
 
 

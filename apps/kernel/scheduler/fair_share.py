@@ -180,7 +180,10 @@ class FairQueue:
         if not self._uses_headway(flow, work, cost, now):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
-        if (pace := self.meter.pace) and self._is_far_ahead(flow) and self._takes_over_its_share(flow, now):
+        if (pace := self.meter.pace) and (
+            (self._is_far_ahead(flow) and self._takes_over_its_share(flow, now))
+            or credit.crowds(flow, work, now)
+        ):
             # Or it would go on taking the headway that floods leave.
             pace.count_as_flood(work.admission, now)
         self._cells.changed[flow.key] = flow
@@ -235,13 +238,13 @@ class FairQueue:
         self.passing.note(self.meter, cost, now, passed_by if is_light else None)
         self._cells.changed[self.key] = self
 
-    def has_backlog(self, tenant: str) -> bool:
-        return tenant in self.flows and len(self.flows[tenant].places) > _FEW
+    def has_backlog(self, tenant: str, rank: int = ABSENT) -> bool:
+        """Of that rank, or more urgent."""
+        places = self.flows[tenant].places if tenant in self.flows else ()
+        return len(places) > _FEW and places[_FEW][0] <= rank
 
     def is_flooded_by(self, tenant: str, rank: int) -> bool:
-        """By that tenant's work of that rank, or by its more urgent work."""
-        flow = self.flows[tenant] if self.has_backlog(tenant) else None
-        return flow is not None and flow.places[_FEW][0] <= rank and not credit.is_light(flow)
+        return self.has_backlog(tenant, rank) and not credit.is_light(self.flows[tenant])
 
     def charge(self, tenant: str, cost: float) -> None:
         flow = self.flow(tenant)

@@ -27,15 +27,18 @@ def blocker_of(fences: Fences, work: OpenWork, needs: Needs, now: int) -> Meter 
     return None
 
 
-def leaves_headroom_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
-    """0 unless it must leave the free slots to light work. Work for which room has been gathered need not."""
-    return 0 if work in fences.by_owner else headroom.kept_until(work, meter, fences.queues.get(meter), now)
-
-
 def kept_out_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
     """0 unless the meter has room for it, but only in a capacity reservation. Then, when to look again."""
     amount = work.hold.amount_of(meter) or 1
     return fences.reserved.keeps_out_until(work, meter, amount, now) if meter.room(now) >= amount else 0
+
+
+def leaves_headroom_until(fences: Fences, work: OpenWork, meter: Meter, now: int) -> int:
+    """The same for slots that it must leave to light work. Wide work that has gathered its room need not."""
+    amount = work.hold.amount_of(meter) or 1
+    if not 0 <= meter.room(now) - amount < 2 * meter.held or (amount > 1 and work in fences.by_owner):
+        return 0
+    return headroom.kept_until(work, meter, fences.queues.get(meter), now)
 
 
 def is_paced(fences: Fences, work: OpenWork, meter: Meter, amount: int, now: int) -> bool:

@@ -47,9 +47,9 @@ class OpenWork:
         return calendar.after(start_at, int(duration_ms)) if calendar else start_at + int(duration_ms)
 
     def is_pressed(self, now: int) -> bool:
-        """Whether its deadline is within a dozen such jobs, so that a slot left idle might lose it."""
+        """Whether its deadline is within eight such jobs, so that a slot left idle might lose it."""
         deadline = self.admission.deadline
-        return bool(deadline and deadline - now < 12 * (self.duration.typical_ms() or UNKNOWN_DURATION_MS))
+        return bool(deadline and deadline - now < 8 * (self.duration.typical_ms() or UNKNOWN_DURATION_MS))
 
     @property
     def keeps_its_offer(self) -> bool:

@@ -120,3 +120,9 @@ def test_jobs_too_long_to_stagger_leave_light_work_a_small_margin():
     outcome = run(streams, 320, resources=[resource(slots=40)], measureFromMs=20_000)
     assert hardly_waits(outcome.streams["b"]), outcome.streams["b"]
     assert outcome.api.utilisation - 1 / 40 >= 0.9 * 39 / 40
+
+
+def test_a_batch_that_needs_a_second_busy_resource_leaves_headroom_too():
+    streams = [batch(backlog=60, needs="api+db"), batch("c", backlog=30, needs="db"), chat()]
+    outcome = run(streams, 120, resources=[resource(slots=20), resource("db", slots=38)])
+    assert hardly_waits(outcome.streams["b"]), outcome.streams["b"]

@@ -62,3 +62,15 @@ def test_a_pool_that_takes_less_than_another_does_not_pass_a_newcomer():
     resources = [resource(slots=None, type="LLM", capacity={"requestsPerMinute": 240})]
     light = run(streams, 150, resources=resources).streams["b"]
     assert hardly_waits(light), light
+
+
+def test_a_pool_beside_a_flood_leaves_light_work_its_part_of_a_rate_that_is_no_models():
+    streams = [
+        *pools("a", 20, 1500, "HIGH"),
+        *pools("c", 3, 1500),
+        stream("b", 1200, "LOGNORMAL", perSecond=0.75),
+    ]
+    light = run(streams, 150, resources=[resource(slots=None, capacity={"requestsPerMinute": 300})]).streams[
+        "b"
+    ]
+    assert hardly_waits(light), light
