@@ -16,7 +16,7 @@ from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.working_hours import Calendar
-from apps.kernel.scheduler import credit, loans
+from apps.kernel.scheduler import credit, headroom, loans
 from apps.kernel.scheduler.contention import contending
 from apps.kernel.scheduler.draining import drained_in_ms, passed_through_in_ms, sample
 from apps.kernel.scheduler.fair_share import FairQueue, Queues
@@ -55,12 +55,17 @@ def estimate(queues: Queues, work: OpenWork, place: Place, now: int) -> Estimate
     for meter, amount in work.hold.binding:
         queue, room = queues.get(meter), meter.room(now)
         is_ample = (amount or 1) + (queue.amount if queue else 0) <= room and not meter.pace
-        if is_ample or (room > 0 and not meter.precedence):
+        light, kept_until = headroom.beside(work, meter, queue, now) if room < 2 * meter.held else (0, 0)
+        if (is_ample and not kept_until) or (room > 0 and not meter.precedence):
             continue
         ahead = _ahead(queues, queue, place, now) if queue else Ahead()
         if isinstance(meter, Gauge):
-            wait_ms = _gauge_wait_ms(meter, ahead, amount, work.duration.typical_ms(), now)
+            # The slots that light work gives back go to more of it. Past a round, `ahead` allows for that.
+            taken = amount + round(light * max(0, 1 - ahead.amount / (meter.ceiling or 1)))
+            wait_ms = _gauge_wait_ms(meter, ahead, taken, work.duration.typical_ms(), now)
             at = _after(now, wait_ms, calendar)
+            if kept_until:
+                at = max(at, kept_until) if at and work.duration.typical_ms() else None
         elif isinstance(meter, Window):
             at = meter.starts_at(work.admission, ahead.amount, amount, now)
         elif _is_allowance(meter) and (amount or 1) <= room:

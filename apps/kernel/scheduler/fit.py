@@ -3,6 +3,7 @@
 from apps.kernel.limits.holds import Hold, Needs
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Verdict
+from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler import headroom
 from apps.kernel.scheduler.fences import Fences
 from apps.kernel.scheduler.open_work import OpenWork
@@ -38,7 +39,7 @@ def leaves_headroom_until(fences: Fences, work: OpenWork, meter: Meter, now: int
     amount = work.hold.amount_of(meter) or 1
     if not 0 <= meter.room(now) - amount < 2 * meter.held or (amount > 1 and work in fences.by_owner):
         return 0
-    return headroom.kept_until(work, meter, fences.queues.get(meter), now)
+    return min(now + SECOND_MS, headroom.beside(work, meter, fences.queues.get(meter), now).kept_until)
 
 
 def is_paced(fences: Fences, work: OpenWork, meter: Meter, amount: int, now: int) -> bool:

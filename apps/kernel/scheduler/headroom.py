@@ -15,11 +15,11 @@ width of the job that asks.
 
 from collections import Counter
 from math import ceil, sqrt
+from typing import NamedTuple
 
 from apps.kernel.limits.light_use import MOST_PART, Group, group_of, passes
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.limits.slots import MANY_JOBS, Gauge
-from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler.fair_share import FairQueue
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -28,17 +28,25 @@ _MOST_HEADROOM, _MOST_MARGIN = 0.6, 0.09
 _LEAST_LIGHT, _FEW_JOBS, _CLEARLY_MORE = 0.01, 2, 1.5
 
 
-def kept_until(work: OpenWork, gauge: Meter, queue: FairQueue | None, now: int) -> int:
-    """0 unless the work must leave the free slots alone. Then, when to look again."""
+class Headroom(NamedTuple):
+    light: float = 0
+    """What the light work that a job must allow for holds, on average."""
+    kept_until: int = 0
+    """0 unless the job must leave the free slots alone."""
+
+
+def beside(work: OpenWork, gauge: Meter, queue: FairQueue | None, now: int) -> Headroom:
     if not (isinstance(gauge, Gauge) and gauge.can_be_fenced and len(gauge.holders) <= MANY_JOBS):
-        return 0
+        return Headroom()
     jobs = _Jobs(work, gauge, now)
     if jobs.mean_ms <= _MOST_GAP_MS or work.is_pressed(now):
-        return 0
+        return Headroom()
     groups = jobs.light_work(queue)
-    light = sum(groups.values()) / jobs.width
-    wait_ms = jobs.too_late_by_ms(groups, light) if light >= _LEAST_LIGHT else 0
-    return now + min(SECOND_MS, ceil(wait_ms)) if wait_ms > 0 else 0
+    light = sum(groups.values())
+    if light < _LEAST_LIGHT * jobs.width or gauge.room(now) < jobs.width:
+        return Headroom(light)
+    wait_ms = jobs.too_late_by_ms(groups, light / jobs.width)
+    return Headroom(light, now + ceil(wait_ms) if wait_ms else 0)
 
 
 class _Jobs:

@@ -126,3 +126,12 @@ def test_a_batch_that_needs_a_second_busy_resource_leaves_headroom_too():
     streams = [batch(backlog=60, needs="api+db"), batch("c", backlog=30, needs="db"), chat()]
     outcome = run(streams, 120, resources=[resource(slots=20), resource("db", slots=38)])
     assert hardly_waits(outcome.streams["b"]), outcome.streams["b"]
+
+
+def test_a_pools_estimates_allow_for_headroom():
+    outcome = run(
+        [batch(backlog=25), stream("b", 1000, perSecond=1, request={"maxWaitMs": 0})],
+        200,
+        resources=[resource(slots=20)],
+    )
+    assert outcome.report.estimate_error <= 0.1
