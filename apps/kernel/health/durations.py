@@ -146,10 +146,10 @@ class Duration:
         return self.everyone.mean_ms if self.everyone.samples else None
 
     def at_priority(self, priority: str) -> tuple[float | None, float]:
-        """The mean and the deviation of its tenant's own work at that priority, or else what is declared."""
+        """The mean and the deviation of its tenant's own work at that priority, unless more is declared."""
         learned = self.own.by_priority.get(priority)
         if learned and learned.is_trusted:
-            return learned.mean_ms, learned.deviation_ms
+            return max(learned.mean_ms, self.stated_ms or 0), learned.deviation_ms
         return self.stated_ms or self.configured_ms, 0
 
     def common_ms(self) -> float | None:

@@ -10,8 +10,8 @@ from apps.kernel.model.limits import Limit, Scope
 from apps.kernel.model.values import MINUTE_MS
 from apps.kernel.structures.cells import Cells
 
-MANY_JOBS = 256
-"""Of more that run at once, one soon ends."""
+MANY_JOBS = 1024
+"""More that run at once are not read one by one."""
 
 
 class Gauge(Meter):
@@ -25,24 +25,27 @@ class Gauge(Meter):
             self.can_be_fenced = True
             self.precedence = 3
         self.light_use = LightUse()
+        self._worked_out: tuple[int, dict[object, object]] | None = None
 
     def size_class(self, amount: int) -> int:
         return amount
 
     def hold(self, holder: Holder, amount: int) -> None:
         self.held += amount
+        self._worked_out = None
         self.holders[holder] = amount
         if self._by_tenant is not None:
             self._by_tenant[holder.admission.tenant] += amount
 
     def release(self, holder: Holder, amount: int) -> None:
         self.held -= amount
+        self._worked_out = None
         del self.holders[holder]
         if self._by_tenant is not None:
             self._by_tenant[holder.admission.tenant] -= amount
 
     def note_end(self, admission: Admission, amount: int, now: int) -> None:
-        """Of a job that ran. Hundreds of slots that are nearly all free keep no account of their callers."""
+        """Of a job that ran. Thousands of slots that are nearly all free keep no account of their callers."""
         if self.can_be_fenced and (self.ceiling <= MANY_JOBS * amount or 10 * self.held > self.ceiling):
             self.light_use.note_held(admission, amount, now)
             self._cells.changed[self.key] = self
@@ -51,6 +54,12 @@ class Gauge(Meter):
         """On average, by each tenant's work at each priority."""
         running = ((each.admission, amount) for each, amount in self.holders.items())
         return self.light_use.with_running(running, now)
+
+    def worked_out_at(self, now: int) -> dict[object, object]:
+        """A cache, which lasts until time passes or its holders change."""
+        if self._worked_out is None or self._worked_out[0] != now:
+            self._worked_out = now, {}
+        return self._worked_out[1]
 
     def step_back(self, shift_ms: int) -> None:
         self.light_use.step_back(shift_ms)

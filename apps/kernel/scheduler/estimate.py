@@ -11,6 +11,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
+from apps.kernel.limits.light_use import group_of
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
@@ -27,7 +28,7 @@ from apps.kernel.scheduler.order import ABSENT
 from apps.kernel.scheduler.position import own_before
 
 _MOST_PERIODS = 400
-_MIXED = 1.5
+_MIXED, _FAR_LONGER = 1.5, 10
 
 
 class Estimate(NamedTuple):
@@ -55,13 +56,13 @@ def estimate(queues: Queues, work: OpenWork, place: Place, now: int) -> Estimate
     for meter, amount in work.hold.binding:
         queue, room = queues.get(meter), meter.room(now)
         is_ample = (amount or 1) + (queue.amount if queue else 0) <= room and not meter.pace
-        light, kept_until = headroom.beside(work, meter, queue, now) if room < 2 * meter.held else (0, 0)
+        light, kept_until = headroom.beside(work, meter, queue, now) if room < 2 * meter.held else ({}, 0)
         if (is_ample and not kept_until) or (room > 0 and not meter.precedence):
             continue
         ahead = _ahead(queues, queue, place, now) if queue else Ahead()
         if isinstance(meter, Gauge):
             # The slots that light work gives back go to more of it. Past a round, `ahead` allows for that.
-            taken = amount + round(light * max(0, 1 - ahead.amount / (meter.ceiling or 1)))
+            taken = amount + round(sum(light.values()) * max(0, 1 - ahead.amount / (meter.ceiling or 1)))
             wait_ms = _gauge_wait_ms(meter, ahead, taken, work.duration.typical_ms(), now)
             at = _after(now, wait_ms, calendar)
             if kept_until:
@@ -147,6 +148,10 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
             continue
         is_light = passing and not queue.has_backlog(flow.tenant)
         part, each, duration_ms = _typical(flow, len(flow.places), work)
+        if duration_ms > _FAR_LONGER * (work.duration.typical_ms() or UNKNOWN_DURATION_MS) and (
+            group_of(work.admission) in headroom.beside(flow.places[0][4], queue.meter, queue, now).light
+        ):
+            continue  # It leaves this work the slots that such work gives back.
         count = part * len(flow.places)
         due = _turns_before(_deciding(queues, flow, work), duration_ms, place, own_waiters, own_ms)
         waiters += scale * min(count, due)

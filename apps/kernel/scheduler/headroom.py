@@ -14,23 +14,27 @@ width of the job that asks.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from math import ceil, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from apps.kernel.limits.light_use import MOST_PART, Group, group_of, passes
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.limits.slots import MANY_JOBS, Gauge
+from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler.fair_share import FairQueue
 from apps.kernel.scheduler.open_work import OpenWork
 
 _LEAST_GAP_MS, _MOST_GAP_MS = 330, 700
+_LEAST_MS_A_JOB = 10
+"""Of those that run. Shorter jobs among so many end too often to be worth reading them all."""
 _MOST_HEADROOM, _MOST_MARGIN = 0.6, 0.09
 _LEAST_LIGHT, _FEW_JOBS, _CLEARLY_MORE = 0.01, 2, 1.5
 
 
 class Headroom(NamedTuple):
-    light: float = 0
-    """What the light work that a job must allow for holds, on average."""
+    light: Mapping[Group, float] = {}
+    """The light work that a job must allow for, and what that holds on average."""
     kept_until: int = 0
     """0 unless the job must leave the free slots alone."""
 
@@ -38,15 +42,14 @@ class Headroom(NamedTuple):
 def beside(work: OpenWork, gauge: Meter, queue: FairQueue | None, now: int) -> Headroom:
     if not (isinstance(gauge, Gauge) and gauge.can_be_fenced and len(gauge.holders) <= MANY_JOBS):
         return Headroom()
-    jobs = _Jobs(work, gauge, now)
-    if jobs.mean_ms <= _MOST_GAP_MS or work.is_pressed(now):
+    if work.is_pressed(now):
         return Headroom()
-    groups = jobs.light_work(queue)
-    light = sum(groups.values())
-    if light < _LEAST_LIGHT * jobs.width or gauge.room(now) < jobs.width:
-        return Headroom(light)
-    wait_ms = jobs.too_late_by_ms(groups, light / jobs.width)
-    return Headroom(light, now + ceil(wait_ms) if wait_ms else 0)
+    # A flood asks many times in a moment, and each answer would read every running job.
+    asked = group_of(work.admission), work.hold.amount_of(gauge), work.duration.own, work.duration.stated_ms
+    worked_out = gauge.worked_out_at(now)
+    if asked not in worked_out:
+        worked_out[asked] = _Jobs(work, gauge, now).headroom(queue)
+    return cast(Headroom, worked_out[asked])
 
 
 class _Jobs:
@@ -55,22 +58,39 @@ class _Jobs:
     def __init__(self, work: OpenWork, gauge: Gauge, now: int) -> None:
         self._gauge, self._now = gauge, now
         self._group = group_of(work.admission)
-        self.width = work.hold.amount_of(gauge) or 1
-        self.mean_ms = self._mean_ms(work)
-        self._spread = min(1, 2 * work.duration.at_priority(work.admission.priority)[1] / self.mean_ms)
+        self._width = work.hold.amount_of(gauge) or 1
+        self._work = work
+        self._guess_ms = 0.9 * _LEAST_GAP_MS * gauge.ceiling / self._width
+        """Work of which nothing is known is taken to be as long as can be staggered, or as it has run."""
+        self._job_ms = self._mean_ms(work)
 
-    def light_work(self, queue: FairQueue | None) -> dict[Group, float]:
+    def headroom(self, queue: FairQueue | None) -> Headroom:
+        gauge = self._gauge
+        if not self._known_ms(self._work):
+            alike = (each for each in gauge.holders if group_of(each.admission) == self._group)
+            ran_ms = self._now - min((each.admission.granted_at for each in alike), default=self._now)
+            self._job_ms = self._guess_ms = max(self._guess_ms, ran_ms)
+        if self._job_ms <= max(_MOST_GAP_MS, _LEAST_MS_A_JOB * len(gauge.holders)):
+            return Headroom()
+        groups = self._light_work(queue)
+        light = sum(groups.values())
+        if light < _LEAST_LIGHT * self._width or gauge.room(self._now) < self._width:
+            return Headroom(groups)
+        wait_ms = self._too_late_by_ms(groups, light / self._width)
+        return Headroom(groups, self._now + ceil(wait_ms) if wait_ms else 0)
+
+    def _light_work(self, queue: FairQueue | None) -> dict[Group, float]:
         """The use of other tenants' work, and of more urgent work, that holds clearly less than the most.
 
         None is owed by a caller's first jobs, or by one far shorter than most that run.
         """
         gauge, own = self._gauge, self._group
-        held, far_longer = Counter({own: self.width}), 0
+        held, far_longer = Counter({own: self._width}), 0
         for each, amount in gauge.holders.items():
             mean_ms = self._mean_ms(each)
-            held[group_of(each.admission)] += amount * (2 * mean_ms > self.mean_ms)
-            far_longer += amount * (mean_ms > 2 * self.mean_ms)
-        is_few = held[own] <= _FEW_JOBS * self.width and not (queue and queue.is_flooded_by(*own))
+            held[group_of(each.admission)] += amount * (2 * mean_ms > self._job_ms)
+            far_longer += amount * (mean_ms > 2 * self._job_ms)
+        is_few = held[own] <= _FEW_JOBS * self._width and not (queue and queue.is_flooded_by(*own))
         if is_few or 2 * far_longer > gauge.held:
             return {}
         use = gauge.lately_held(self._now)
@@ -83,36 +103,44 @@ class _Jobs:
             if load[group] <= most and passes(group, own) and not (queue and queue.is_flooded_by(*group))
         }
 
-    def too_late_by_ms(self, groups: dict[Group, float], light: float) -> float:
+    def _too_late_by_ms(self, groups: dict[Group, float], light: float) -> float:
         """Were the job to start: the most by which the others' ends would miss their gaps."""
         ends = sorted(
-            (self._left_ms(each), amount / self.width)
+            (self._left_ms(each), amount / self._width)
             for each, amount in self._gauge.holders.items()
             if group_of(each.admission) not in groups
         )
-        ceiling, running = self._gauge.ceiling / self.width, sum(slots for _, slots in ends)
-        turning = ceiling - sum(slots for left_ms, slots in ends if left_ms > 1.5 * self.mean_ms)
-        headroom, gap_ms = _headroom_and_gap(turning, light, self.mean_ms)
+        ceiling, running = self._gauge.ceiling / self._width, sum(slots for _, slots in ends)
+        turning = ceiling - sum(slots for left_ms, slots in ends if left_ms > 1.5 * self._job_ms)
+        headroom, gap_ms = _headroom_and_gap(turning, light, self._job_ms)
         left = ceiling - running - 1
-        given_back = late_ms = 0.0
+        _, deviation_ms = self._work.duration.at_priority(self._work.admission.priority)
+        spread, given_back, late_ms = min(1, 2 * deviation_ms / self._job_ms), 0.0, 0.0
         for left_ms, slots in ends:
             if left + given_back >= headroom:
                 break
             # The more durations vary, the more the ends come as an even flow, whenever each began.
-            flowing_ms = 0.7 * (given_back + 1) * self.mean_ms / running
-            ends_in_ms = left_ms + self._spread * (flowing_ms - left_ms)
+            flowing_ms = 0.7 * (given_back + 1) * self._job_ms / running
+            ends_in_ms = left_ms + spread * (flowing_ms - left_ms)
             late_ms = max(late_ms, ends_in_ms - (left + given_back + 2 - light) * gap_ms)
             given_back += slots
         return late_ms
 
-    def _mean_ms(self, work: Holder) -> float:
-        """Work of which nothing is known is taken to be as long as can be staggered."""
+    def _known_ms(self, work: Holder) -> float | None:
+        """Short jobs that ran a while ago say nothing of a batch that begins now."""
         mean_ms, _ = work.duration.at_priority(work.admission.priority)
-        return mean_ms or 0.9 * _LEAST_GAP_MS * self._gauge.ceiling / self.width
+        if mean_ms and not work.duration.stated_ms and 4 * mean_ms < self._guess_ms:
+            return mean_ms if self._now - work.duration.own.seen_at < SECOND_MS + 2 * mean_ms else None
+        return mean_ms
+
+    def _mean_ms(self, work: Holder) -> float:
+        return self._known_ms(work) or self._guess_ms
 
     def _left_ms(self, holder: Holder) -> float:
         """One that is overdue is given half as long again as it is late."""
-        left_ms = holder.admission.granted_at + self._mean_ms(holder) - self._now
+        if not (mean_ms := self._known_ms(holder)):
+            return self._guess_ms
+        left_ms = holder.admission.granted_at + mean_ms - self._now
         return max(left_ms, -left_ms / 2)
 
 

@@ -135,3 +135,28 @@ def test_a_pools_estimates_allow_for_headroom():
         resources=[resource(slots=20)],
     )
     assert outcome.report.estimate_error <= 0.1
+
+
+@pytest.mark.parametrize(("until_ms", "stated_ms"), [(10_000, None), (20_000, 14_000)])
+def test_a_tenants_earlier_short_jobs_say_nothing_of_its_batch(until_ms, stated_ms):
+    before = batch("a-short", 300, perSecond=3, fromMs=0, untilMs=until_ms)
+    long = batch(mean_ms=14_000, backlog=150)
+    long["request"]["requirements"][0]["estimatedDurationMs"] = stated_ms
+    busy = stream("b", 1500, "LOGNORMAL", perSecond=6)
+    light = run([before, long, busy], 80, resources=[resource(slots=50)]).streams["b"]
+    assert hardly_waits(light), light
+
+
+def test_headroom_is_kept_among_hundreds_of_long_jobs():
+    streams = [batch(mean_ms=60_000, backlog=400), stream("b", 2000, "LOGNORMAL", perSecond=8)]
+    light = run(streams, 90, resources=[resource(slots=300)]).streams["b"]
+    assert hardly_waits(light), light
+
+
+@pytest.mark.parametrize("stated_ms", [None, 1_800_000])
+def test_beside_jobs_of_half_an_hour_light_work_is_neither_stalled_nor_deferred(stated_ms):
+    long = batch(mean_ms=1_800_000, count=19, request={"leaseMs": 3_000_000})
+    long["request"]["requirements"][0]["estimatedDurationMs"] = stated_ms
+    streams = [long, stream("b", 2000, "LOGNORMAL", perSecond=2)]
+    light = run(streams, 200, resources=[resource(slots=20)]).streams["b"]
+    assert (light.outcomes.get("DEFERRED"), light.wait_p95_ms <= 6000) == (None, True), light
