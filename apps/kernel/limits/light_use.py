@@ -3,6 +3,7 @@
 A queue measures the light work that passes it, but a batch is given its estimates as the queue begins.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from math import exp
 from typing import Any, TypeAlias
@@ -59,9 +60,6 @@ class LightUse:
             if part <= MOST_PART and passes(group, own):
                 yield group[0], part
 
-    def of(self, tenant: str, now: int) -> float:
-        return sum(part for (whose, _), part in self.parts(now).items() if whose == tenant)
-
     def watched_ms(self, now: int) -> int:
         return max((now - since for since, _, _ in self._groups.values()), default=0)
 
@@ -100,6 +98,13 @@ class LightUse:
 
 def group_of(admission: Admission) -> Group:
     return admission.tenant, RANK[admission.priority]
+
+
+def by_tenant(parts: dict[Group, float]) -> defaultdict[str, float]:
+    sums = defaultdict[str, float](float)
+    for (tenant, _), part in parts.items():
+        sums[tenant] += part
+    return sums
 
 
 def passes(group: Group, backlog: Group) -> bool:

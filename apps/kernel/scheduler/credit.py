@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from apps.kernel.limits.light_use import LightUse, group_of, passes
+from apps.kernel.limits.light_use import LightUse, by_tenant, group_of, passes
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import NEVER, SECOND_MS
@@ -109,11 +109,11 @@ def _takes_too_much(flow: Flow, now: int) -> bool:
     queue, others = flow.queue, flow.queue.waiting[:_MOST_TENANTS]
     if (use := use_of(queue.meter)) is None:
         return False
-    part = use.of(flow.tenant, now)
-    own = part / queue.weights.get(flow.tenant, 1)
-    theirs = (use.of(each.tenant, now) / each.weight for each in others if _is_held_up(each, now))
+    parts = by_tenant(use.parts(now))
+    own = parts[flow.tenant] / queue.weights.get(flow.tenant, 1)
+    theirs = (parts[each.tenant] / each.weight for each in others if _is_held_up(each, now))
     most = _MOST_PART * (queue.meter.ceiling if queue.meter.is_timed else 1)
-    if part > most or any(0 < CLEARLY_MORE * each < own for each in theirs):
+    if parts[flow.tenant] > most or any(0 < CLEARLY_MORE * each < own for each in theirs):
         return True
     steady = {tenant for tenant, _ in use.steady(now)}
     return flow.tenant not in steady and any(

@@ -19,6 +19,7 @@ from typing import Any, TypeAlias
 from msgspec.structs import astuple
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
+from apps.kernel.limits.light_use import by_tenant
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.values import DAY_MS, SECOND_MS
@@ -213,7 +214,7 @@ class FairQueue:
     def _takes_over_its_share(self, flow: Flow, now: int) -> bool:
         """Of the whole rate, and by more than chance. Less is granted while floods are held back."""
         assert self.meter.pace
-        part = self.meter.pace.light_use.of(flow.tenant, now)
+        part = by_tenant(self.meter.pace.light_use.parts(now))[flow.tenant]
         return part > 1.1 * self.weights.get(flow.tenant, 1) / self._weight_with(flow)
 
     def _weight_with(self, flow: Flow) -> float:

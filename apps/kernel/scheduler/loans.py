@@ -8,12 +8,11 @@ No loan or credit puts a tenant before light work that has lately taken clearly 
 
 from __future__ import annotations
 
-from collections import defaultdict
 from math import inf
 from typing import TYPE_CHECKING
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
-from apps.kernel.limits.light_use import MOST_PART
+from apps.kernel.limits.light_use import MOST_PART, by_tenant
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler import credit
@@ -69,9 +68,7 @@ def lighter(queue: FairQueue, first: list[Flow], now: int) -> list[Flow]:
     meter, use = queue.meter, credit.use_of(queue.meter)
     if use is None or use.window_ms <= SECOND_MS:  # A second's use is mostly chance.
         return []
-    parts = defaultdict[str, float](float)
-    for (tenant, _), part in use.steady(now).items():
-        parts[tenant] += part
+    parts = by_tenant(use.steady(now))
     found: dict[Flow, float] = {}
     least = most_held = inf
     for flow in dict.fromkeys([*first, *(flow for _, _, flow in queue.standings[:_MOST_PASSED])]):
