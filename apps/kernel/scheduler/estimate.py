@@ -232,7 +232,7 @@ def _gauge_wait_ms(
     drained_ms = drained_in_ms(gauge, missing, now, guess=False)
     if drained_ms is None:
         return None
-    if rounds and ahead.long_ms > _MIXED * ahead.load / ahead.amount:
+    if rounds and ahead.amount and ahead.long_ms > _MIXED * ahead.load / ahead.amount:
         # Long and short work go in no rounds, and half of what is running at the end need not be waited for.
         return max(
             drained_in_ms(gauge, 1, now, guess=True) or 0,

@@ -120,7 +120,7 @@ class _Jobs:
             if left + given_back >= headroom:
                 break
             # The more durations vary, the more the ends come as an even flow, whenever each began.
-            flowing_ms = 0.7 * (given_back + 1) * self._job_ms / running
+            flowing_ms = 0.7 * (given_back + 1) * self._job_ms / (running or 1)
             ends_in_ms = left_ms + spread * (flowing_ms - left_ms)
             late_ms = max(late_ms, ends_in_ms - (left + given_back + 2 - light) * gap_ms)
             given_back += slots

@@ -160,3 +160,9 @@ def test_beside_jobs_of_half_an_hour_light_work_is_neither_stalled_nor_deferred(
     streams = [long, stream("b", 2000, "LOGNORMAL", perSecond=2)]
     light = run(streams, 200, resources=[resource(slots=20)]).streams["b"]
     assert (light.outcomes.get("DEFERRED"), light.wait_p95_ms <= 6000) == (None, True), light
+
+
+def test_a_batch_gets_an_estimate_where_light_work_alone_would_fill_the_slots():
+    others = [stream(name, 1000, perSecond=0.88) for name in "bcdef"]
+    streams = [batch(mean_ms=3000, backlog=4, priority=None), *others]
+    assert run(streams, 60, resources=[resource(slots=4)]).streams["a"].started
