@@ -73,10 +73,10 @@ class FrontRunners:
         self._paid_at, self._ahead_until = dict(value[0]), dict(value[1])
 
 
-def group_of(admission: Admission) -> str:
+def group_name(admission: Admission) -> str:
     return f"{admission.tenant}\n{admission.priority}"
 
 
 def _names(admission: Admission) -> tuple[str, str]:
-    group = group_of(admission)
+    group = group_name(admission)
     return group, f"{group}\n{admission.user or ''}\n{admission.request.agent_id or ''}"

@@ -18,6 +18,7 @@ _MOST_GROUPS = 16
 _SILENCE_MS = 5 * SECOND_MS
 MOST_PART = 0.4
 """More than that is a flood, or a burst."""
+CLEARLY_MORE, FAR_MORE = 1.2, 1.5
 
 
 class LightUse:

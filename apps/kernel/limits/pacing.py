@@ -16,7 +16,7 @@ from collections import deque
 from math import ceil
 from typing import Any, Protocol
 
-from apps.kernel.limits.front_runners import FrontRunners, group_of
+from apps.kernel.limits.front_runners import FrontRunners, group_name
 from apps.kernel.limits.last_second import LastSecond
 from apps.kernel.limits.light_use import LightUse
 from apps.kernel.model.admission import Admission
@@ -149,7 +149,7 @@ class Pace:
             at = max(at, self.second.starts_at(admission, ahead, amount or 1, self._ms_each, now))
         own = self._own_weight(admission, amount, now) if admission else 0
         if used + ahead + own >= self._burst:
-            headway = self._headway_of(admission, own, at - now, now) if admission else self._headway
+            headway = self._headway_of(admission, own, max(0, at - now), now) if admission else self._headway
             at = max(at, self._headway_at(headway, ahead + own, now))
         return max(now, ceil(at))
 
@@ -178,7 +178,7 @@ class Pace:
         debt = self._charge(amount, now)
         if debt <= amount or amount > self._largest:
             self._largest = amount
-            self._debtor = group_of(admission) if self.second.waiting > 3 * amount else ""
+            self._debtor = group_name(admission) if self.second.waiting > 3 * amount else ""
         if debt > self._lump and self._a_second and not self.second.waiting:
             self._pay_for_lump(admission, amount, now)
         elif debt > 0 and self.second.waiting:
@@ -266,7 +266,7 @@ class Pace:
         """Light work need not wait while a flood's request, or a far larger one, is paid for."""
         overdraft = 0.0
         if admission and is_first and not self._is_flood(admission, 0, now):
-            is_owed_by_other = self._a_second and self._debtor not in ("", group_of(admission))
+            is_owed_by_other = self._a_second and self._debtor not in ("", group_name(admission))
             overdraft = self._largest * (is_owed_by_other or 4 * amount <= self._largest)
             if not self._a_second and self._runners.has_any(now):
                 overdraft += _OVERDRAFT * self._window.ceiling
@@ -328,7 +328,7 @@ class Pace:
             and self._light_part(admission, now) > _MARGIN
         ):
             self._debt = self._largest = lump
-            self._debtor, self.second.opening_until = group_of(admission), 0
+            self._debtor, self.second.opening_until = group_name(admission), 0
 
     def _forfeit_credit(self, now: int) -> None:
         """Time spent waiting for the second to pass earns none, or a backlog would go in lumps."""

@@ -121,7 +121,6 @@ class Limit(Struct, kw_only=True):
         counts += ("uncached",) * ((CACHED, -1) in self.weights)
         counts += ("private",) * (self.is_private and self.remembers)
         counts += ("adaptive",) * self.adaptive
-        counts += ("transit",) * bool(self.transit_ms)
         counts += (self.starts_on_day,) * (self.starts_on_day != 1)
         self.identity = f"{self.name}#{blake2s(repr(counts).encode(), digest_size=4).hexdigest()}"
 

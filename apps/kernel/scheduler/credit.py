@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from apps.kernel.limits.light_use import LightUse, by_tenant, group_of, passes
+from apps.kernel.limits.light_use import CLEARLY_MORE, FAR_MORE, LightUse, by_tenant, group_of, passes
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import NEVER, SECOND_MS
@@ -25,7 +25,7 @@ REQUESTS, _MOST_MS = 6, 2 * SECOND_MS
 _SAVED_CREDITS = 8
 _FLOOD_PART = 0.75
 _SHORTER_THAN_GUESSED = 8
-_MOST_PART, CLEARLY_MORE = 0.45, 1.2
+_MOST_PART = 0.45
 _MOST_TENANTS = 32
 
 
@@ -128,7 +128,7 @@ def crowds(flow: Flow, work: OpenWork, now: int) -> bool:
         return False
     parts = meter.pace.light_use.steady(now)
     return parts.get(own, 0) > 0.2 and any(
-        1.5 * part < parts[own] and passes(group, own) and not flow.queue.has_backlog(*group)
+        FAR_MORE * part < parts[own] and passes(group, own) and not flow.queue.has_backlog(*group)
         for group, part in parts.items()
     )
 

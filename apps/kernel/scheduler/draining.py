@@ -78,13 +78,17 @@ def _remaining_ms(holder: Holder, now: int) -> float | None:
 
 
 def _left_ms(holder: Holder, now: int) -> float | None:
-    """By its expected duration alone. Work that is overdue is given half as long again as it is late."""
+    """By its expected duration alone."""
     expected_ms = holder.duration.expected_ms()
     if expected_ms is None:
         return None
     admission = holder.admission
-    left_ms = expected_ms - (now - (admission.started_at or now))
-    return max(left_ms, -left_ms / 2, 1)
+    return still_ms(expected_ms - (now - (admission.started_at or now)))
+
+
+def still_ms(due_in_ms: float) -> float:
+    """How long running work will still take. If it is overdue, that is half as long again as it is late."""
+    return max(due_in_ms, -due_in_ms / 2, 1)
 
 
 def _when_freed(ends: list[tuple[float, int]], fraction: float) -> float:

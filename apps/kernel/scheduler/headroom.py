@@ -18,10 +18,12 @@ from collections.abc import Mapping
 from math import ceil, sqrt
 from typing import NamedTuple, cast
 
-from apps.kernel.limits.light_use import MOST_PART, Group, group_of, passes
+from apps.kernel.health.durations import UNKNOWN_DURATION_MS
+from apps.kernel.limits.light_use import FAR_MORE, MOST_PART, Group, group_of, passes
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.limits.slots import MANY_JOBS, Gauge
 from apps.kernel.model.values import SECOND_MS
+from apps.kernel.scheduler.draining import still_ms
 from apps.kernel.scheduler.fair_share import FairQueue
 from apps.kernel.scheduler.open_work import OpenWork
 
@@ -29,7 +31,7 @@ _LEAST_GAP_MS, _MOST_GAP_MS = 330, 700
 _LEAST_MS_A_JOB = 10
 """Of those that run. Shorter jobs among so many end too often to be worth reading them all."""
 _MOST_HEADROOM, _MOST_MARGIN = 0.6, 0.09
-_LEAST_LIGHT, _FEW_JOBS, _CLEARLY_MORE = 0.01, 2, 1.5
+_LEAST_LIGHT, _FEW_JOBS = 0.01, 2
 
 
 class Headroom(NamedTuple):
@@ -42,7 +44,7 @@ class Headroom(NamedTuple):
 def beside(work: OpenWork, gauge: Meter, queue: FairQueue | None, now: int) -> Headroom:
     if not (isinstance(gauge, Gauge) and gauge.can_be_fenced and len(gauge.holders) <= MANY_JOBS):
         return Headroom()
-    if work.is_pressed(now):
+    if _is_pressed(work, now):
         return Headroom()
     # A flood asks many times in a moment, and each answer would read every running job.
     asked = group_of(work.admission), work.hold.amount_of(gauge), work.duration.own, work.duration.stated_ms
@@ -50,6 +52,18 @@ def beside(work: OpenWork, gauge: Meter, queue: FairQueue | None, now: int) -> H
     if asked not in worked_out:
         worked_out[asked] = _Jobs(work, gauge, now).headroom(queue)
     return cast(Headroom, worked_out[asked])
+
+
+def _is_pressed(work: OpenWork, now: int) -> bool:
+    """Whether an idle slot might cost it its deadline. Jobs of varied length end evenly without headroom."""
+    deadline, jobs = work.admission.deadline, 8 if _spread_of(work) > 0.5 else 2
+    return bool(deadline and deadline - now < jobs * (work.duration.typical_ms() or UNKNOWN_DURATION_MS))
+
+
+def _spread_of(work: OpenWork) -> float:
+    """From 0, if such jobs all take the same time, to 1."""
+    mean_ms, deviation_ms = work.duration.at_priority(work.admission.priority)
+    return min(1, 2 * deviation_ms / mean_ms) if mean_ms else 0
 
 
 class _Jobs:
@@ -62,14 +76,14 @@ class _Jobs:
         self._work = work
         self._guess_ms = 0.9 * _LEAST_GAP_MS * gauge.ceiling / self._width
         """Work of which nothing is known is taken to be as long as can be staggered, or as it has run."""
-        self._job_ms = self._mean_ms(work)
+        if not (known_ms := self._known_ms(work)):
+            alike = (each for each in gauge.holders if group_of(each.admission) == self._group)
+            ran_ms = now - min((each.admission.granted_at for each in alike), default=now)
+            self._guess_ms = max(self._guess_ms, ran_ms)
+        self._job_ms = known_ms or self._guess_ms
 
     def headroom(self, queue: FairQueue | None) -> Headroom:
         gauge = self._gauge
-        if not self._known_ms(self._work):
-            alike = (each for each in gauge.holders if group_of(each.admission) == self._group)
-            ran_ms = self._now - min((each.admission.granted_at for each in alike), default=self._now)
-            self._job_ms = self._guess_ms = max(self._guess_ms, ran_ms)
         if self._job_ms <= max(_MOST_GAP_MS, _LEAST_MS_A_JOB * len(gauge.holders)):
             return Headroom()
         groups = self._light_work(queue)
@@ -80,7 +94,7 @@ class _Jobs:
         return Headroom(groups, self._now + ceil(wait_ms) if wait_ms else 0)
 
     def _light_work(self, queue: FairQueue | None) -> dict[Group, float]:
-        """The use of other tenants' work, and of more urgent work, that holds clearly less than the most.
+        """The use of other tenants' work, and of more urgent work, that holds far less than the most.
 
         None is owed by a caller's first jobs, or by one far shorter than most that run.
         """
@@ -96,7 +110,7 @@ class _Jobs:
         use = gauge.lately_held(self._now)
         # What holds long jobs now is a batch, though its use has yet to show it.
         load = {group: max(use.get(group, 0), held[group]) for group in (*use, *held)}
-        most = min(max(load.values()) / _CLEARLY_MORE, MOST_PART * gauge.ceiling)
+        most = min(max(load.values()) / FAR_MORE, MOST_PART * gauge.ceiling)
         return {
             group: slots
             for group, slots in use.items()
@@ -114,8 +128,8 @@ class _Jobs:
         turning = ceiling - sum(slots for left_ms, slots in ends if left_ms > 1.5 * self._job_ms)
         headroom, gap_ms = _headroom_and_gap(turning, light, self._job_ms)
         left = ceiling - running - 1
-        _, deviation_ms = self._work.duration.at_priority(self._work.admission.priority)
-        spread, given_back, late_ms = min(1, 2 * deviation_ms / self._job_ms), 0.0, 0.0
+        spread = _spread_of(self._work) if self._known_ms(self._work) else 0
+        given_back = late_ms = 0.0
         for left_ms, slots in ends:
             if left + given_back >= headroom:
                 break
@@ -137,11 +151,8 @@ class _Jobs:
         return self._known_ms(work) or self._guess_ms
 
     def _left_ms(self, holder: Holder) -> float:
-        """One that is overdue is given half as long again as it is late."""
-        if not (mean_ms := self._known_ms(holder)):
-            return self._guess_ms
-        left_ms = holder.admission.granted_at + mean_ms - self._now
-        return max(left_ms, -left_ms / 2)
+        mean_ms = self._known_ms(holder)
+        return still_ms(holder.admission.granted_at + mean_ms - self._now) if mean_ms else self._guess_ms
 
 
 def _headroom_and_gap(slots: float, light: float, job_ms: float) -> tuple[int, float]:

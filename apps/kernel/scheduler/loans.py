@@ -12,7 +12,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
-from apps.kernel.limits.light_use import MOST_PART, by_tenant
+from apps.kernel.limits.light_use import CLEARLY_MORE, MOST_PART, by_tenant
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler import credit
@@ -76,7 +76,7 @@ def lighter(queue: FairQueue, first: list[Flow], now: int) -> list[Flow]:
         # Use of slots is learned only as jobs end, which would let a new flood take them all.
         held = meter.held_by(flow.tenant) / flow.weight if isinstance(meter, Gauge) else 0
         is_light = 0 < parts[flow.tenant] <= MOST_PART * (meter.ceiling if meter.is_timed else 1)
-        if is_light and credit.CLEARLY_MORE * part < least < inf and held < most_held:
+        if is_light and CLEARLY_MORE * part < least < inf and held < most_held:
             if flow.standing and flow.standing[1][0] != ABSENT:
                 found[flow] = part
         else:

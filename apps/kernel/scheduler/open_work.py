@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from apps.kernel.health.durations import UNKNOWN_DURATION_MS, Duration
+from apps.kernel.health.durations import Duration
 from apps.kernel.limits.demand import Demand
 from apps.kernel.limits.holds import Hold
 from apps.kernel.limits.meter import Meter
@@ -45,11 +45,6 @@ class OpenWork:
         """Of work that is not yet granted, counting only working time."""
         calendar = self.demand.terms.calendar
         return calendar.after(start_at, int(duration_ms)) if calendar else start_at + int(duration_ms)
-
-    def is_pressed(self, now: int) -> bool:
-        """Whether its deadline is within eight such jobs, so that a slot left idle might lose it."""
-        deadline = self.admission.deadline
-        return bool(deadline and deadline - now < 8 * (self.duration.typical_ms() or UNKNOWN_DURATION_MS))
 
     @property
     def keeps_its_offer(self) -> bool:

@@ -122,3 +122,13 @@ def test_the_reserve_is_not_paced_behind_a_flood(new_desk):
     desk.attend(*desk.ask_many(40, "api"))
     desk.pass_time(MINUTE // 2 + 500)
     assert admitted(desk.ask_many(10, "api", priority="CRITICAL", tenant="globex")) == 10
+
+
+@pytest.mark.parametrize(("before", "after"), [("API", "LLM"), ("LLM", "API")])
+def test_a_rate_keeps_its_count_when_its_resource_changes_type(new_desk, before, after):
+    desk = new_desk(resources=[resource(type=before, capacity={"requestsPerMinute": 3})])
+    assert admitted(desk.ask_many(3, "api")) == 3
+    desk.configure(
+        desk.configuration | {"resources": [resource(type=after, capacity={"requestsPerMinute": 3})]}
+    )
+    assert desk.ask("api").decision == "QUEUE"

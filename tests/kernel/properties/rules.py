@@ -138,6 +138,10 @@ class Rules:
             rule.measure == "tokens" and rule.selectors.get("resource") == resource_id for rule in self.all
         )
 
+    def _paths(self, source, target):
+        onward = self.resources[source]["dependsOn"]
+        return 1 if source == target else sum(self._paths(each, target) for each in onward)
+
     def _take(self, lines, resource_id, asked, source=None):
         """`source` is the resource that was asked for, and its tokens, if this one is a dependency."""
         resource = self.resources[resource_id]
@@ -152,7 +156,8 @@ class Rules:
         tokens = asked.get("inputTokens", 0)
         if source and self._takes_tokens(resource_id):
             tokens = source[1]
-            line.update({"passed": tokens, ("paths from", source[0]): 1})
+            line["passed"] += tokens
+            line["paths from", source[0]] = self._paths(source[0], resource_id)
         if cost := resource.get("cost"):
             priced = _price(cost, quantity, tokens)
             line[cost["currency"]] += max(priced, nanos(asked.get("cost", 0)))

@@ -20,10 +20,11 @@ from tests.kernel.properties.scenario import Scenario
 
 SEEDS = int(os.environ.get("SEEDS", 60))
 STEPS = 100
+ONCE_FAILED = (260, 277, 903, 2965)
 
 
 @pytest.mark.timeout(20)
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), *ONCE_FAILED}))
 def test_every_promise_holds(seed):
     scenario = Scenario(seed)
     print(scenario.desk.configuration)

@@ -18,8 +18,12 @@ def batch(name="a", mean_ms=5000, shape="FIXED", **fields):
 @pytest.mark.parametrize(("light", "priority"), CHATS)
 @pytest.mark.parametrize(
     "sent",
-    [{"count": 40, "everyMs": 20_000}, {"backlog": 60, "deadlineMs": 120_000}],
-    ids=["again and again", "with a deadline"],
+    [
+        {"count": 40, "everyMs": 20_000},
+        {"backlog": 60, "deadlineMs": 120_000},
+        {"backlog": 60, "deadlineMs": 35_000},
+    ],
+    ids=["again and again", "with a deadline", "with a near deadline"],
 )
 def test_a_batch_that_finds_the_slots_free_leaves_some_to_light_work(sent, light, priority):
     outcome = run([batch(**sent), chat(light, priority)], 200, resources=[resource(slots=20)])

@@ -70,7 +70,6 @@ def test_a_pool_beside_a_flood_leaves_light_work_its_part_of_a_rate_that_is_no_m
         *pools("c", 3, 1500),
         stream("b", 1200, "LOGNORMAL", perSecond=0.75),
     ]
-    light = run(streams, 150, resources=[resource(slots=None, capacity={"requestsPerMinute": 300})]).streams[
-        "b"
-    ]
+    resources = [resource(slots=None, capacity={"requestsPerMinute": 300})]
+    light = run(streams, 150, resources=resources).streams["b"]
     assert hardly_waits(light), light
