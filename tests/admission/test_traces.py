@@ -44,7 +44,7 @@ def workload(folder, rows, text=WORKLOAD):
 def test_a_trace_is_played_to_its_end_with_its_waits_and_cost(tmp_path, rows):
     [report] = runs(workload(tmp_path, rows))
     total = report["total"]
-    assert (total["outcomes"], total["waitTotalMs"]) == ({"COMPLETED": 2}, 50_001)
+    assert (total["outcomes"], total["waitTotalMs"]) == ({"COMPLETED": 2}, 51_501)
     assert float(total["cost"]["USD"]) == 2.7
 
 

@@ -72,7 +72,7 @@ def test_a_rate_is_strict_across_a_boundary_reaches_its_limit_and_drains_in_orde
     desk.pass_time(6 * SECOND)
     starts = [desk.stored(each).started_at for each in answers]
     assert starts == sorted(starts)
-    assert all(SECOND <= later - earlier <= 1020 for earlier, later in zip(starts, starts[5:], strict=False))
+    assert all(SECOND <= later - earlier <= 1045 for earlier, later in zip(starts, starts[5:], strict=False))
 
 
 def test_unused_tokens_return_to_the_rate_and_extra_ones_count(new_desk):

@@ -18,7 +18,7 @@ def test_the_worker_grants_and_expires_with_no_request_even_after_redis_is_lost(
     first, second, third = [api.admit("api", leaseMs=30_000) for _ in range(3)]
     kill(stack.web[0])
 
-    clock.advance(seconds=61)
+    clock.advance(seconds=62)
     time.sleep(0.5)
     assert stack.stored_states() == ["ADMITTED", "QUEUED", "QUEUED"]  # the control: nothing else does it
 

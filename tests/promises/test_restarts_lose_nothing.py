@@ -55,7 +55,7 @@ def test_work_waiting_on_a_rate_drains_in_order_after_everything_restarts(stack)
     for served in range(len(waiters) + 1):
         started = [callers[served % 2].act(each, "wait", waitMs=0)["decision"] != "QUEUE" for each in waiters]
         assert started == [True] * served + [False] * (len(waiters) - served)
-        clock.advance(seconds=61)
+        clock.advance(seconds=62)
 
 
 def lose_the_database_for_longer_than_a_lease(stack):

@@ -241,7 +241,7 @@ class Lifecycle:
                 admission.batch_sizes[gate.limit.id] = gate.batch_size(admission.who) or 1
         if work.demand.choices:
             self._note_choices(work, detail)
-        hold = hold.presuming()
+        hold = hold.presuming(admission.priority)
         admission.granted_at = state.now
         for window, amount in hold.windows:
             if window.note_grant(admission, amount, state.now):

@@ -35,8 +35,10 @@ def binds(limit: Limit, places: Sequence[Place]) -> bool | Callable[[Lines], boo
 
 
 def exposed(limits: Iterable[Limit], rules: ResourceRules) -> list[Limit]:
-    """Of these quotas and budgets, those that work on the resource could run far past with no estimate."""
-    return [each for each in limits if each.enforced and each.period and _varies(each, rules)]
+    """Those that work on the resource could run far past with no estimate: of these quotas and budgets, and
+    of a model's rates of tokens."""
+    rates = [each for each in rules.limits if each.unit in _OF_TOKENS] if rules.spec.type == "LLM" else []
+    return [each for each in (*limits, *rates) if each.enforced and each.remembers and _varies(each, rules)]
 
 
 def unestimated(limits: Sequence[Limit], index: int) -> Reader:

@@ -69,6 +69,7 @@ class Hold(Struct, eq=False):
     guards: tuple[RecentUse, ...]
     """Those of `recent` that let few such run at a time."""
     is_presuming: bool
+    _expected: tuple[object, dict[Meter, int]] | None = None
 
     @property
     def timed_by(self) -> Gate | None:
@@ -76,30 +77,44 @@ class Hold(Struct, eq=False):
         asked = [line.resource for line in self.lines if line.asked]
         return next((gate for gate in self.gates if [gate.limit.id] == asked), None)
 
-    def presuming(self) -> "Hold":
+    def presuming(self, priority: str) -> "Hold":
         """To be granted: with what such work has lately used and its estimate leaves out."""
         for recent in self.recent.values():
-            if recent.means or (recent in self.guards and recent.borrows):
+            if recent.means or recent.accuracy.sums or (recent in self.guards and recent.borrows):
                 break
         else:
             return self
-        hold = self._presuming(1)
+        hold = self._presuming(priority, 1)
         if any(each.borrows for each in self.guards):  # Another tenant's word must not fill a limit.
-            own = dict(self._presuming(0).needs)
+            own = dict(self._presuming(priority, 0).needs)
             more = ((meter, amount - own.get(meter, 0)) for meter, amount in (*hold.counters, *hold.windows))
             hold = self._presuming(
-                min([1, *(_MOST_BORROWED * each.ceiling / amount for each, amount in more if amount > 0)])
+                priority,
+                min([1, *(_MOST_BORROWED * each.ceiling / amount for each, amount in more if amount > 0)]),
             )
         return hold
 
-    def _presuming(self, borrowed: float) -> "Hold":
+    def _presuming(self, priority: str, borrowed: float) -> "Hold":
         lines = (
-            recent.presuming(each, borrowed * (recent in self.guards))
+            recent.presuming(each, priority, borrowed * (recent in self.guards))
             if (recent := self.recent.get(each.resource))
             else each
             for each in self.lines
         )
         return hold_of(tuple(lines), self.meterings, self.meters)
+
+    def expected_use(self, meter: Meter, priority: str) -> int:
+        """What it will really take of the meter, going by the reports of such work."""
+        if not (meter.limit.unit and any(each.means or each.accuracy.sums for each in self.recent.values())):
+            return self.amount_of(meter) or 0
+        known = priority, [each.version for each in self.recent.values()]
+        if self._expected is None or self._expected[0] != known:
+            lines = (
+                recent.expecting(each, priority) if (recent := self.recent.get(each.resource)) else each
+                for each in self.lines
+            )
+            self._expected = known, dict(zip(self.meters, self.meterings.read(tuple(lines)), strict=True))
+        return max(0, self._expected[1].get(meter, 0))
 
     def checks(self, now: int) -> list[tuple[str, int, int, int]]:
         """Each has the fields of a record's `Check`."""

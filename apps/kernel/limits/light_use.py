@@ -36,6 +36,10 @@ class LightUse:
         if len(self._groups) > _MOST_GROUPS:
             del self._groups[next(iter(self._groups))]
 
+    def correct(self, admission: Admission, change_ms: float) -> None:
+        if self._groups and (use := self._groups.get(group := group_of(admission))):
+            self._groups[group] = use[0], use[1], max(0, use[2] + change_ms)
+
     def note_held(self, admission: Admission, slots: int, now: int) -> None:
         """From its grant until now."""
         held_ms = now - admission.granted_at

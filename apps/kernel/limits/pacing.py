@@ -194,6 +194,7 @@ class Pace:
         """Real use was that much above the estimate, or below."""
         if self._is_all_burst and now >= self._spread_until:
             return
+        self.light_use.correct(admission, change * self._ms_each)
         if change < 0:
             self._charge(change, now)
             self._runners.refund(admission, -change * self._ms_each)
@@ -201,8 +202,9 @@ class Pace:
             if self._a_second:
                 self.second.count(change, now)
         elif not self._is_burst(change, self._window.used(now) - change, now):
-            self._charge(change, now)
-            self._largest = max(self._largest, change)
+            # Overruns come in a run, and light work need wait for none of them.
+            self._largest = max(change, min(self._largest + change, round(self._charge(change, now))))
+            self._runners.note(admission, change * self._ms_each, self._window.length_ms, now)
 
     def step_back(self, shift_ms: int) -> None:
         self._charged_at -= shift_ms

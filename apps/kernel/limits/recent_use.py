@@ -2,7 +2,8 @@
 
 Work that leaves a unit or its cost unestimated is held at the mean of what such work reported. Like any work
 with no estimate it needs only some room, so a guess makes others wait and refuses nobody. Until the mean is
-known, few run at a time; under a shared limit they are held meanwhile at another tenant's mean.
+known, few run at a time; under a shared limit they are held meanwhile at another tenant's mean. Work that
+keeps using more than it states is likewise held at what it is expected to use: see `accuracy`.
 """
 
 from math import ceil
@@ -10,6 +11,7 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
+from apps.kernel.limits.accuracy import Accuracy
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.model.admission import Line, Verdict
 from apps.kernel.model.limits import Limit, Scope
@@ -72,8 +74,11 @@ class RecentUse(Meter):
     def __init__(self, limit: Limit, scope: Scope, cells: Cells, newcomers: Newcomers) -> None:
         super().__init__(limit, scope, cells)
         self.means: _Means = {}
+        self.accuracy = Accuracy()
+        self.version = 0
+        """Changes with what it has learned."""
         self.guarded = limit
-        """A quota or budget for whose sake few run at a time."""
+        """The limit for whose sake few run at a time."""
         self._samples = self._seen_at = 0
         self._newcomers = newcomers
         self._firsts: dict[Holder, None] = {}
@@ -108,7 +113,8 @@ class RecentUse(Meter):
         return None
 
     def delay(self, now: int) -> Verdict:
-        return Verdict("QUEUED", f"{self.guarded.kind}_HELD", self.guarded.name)
+        kind = self.guarded.kind
+        return Verdict("QUEUED", f"{kind}_{'SATURATED' if kind == 'RESOURCE' else 'HELD'}", self.guarded.name)
 
     @property
     def borrows(self) -> bool:
@@ -119,18 +125,25 @@ class RecentUse(Meter):
         """Of any tenant: the running work on this resource that began before its use was known."""
         return [holder for each in self._newcomers.running for holder in each._firsts]
 
-    def presuming(self, line: Line, borrowed: float) -> Line:
+    def presuming(self, line: Line, priority: str, borrowed: float) -> Line:
         """With what it is held at beyond its estimate. Of a borrowed mean, that is the part `borrowed`."""
         means, part = (self._newcomers.means, borrowed) if self.borrows else (self.means, 1)
         presumed = {
             unit: ceil(part * mean) for unit, (mean, _) in means.items() if part and _is_left_out(unit, line)
         }
+        expected = self.accuracy.expected(line, priority)
+        presumed |= {unit: amount for unit, amount in expected.items() if amount > line.amounts[unit]}
         if not presumed:
             return line
         if line.price and MONEY not in presumed:
             priced = line.price.of(line.quantity, with_passed(line.amounts | presumed))
             presumed |= {MONEY: priced - line.money} if priced > line.money else {}
         return replace(line, presumed=presumed)
+
+    def expecting(self, line: Line, priority: str) -> Line:
+        """As it is likely to be reported."""
+        amounts = as_held(self.presuming(line, priority, 0)).amounts
+        return replace(line, amounts=amounts | self.accuracy.expected(line, priority))
 
     def learn(self, estimate: Line, used: Line, now: int, *, was_guarded: bool) -> bool:
         """Whether such work has come to use something else than before."""
@@ -149,16 +162,22 @@ class RecentUse(Meter):
             self.means[unit] = (mean, count)
             if mean < _NEGLIGIBLE:
                 del self.means[unit]
-        self._samples, self._seen_at = self._samples + is_sample, now
-        self._cells.changed[self.key] = self
+        self._samples += is_sample
+        self.note_change(now)
         self._lend()
         return before != self.means.keys()
 
+    def note_change(self, now: int) -> None:
+        self._seen_at, self._cells.changed[self.key] = now, self
+        self.version += 1
+
     def dump(self) -> list[Any]:
-        return [self._samples, self._seen_at, dict(self.means)]
+        return [self._samples, self._seen_at, dict(self.means), self.accuracy.dump()]
 
     def load(self, value: list[Any]) -> None:
-        self._samples, self._seen_at, means = value
+        self._samples, self._seen_at, means, *accuracy = value
+        self.accuracy = Accuracy(*accuracy)
+        self.version += 1
         self.means = {unit: (mean, count) for unit, (mean, count) in means.items()}
         self._lend()
 

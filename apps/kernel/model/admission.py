@@ -60,7 +60,7 @@ class Line(Struct, frozen=True, array_like=True, gc=False):
     fed_by: dict[str, int] | None = None
     """The resources whose amounts pass to this one, and by how many paths."""
     presumed: Amounts | None = None
-    """What is held beyond its estimate, and never charged: see `limits.recent_use`."""
+    """What is held in place of its estimate, and never charged. Money is added: see `limits.recent_use`."""
 
 
 Lines: TypeAlias = tuple[Line, ...]

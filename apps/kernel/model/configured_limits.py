@@ -95,7 +95,7 @@ def resource_limits(resource: Resource, zone: str, raises: Iterable[TemporaryRai
             period=field.period,
             zone=(resource.time_zone or zone) if field.period else "",
             window_ms=field.window_ms,
-            transit_ms=min(field.window_ms, MINUTE_MS) // 40 if resource.type == "LLM" else 0,
+            transit_ms=min(field.window_ms, MINUTE_MS) // 40,
             adaptive=resource.adaptive and name == "maxConcurrency",
         )
 

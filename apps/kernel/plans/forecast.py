@@ -225,7 +225,7 @@ class _Reckoning:
                 )
                 served += max(0, len(flow.places) - waiting) * each
             else:
-                coming = 0 if head.admission.step else min(flow.inflow, 1) * flow.served * _FLOW_TRUSTED_TIMES
+                coming = 0 if head.admission.step else flow.inflow.during(NEVER, _FLOW_TRUSTED_TIMES)
                 loads[flow.tenant] += (len(flow.places) + coming) * each
         share = (own + served) / weights.get(plan.tenant, 1)
         served += sum(min(load, share * weights.get(tenant, 1)) for tenant, load in loads.items())

@@ -79,7 +79,7 @@ def is_light(flow: Flow) -> bool:
     if flow.asked_until == NEVER or not flow.saved or first.admission.step:
         return False
     few = REQUESTS if flow.light_in == queue.since or _was_running(flow) else 2
-    count = (len(places) - few) * flow.amount / len(places) / (first.hold.amount_of(queue.meter) or 1)
+    count = (len(places) - few) * (flow.mean_use() or 1) / (first.expected_use(queue.meter) or 1)
     began_at = max(flow.asked_until, first.admission.decided_at)
     return began_at + count * _spacing_ms(queue, first) <= last.admission.decided_at
 

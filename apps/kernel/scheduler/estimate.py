@@ -25,7 +25,7 @@ from apps.kernel.scheduler.floors import weight_of
 from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT
-from apps.kernel.scheduler.position import own_before
+from apps.kernel.scheduler.position import own_before, yet_to_come
 
 _MOST_PERIODS = 400
 _MIXED, _FAR_LONGER = 1.5, 10
@@ -136,10 +136,15 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         part, each, duration_ms = _typical(own, min(round(before), len(own.places)), work)
         if own.places[-1][0] > place[0] and (ahead := sample(range(bisect_left(own.places, place)))):
             # Less urgent work gets its part by amount, so its sizes do not count.
-            each = fmean(own.places[index][4].hold.amount_of(queue.meter) or 0 for index in ahead)
+            each = fmean(own.places[index][4].expected_use(queue.meter) for index in ahead)
         waiters = part * before
         amount, load = waiters * each, waiters * each * duration_ms
     own_waiters, own_ms, squares = waiters, duration_ms, load * duration_ms
+    for count, like in yet_to_come(own, place) if own else ():
+        coming = count * like.expected_use(queue.meter)
+        like_ms = like.typical_ms() or own_ms
+        own_waiters += count
+        amount, load, squares = amount + coming, load + coming * like_ms, squares + coming * like_ms**2
     passing = _passing(queue, work, now) if own_waiters > credit.REQUESTS else 0
     sampled = sample(queue.waiting)
     scale = len(queue.waiting) / max(len(sampled), 1)
@@ -155,9 +160,8 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         count = part * len(flow.places)
         due = _turns_before(_deciding(queues, flow, work), duration_ms, place, own_waiters, own_ms)
         waiters += scale * min(count, due)
-        # A flow is trusted for only as long again as it has been seen, so that a burst is not taken for one.
-        inflow = 0 if is_light else min(flow.inflow, 1)  # Light work to come is in `passing`.
-        served = scale * min(count + part * inflow * min(due, flow.served), due)
+        coming = 0 if is_light else flow.inflow.during(due)  # Light work to come is in `passing`.
+        served = scale * min(count + part * coming, due)
         amount += served * each
         load += served * each * duration_ms
         squares += served * each * duration_ms**2
@@ -189,7 +193,7 @@ def _turns_before(flow: Flow, duration_ms: float, place: Place, own_waiters: flo
     served = own_waiters * _step(own, own_ms) if own else 0
     asked = queue.cost_of(place[4]) / weight_of(queue, tenant)
     if own:
-        asked += loans.asked_by(own) + served * (own.inflow > 0)
+        asked += loans.asked_by(own) + served * (own.inflow.ratio > 0)
     largest = max(loan, loans.borrowed(queue, queue.standings[0][1])) if queue.standings else loan
     theirs = flow.standing[0] if flow.standing else queue.effective_time(first)
     ours = tag + served
@@ -203,7 +207,7 @@ def _turns_before(flow: Flow, duration_ms: float, place: Place, own_waiters: flo
 
 def _step(flow: Flow, duration_ms: float) -> float:
     """The virtual time that one of its waiters costs."""
-    each = flow.amount / len(flow.places) if flow.places else 0
+    each = flow.mean_use()
     return (
         (each or 1) * (duration_ms if flow.queue.meter.is_timed else 1) / weight_of(flow.queue, flow.tenant)
     )
@@ -212,8 +216,7 @@ def _step(flow: Flow, duration_ms: float) -> float:
 def _typical(flow: Flow, count: int, asker: OpenWork) -> tuple[float, float, float]:
     """Of a tenant's first `count` waiters: the part that contends, and their mean amount and duration."""
     part, duration_ms = contending(flow, count, asker)
-    each = flow.amount / len(flow.places)
-    return part, each, UNKNOWN_DURATION_MS if duration_ms is None else duration_ms + 0.1
+    return part, flow.mean_use(), UNKNOWN_DURATION_MS if duration_ms is None else duration_ms + 0.1
 
 
 def _gauge_wait_ms(

@@ -154,7 +154,7 @@ class FairQueue:
         return time - loans.borrowed(self, place)
 
     def cost_of(self, work: OpenWork) -> float:
-        amount = work.hold.amount_of(self.meter) or 1
+        amount = work.expected_use(self.meter) or 1
         if self.meter.is_timed:
             return amount * (work.duration.typical_ms() or UNKNOWN_DURATION_MS)
         return amount
@@ -178,7 +178,8 @@ class FairQueue:
         flow = self.flow(work.admission.tenant)
         if not flow.heads.count:
             credit.bring_up(flow, credit.lowest_time(self, work))
-        if not self._uses_headway(flow, work, cost, now):
+        is_lighter = flow.time > self.level and flow in loans.lighter(self, [], now)
+        if not (is_lighter or self._uses_headway(flow, work, cost, now)):
             self.charge(flow.tenant, cost)
         credit.top_up(flow, work, now)
         if (pace := self.meter.pace) and (
@@ -236,6 +237,8 @@ class FairQueue:
             elif waiting > _FEW:
                 pace.note_backlog(work.admission, round(waiting * cost), now)
         passed_by = ANYONE if self.has_backlog(work.admission.tenant) else work.admission.tenant
+        if passed_by == ANYONE and waiting and work.lane.is_kept_full:
+            is_light = False  # Its own tenant's estimates count it as work that is yet to come.
         self.passing.note(self.meter, cost, now, passed_by if is_light else None)
         self._cells.changed[self.key] = self
 

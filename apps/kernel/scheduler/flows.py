@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.values import DAY_MS, NEVER
+from apps.kernel.scheduler.inflow import Inflow
 from apps.kernel.scheduler.open_work import Lane, Place
 from apps.kernel.scheduler.order import Heads
 from apps.kernel.structures.sorted_lists import take_out
@@ -20,7 +21,6 @@ Standing: TypeAlias = tuple[float, Place, "Flow"]
 class Flow:
     __slots__ = (
         "amount",
-        "arrivals",
         "asked_until",
         "backlogs",
         "by_caller",
@@ -34,7 +34,6 @@ class Flow:
         "places",
         "queue",
         "saved",
-        "served",
         "standing",
         "tenant",
         "time",
@@ -66,9 +65,7 @@ class Flow:
         self.standing: Standing | None = None
         self.index = 0
         self.weight = 1.0
-        self.arrivals = self.served = 0
-        self.inflow = 0.0
-        """New waiters for each one that leaves, over the `served` that have left since it began to wait."""
+        self.inflow = Inflow()
 
     def join(self, place: Place, amount: int, lane: list[Place]) -> None:
         """Call just before the place is put in its lane."""
@@ -80,7 +77,7 @@ class Flow:
             if self.is_one_lane:
                 self.places, self.is_one_lane = self.places.copy(), False
             insort(self.places, place)
-        self.arrivals += 1
+        self.inflow.note_arrival()
         self.amount += amount
         queue.size += 1
         queue.amount += amount
@@ -99,11 +96,17 @@ class Flow:
         queue.amount -= amount
         if pace := queue.meter.pace:
             pace.second.waiting = queue.amount
-        if self.served:
-            self.inflow += (min(self.arrivals, 4) - self.inflow) / min(self.served, 32)
-        self.served, self.arrivals = self.served + 1, 0
+        self.inflow.note_departure()
         if not self.places:
             queue.withdraw(self)
+
+    def mean_use(self) -> float:
+        """What one of its waiters is expected to take."""
+        if not self.places:
+            return 0
+        meter, last, mean = self.queue.meter, self.places[-1][4], self.amount / len(self.places)
+        stated, expected = last.hold.amount_of(meter), last.expected_use(meter)
+        return mean * expected / stated if stated else mean + expected
 
     def dump(self) -> list[Any]:
         return [self.time, self.floor_at, self.heads.dump(), self.saved, self.light_in, self.asked_until]

@@ -38,6 +38,7 @@ class Lanes:
             flow.join(place, amount, lane.places)
         head = lane.places[0] if lane.places else None
         insort(lane.places, place)
+        lane.inflow.note_arrival()
         if len(lane.places) == 2:
             for flow in flows:
                 flow.backlogs[lane] = None
@@ -49,6 +50,7 @@ class Lanes:
         flows = self._flows[lane]
         was_head = lane.places[0] is place
         take_out(lane.places, place)
+        lane.inflow.note_departure()
         if len(lane.places) == 1:
             for flow in flows:
                 del flow.backlogs[lane]

@@ -100,7 +100,7 @@ def asked_by(flow: Flow) -> float:
     if not flow.places:
         return 0
     meter, first = flow.queue.meter, flow.places[0][4]
-    count = max(flow.amount, len(flow.places)) / (first.hold.amount_of(meter) or 1)
+    count = len(flow.places) * max(1, flow.mean_use()) / (first.expected_use(meter) or 1)
     if isinstance(meter, Gauge) and first.duration.is_guessed and not meter.held_by(flow.tenant):
         count = 1  # Its first jobs, one at a time, will show whether it is light.
     return count * flow.queue.cost_of(first) / flow.weight

@@ -9,22 +9,30 @@ from apps.kernel.limits.demand import Demand
 from apps.kernel.limits.holds import Hold
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.admission import Admission
+from apps.kernel.scheduler.inflow import Inflow
 
 Place: TypeAlias = tuple[int, int, int, int, "OpenWork"]
 """A waiter's order within its tenant: rank, deadline, age, arrival. No two arrivals are equal."""
+_FEW_WAITERS, _MANY_TURNS = 6, 40
 
 
 class Lane:
     """Waiters that are blocked by the same things, in order: see `lanes`."""
 
-    __slots__ = ("key", "parked_at", "places", "turns")
+    __slots__ = ("inflow", "key", "parked_at", "places", "turns")
 
     def __init__(self, key: tuple[object, ...]) -> None:
         self.key = key
         self.places: list[Place] = []
         self.parked_at: Meter | None = None
+        self.inflow = Inflow()
         self.turns: set[Meter] = set()
         """The meters at which its first waiter has already been first in line, or the first that fitted."""
+
+    @property
+    def is_kept_full(self) -> bool:
+        """Whether it is a backlog, or has been served for long without emptying."""
+        return len(self.places) > _FEW_WAITERS or self.inflow.served > _MANY_TURNS
 
 
 class OpenWork:
@@ -40,6 +48,14 @@ class OpenWork:
         self.hold = hold
         self.duration = duration
         self.passed_over: list[tuple[str, str]] | None = None
+
+    def expected_use(self, meter: Meter) -> int:
+        return self.hold.expected_use(meter, self.admission.priority)
+
+    def typical_ms(self) -> float | None:
+        """Of its tenant's work at its priority, if that is known."""
+        learned = self.duration.own.by_priority.get(self.admission.priority)
+        return learned.mean_ms if learned and learned.is_trusted else self.duration.typical_ms()
 
     def ends_at(self, start_at: int, duration_ms: float) -> int:
         """Of work that is not yet granted, counting only working time."""

@@ -14,7 +14,7 @@ from apps.kernel.scheduler.open_work import OpenWork
 ANYONE = ""
 """In place of a tenant: the lesser ones, and work that passes its own tenant's backlog."""
 
-_MOST = 0.5
+_MOST, _MOST_IN_ALL = 0.5, 0.9
 _MOST_TENANTS = 8
 _SHORTEST_MS = 5 * SECOND_MS
 """It is never judged over less time, or one request would seem a flood."""
@@ -49,7 +49,7 @@ class Passing(Struct, array_like=True):
             window_ms = meter.limit.window_ms
             known = min(1, self.offered * window_ms / max(window_ms, MINUTE_MS) / max(1, meter.ceiling))
             measured += (1 - known) * (before - measured)
-        return min(_MOST, measured)
+        return min(_MOST_IN_ALL, measured)
 
     def note(self, meter: Meter, cost: float, now: int, passed_by: str | None) -> None:
         """Call at each grant. Slots offer what is granted, and a rate what time brings."""

@@ -19,7 +19,9 @@ def charge(queues: Queues, work: OpenWork, hold: Hold, now: int) -> None:
         if meter.is_timed:
             known_ms = max(duration.typical_ms() or UNKNOWN_DURATION_MS, duration.stated_ms or 0)
             admission.expected_ms = max(1, round(known_ms))
-        queue.note_grant(work, amount * admission.expected_ms if meter.is_timed else amount or 1, now)
+            queue.note_grant(work, amount * admission.expected_ms, now)
+        else:
+            queue.note_grant(work, hold.expected_use(meter, admission.priority) or 1, now)
 
 
 def top_up(queues: Queues, work: OpenWork, charged_until: int, now: int) -> None:

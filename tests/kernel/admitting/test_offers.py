@@ -57,5 +57,5 @@ def test_an_offer_keeps_its_place_in_a_rate_until_it_is_collected(new_desk):
     assert desk.wait(second).decision == "ADMIT"
     desk.pass_time(SECOND - 1)
     assert not desk.is_granted(third)
-    desk.pass_time(20)
+    desk.pass_time(45)
     assert desk.is_granted(third)

@@ -58,11 +58,11 @@ def test_usage_that_is_only_an_estimate_is_marked_until_it_is_reconciled(desk):
     assert (to_decimal(desk.balance("money").consumed), desk.records_of(answer)[-1].detail) == ("0.006", None)
 
 
-@pytest.mark.parametrize(("type_", "decision"), [("API", "ADMIT"), ("LLM", "DEFER")])
-def test_a_models_rate_leaves_time_for_a_call_to_reach_its_provider(new_desk, type_, decision):
+@pytest.mark.parametrize("type_", ["API", "LLM"])
+def test_a_rate_leaves_time_for_a_call_to_reach_its_provider(new_desk, type_):
     desk = new_desk(resources=[resource("it", type_, capacity={"requestsPerMinute": 1})])
     desk.run("it")
     desk.pass_time(MINUTE + 1400)
-    assert desk.ask("it", max_wait_ms=0).decision == decision
+    assert desk.ask("it", max_wait_ms=0).decision == "DEFER"
     desk.pass_time(101)
-    assert desk.ask("it", max_wait_ms=0).decision != decision
+    assert desk.ask("it", max_wait_ms=0).decision == "ADMIT"

@@ -187,3 +187,24 @@ def test_a_quota_of_a_part_stops_work_that_estimates_only_the_whole(new_desk):
     assert in_turn(desk, 5, usage, input_tokens=700).reason == "QUOTA_EXCEEDED"
     assert desk.balance("audio").consumed == 1200
     assert desk.ask("llm", input_tokens=700).decision == "ADMIT"
+
+
+def test_work_that_keeps_using_more_than_it_states_is_held_at_what_it_uses(new_desk):
+    desk = new_desk(
+        resources=[MODEL], quotas=[{"id": "cap", "unit": "TOKENS", "limit": 10**6, "period": "DAY"}]
+    )
+
+    def held_for(**fields):
+        answer = desk.ask("llm", output_tokens=100, **fields)
+        reserved = desk.balance("cap").reserved
+        desk.cancel(answer)
+        return reserved
+
+    for _ in range(4):
+        assert held_for() == 100
+        desk.run("llm", output_tokens=100, usage={"output_tokens": 300})
+    assert (held_for(), held_for(priority="HIGH"), held_for(tenant="globex")) == (300, 100, 100)
+    assert desk.balance("cap").consumed == 1200
+    for _ in range(8):
+        desk.run("llm", output_tokens=100, usage={"output_tokens": 10})
+    assert held_for() == 100

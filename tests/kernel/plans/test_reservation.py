@@ -58,4 +58,4 @@ def test_a_reserved_plan_still_keeps_to_a_rate(new_office):
     office = new_office(api("a", 5, capacity={"requestsPerSecond": 2}))
     view, started = office.submit(chain("a"), 6, **RESERVING), office.desk.now
     office.work(view)
-    assert office.desk.now - started == pytest.approx(2 * SECOND, abs=50)
+    assert office.desk.now - started == pytest.approx(2050, abs=50)

@@ -326,12 +326,10 @@ class Auditor:
         return used
 
     def _most_used(self, rule, counter, now):
-        """A rate may hold a start for up to 2% longer than its window, or 4.5% on a model, and real usage
-        from its report."""
+        """A rate may hold a start for up to 4.5% longer than its window, and real usage from its report."""
         if not isinstance(rule.span, int):
             return self._least_used(rule, counter, now)
-        is_model = self.rules.resources[rule.selectors["resource"]]["type"] == "LLM"
-        since = now - rule.span * (1.045 if is_model else 1.02)
+        since = now - rule.span * 1.045
         return sum(
             max(self._rate_amounts(rule, work))
             for work in self.works.values()
@@ -353,10 +351,9 @@ def _note_presumed(work, stored):
     for line in stored.lines:
         for unit, amount in (line.presumed or {}).items():
             measure = {"$": line.currency, "inputTokens": "tokens", ">inputTokens": "passed"}[unit]
-            assert unit == "$" or not work.estimate[line.resource][measure], (
-                f"balances: {work.id} said {unit}"
-            )
-            work.held[line.resource][measure] += amount
+            stated = 0 if unit == "$" else work.estimate[line.resource][measure]
+            assert amount > stated, f"balances: {work.id} is held at less than it said of {unit}"
+            work.held[line.resource][measure] += amount - stated
 
 
 def _within_grant(work):

@@ -42,7 +42,7 @@ def test_slots_serve_side_by_side(desk):
 
 def test_a_rate_is_counted(desk):
     desk.edit("resources", "api", capacity={"requestsPerMinute": 2, "estimatedLatencyMs": SECOND})
-    assert [promise(desk, each)[1] for each in desk.ask_many(5, "api")[2:]] == [60, 60, 120]
+    assert [promise(desk, each)[1] for each in desk.ask_many(5, "api")[2:]] == [62, 62, 123]
 
 
 def test_durations_are_learned_from_completions(desk):

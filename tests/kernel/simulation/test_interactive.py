@@ -1,9 +1,10 @@
 """Light work beside a flood, on each kind of limit, beside a first-come queue that keeps it waiting."""
 
-from statistics import mean
+from statistics import mean, median
 
 import pytest
 
+from apps.kernel.simulation.run import Job
 from tests.kernel.simulation.scenario import resource, run, stream
 
 SECONDS = 130
@@ -333,3 +334,34 @@ def test_a_short_background_backlog_does_not_pass_light_work():
         stream("b", 3000, "LOGNORMAL", perSecond=1, fromMs=15_000),
     ]
     assert run(streams, 90, 2, resources=[resource(slots=30)]).streams["b"].wait_p95_ms <= 500
+
+
+@pytest.mark.parametrize("limit", ["slots", "requests"])
+@pytest.mark.parametrize(
+    ("others", "own"),
+    [
+        ({"request": {"userId": "bo"}}, {"request": {"userId": "ana"}}),
+        ({"priority": "HIGH"}, {"priority": "LOW"}),
+    ],
+    ids=["another user", "more urgent"],
+)
+def test_an_estimate_allows_for_its_own_tenants_work_that_keeps_coming(limit, others, own, monkeypatch):
+    errors, started = [], Job.started
+
+    def note_error(job, admission):
+        if job._promise and job._source.stream.id == "a-own":
+            asked_at, promised_at = job._promise
+            errors.append(abs(promised_at - admission.started_at) / (admission.started_at - asked_at))
+        started(job, admission)
+
+    monkeypatch.setattr(Job, "started", note_error)
+    streams = [jobs("a-others", backlog=15, **others), jobs("a-own", backlog=40, **own)]
+    run(streams, 500, resources=[resource(slots=None, type="LLM", capacity=LIMITS[limit][0])])
+    assert median(errors) <= 0.10
+
+
+def test_one_long_job_beside_endless_urgent_work_is_queued_and_ages():
+    long = stream("a-long", 60_000, "FIXED", priority="BACKGROUND", count=1, fromMs=100_000)
+    long["request"]["requirements"][0]["estimatedDurationMs"] = 600_000
+    outcome = run([jobs("a", priority="HIGH", backlog=20), long], 250, resources=[resource(slots=5)])
+    assert outcome.streams["a-long"].started == 1
