@@ -36,23 +36,26 @@ def binds(limit: Limit, places: Sequence[Place]) -> bool | Callable[[Lines], boo
 
 def exposed(limits: Iterable[Limit], rules: ResourceRules) -> list[Limit]:
     """Those that work on the resource could run far past with no estimate: of these quotas and budgets, and
-    of a model's rates of tokens."""
-    rates = [each for each in rules.limits if each.unit in _OF_TOKENS] if rules.spec.type == "LLM" else []
+    of its own rates of tokens."""
+    rates = [each for each in rules.limits if each.unit in _OF_TOKENS]
     return [each for each in (*limits, *rates) if each.enforced and each.remembers and _varies(each, rules)]
 
 
 def unestimated(limits: Sequence[Limit], index: int) -> Reader:
-    """1 for work that has no estimate for one of these limits, or none for output that has a price."""
+    """1 for work that has no estimate for one of these limits, or none for output that has a price or
+    a limit of its own."""
     budgets, quotas = [each for each in limits if not each.unit], [each for each in limits if each.unit]
     is_known_to_cost = any(map(_names_its_resource, budgets))
     counts_output = any(counted(each.weights, {OUTPUT: 1}) for each in quotas)
+    limits_output = any(each.unit == OUTPUT for each in quotas)
 
     def read(lines: Lines) -> int:
         line = lines[index]
         if not line.amounts:
             return int(bool(quotas) or lacks_cost(line))
         if not line.price:
-            return int(is_known_to_cost and not line.money)
+            lacks_output = limits_output and OUTPUT not in with_passed(line.amounts)
+            return int(lacks_output or (is_known_to_cost and not line.money))
         if OUTPUT in line.amounts or OUTPUT not in line.price.per_million:
             return int(bool(budgets) and lacks_cost(line))
         amounts = with_passed(line.amounts)

@@ -58,6 +58,10 @@ class LightUse:
         since, at, _ = self._groups.get(group, (0, 0, 0))
         return at - since > now - at and since <= now - self.window_ms // 12
 
+    def has_steady_beside_latest(self, now: int) -> bool:
+        """Whether a group other than the one that was last noted has been sending for a while."""
+        return any(self.is_steady(group, now) for group in list(self._groups)[:-1])
+
     def passing(self, admission: Admission, now: int) -> Iterator[tuple[str, float]]:
         """The tenant and the part of each group that would pass that work's backlog."""
         own = group_of(admission)

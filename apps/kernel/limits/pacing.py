@@ -71,6 +71,8 @@ class Pace:
         self._least_debt = -self._credit_ms / self._ms_each
         self._a_second = ceiling * SECOND_MS / limit.window_ms if limit.is_by_the_second else 0
         self.second.worth = self._a_second
+        self._sure_burst = self._burst / 4 if limit.unit and not self._a_second else self._burst
+        """What may start at once while others use it steadily, were the estimates far too low."""
         self._large = max(1, self._a_second)
         self._lump = -self._a_second / 2
         self._most_light = max(1, _MARGIN * ceiling)
@@ -81,7 +83,7 @@ class Pace:
         """The quick test that it lets pass work which leaves that room. If this fails, it still may."""
         if self._is_all_burst:
             return now >= self._spread_until
-        return self._window.ceiling - spare <= self._burst and (
+        return self._window.ceiling - spare <= self._sure_burst and (
             not self._a_second
             or (
                 self.second.taken < self._a_second
@@ -240,7 +242,8 @@ class Pace:
         if 2 * used + amount > 2 * self._burst and 6 * used > 5 * self._burst:
             return False
         if not self._a_second:
-            return used < self._burst and not self._is_all_burst
+            is_shared = used >= self._sure_burst and self.light_use.has_steady_beside_latest(now)
+            return used < self._burst and not (self._is_all_burst or is_shared)
         return amount > self._large and self._paid_at() <= now - self._credit_ms / 4
 
     def _own_weight(self, admission: Admission, amount: int, now: int) -> int:

@@ -6,7 +6,7 @@ not grow with the queue.
 """
 
 from bisect import bisect_left
-from math import ceil
+from math import ceil, inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -92,7 +92,8 @@ def backlog_clears_at(queues: Queues, work: OpenWork, meter: Meter, now: int) ->
     queue, calendar = queues.get(meter), work.demand.terms.calendar
     amount = work.hold.amount_of(meter) or 1
     if queue and (own := queue.flows.get(work.admission.tenant)) and own.places:
-        amount += min(queue.amount, round(own.amount * queue.weight / own.weight))
+        times_its_own = min(queue.amount / own.amount if own.amount else inf, queue.weight / own.weight)
+        amount += round(times_its_own * len(own.places) * own.mean_use())
     typical_ms = work.duration.typical_ms()
     if isinstance(meter, Gauge):
         if typical_ms is None or not meter.ceiling:
@@ -110,8 +111,9 @@ def drain_ms(queues: Queues, meter: Meter, now: int) -> float:
     load = 0.0
     for flow in sampled:
         part, duration_ms = contending(flow, len(flow.places))
-        load += part * flow.amount * ((duration_ms or 0) if meter.is_timed else meter.limit.window_ms)
-    return load * queue.amount / max(1, sum(flow.amount for flow in sampled)) / meter.ceiling
+        amount = part * len(flow.places) * flow.mean_use()
+        load += amount * ((duration_ms or 0) if meter.is_timed else meter.limit.window_ms)
+    return load * queue.size / sum(len(flow.places) for flow in sampled) / meter.ceiling
 
 
 def _is_allowance(meter: Meter) -> bool:

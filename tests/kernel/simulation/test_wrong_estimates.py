@@ -49,3 +49,10 @@ def test_tenants_share_a_rate_by_what_they_use_and_are_told_when_they_will_start
     started = [each.started for each in outcome.streams.values()]
     assert max(started) <= 1.15 * min(started)
     assert outcome.report.estimate_error <= 0.10
+
+
+@pytest.mark.parametrize("stated", [0, 100])
+def test_a_burst_with_wrong_estimates_does_not_fill_the_window_of_light_work(stated):
+    streams = [stating(stated, "a", backlog=600, fromMs=20_000), stating(300, "b", perSecond=1)]
+    resources = [MODEL[0] | {"type": "API"}]
+    assert hardly_waits(run(streams, 120, resources=resources).streams["b"])
