@@ -9,7 +9,7 @@ from math import ceil
 from apps.kernel.model.admission import Line
 from apps.kernel.model.units import PARTS, PASSED, Amounts
 
-_KEPT = 31 / 32
+_KEPT = 63 / 64
 _TRUSTED_AFTER = 4
 _CLEARLY_OFF, _MOST = 1.1, 20
 

@@ -103,9 +103,15 @@ class Hold(Struct, eq=False):
         )
         return hold_of(tuple(lines), self.meterings, self.meters)
 
+    def is_misstated(self, meter: Meter) -> bool:
+        """Whether reports of such work may show that it takes another amount of the meter than it states."""
+        return bool(meter.limit.unit) and any(
+            each.means or each.accuracy.sums for each in self.recent.values()
+        )
+
     def expected_use(self, meter: Meter, priority: str) -> int:
         """What it will really take of the meter, going by the reports of such work."""
-        if not (meter.limit.unit and any(each.means or each.accuracy.sums for each in self.recent.values())):
+        if not self.is_misstated(meter):
             return self.amount_of(meter) or 0
         known = priority, [each.version for each in self.recent.values()]
         if self._expected is None or self._expected[0] != known:

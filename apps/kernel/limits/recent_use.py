@@ -26,7 +26,7 @@ _FEW = 4
 _FEW_OF_ALL_TENANTS = 10
 _MORE_A_SAMPLE = 8
 _KNOWN_AFTER = 16
-"""Also about how many reports a mean remembers."""
+_REMEMBERED = 64
 _FREE_AFTER = 3
 _NEGLIGIBLE = 0.01
 _Means: TypeAlias = dict[str, tuple[float, int]]
@@ -157,7 +157,7 @@ class RecentUse(Meter):
         before = set(self.means)
         for unit in units:
             mean, count = self.means.get(unit, (0.0, 0))
-            count = min(count + 1, _KNOWN_AFTER)
+            count = min(count + 1, _REMEMBERED)
             mean += (seen.get(unit, 0) - mean) / count
             self.means[unit] = (mean, count)
             if mean < _NEGLIGIBLE:

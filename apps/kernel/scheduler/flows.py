@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import insort
+from statistics import fmean, linear_regression
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from apps.kernel.model.counters import SEPARATOR
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from apps.kernel.scheduler.fair_share import FairQueue
 
 Standing: TypeAlias = tuple[float, Place, "Flow"]
+_FITTED_TO = 6
 
 
 class Flow:
@@ -101,12 +103,19 @@ class Flow:
             queue.withdraw(self)
 
     def mean_use(self) -> float:
-        """What one of its waiters is expected to take."""
-        if not self.places:
-            return 0
-        meter, last, mean = self.queue.meter, self.places[-1][4], self.amount / len(self.places)
-        stated, expected = last.hold.amount_of(meter), last.expected_use(meter)
-        return mean * expected / stated if stated else mean + expected
+        """What one of its waiters is expected to take. A line is fitted to a few of them, since estimates
+        may be off by a factor or by a fixed allowance for output."""
+        places, meter = self.places, self.queue.meter
+        mean = self.amount / len(places) if places else 0
+        if not (places and places[-1][4].hold.is_misstated(meter)):
+            return mean
+        some = [place[4] for place in places[:: -(-len(places) // _FITTED_TO)]]
+        stated = [each.hold.amount_of(meter) or 0 for each in some]
+        used = [each.expected_use(meter) for each in some]
+        if len(set(stated)) == 1:
+            return max(0, fmean(used) + mean - stated[0])
+        slope, intercept = linear_regression(stated, used)
+        return max(0, slope * mean + intercept)
 
     def dump(self) -> list[Any]:
         return [self.time, self.floor_at, self.heads.dump(), self.saved, self.light_in, self.asked_until]
