@@ -4,27 +4,28 @@ A tenant's chat and its batch may be work of one kind, so each priority has its 
 """
 
 from collections.abc import Iterable
-from math import ceil
 
 from apps.kernel.model.admission import Line
 from apps.kernel.model.units import PARTS, PASSED, Amounts
 
 _KEPT = 63 / 64
-_TRUSTED_AFTER = 4
-_CLEARLY_OFF, _MOST = 1.1, 20
+_ENOUGH_REPORTS = 3.5
+_CLEARLY_OFF = 1.1
+_MOST_OVERRUNS = 4
+"""So that small requests' overruns do not multiply a large one, which could then fill a shared limit."""
 
 
 class Accuracy:
-    def __init__(self, stored: Iterable[tuple[str, str, int, float, float]] = ()) -> None:
+    def __init__(self, stored: Iterable[tuple[str, str, float, float, float]] = ()) -> None:
         self.sums = {(each[0], each[1]): (each[2], each[3], each[4]) for each in stored}
-        """By priority and unit: the number of reports, and the fading sums of what was stated and used."""
+        """By priority and unit: fading sums of reports, of what they stated, and of what they used."""
 
     def learn(self, estimate: Line, used: Line, priority: str) -> None:
         for unit, amount in estimate.amounts.items():
             if unit.removeprefix(PASSED) not in PARTS:  # A part is held within its whole.
                 count, stated, real = self.sums.get((priority, unit), (0, 0, 0))
-                real = real * _KEPT + min(used.amounts.get(unit, 0), _MOST * amount)
-                self.sums[priority, unit] = min(count + 1, _TRUSTED_AFTER), stated * _KEPT + amount, real
+                real = real * _KEPT + used.amounts.get(unit, 0)
+                self.sums[priority, unit] = count * _KEPT + 1, stated * _KEPT + amount, real
 
     def keep_only_overruns(self) -> None:
         self.sums = {key: each for key, each in self.sums.items() if each[2] > each[1]}
@@ -34,11 +35,12 @@ class Accuracy:
         found = {}
         for unit, amount in line.amounts.items():
             count, stated, real = self.sums.get((priority, unit), (0, 0, 0))
-            if count >= _TRUSTED_AFTER and max(stated, real) > _CLEARLY_OFF * min(stated, real):
-                found[unit] = ceil(amount * real / stated)
+            if stated and count > _ENOUGH_REPORTS and max(stated, real) > _CLEARLY_OFF * min(stated, real):
+                most = amount + _MOST_OVERRUNS * max(0, real - stated) / count
+                found[unit] = round(min(amount * real / stated, most))
         return found
 
-    def dump(self) -> list[tuple[str, str, int, float, float]]:
+    def dump(self) -> list[tuple[str, str, float, float, float]]:
         return [(*key, *sums) for key, sums in self.sums.items()]
 
 

@@ -95,13 +95,13 @@ class Hold(Struct, eq=False):
         return hold
 
     def _presuming(self, priority: str, borrowed: float) -> "Hold":
-        lines = (
+        lines = tuple(
             recent.presuming(each, priority, borrowed * (recent in self.guards))
             if (recent := self.recent.get(each.resource))
             else each
             for each in self.lines
         )
-        return hold_of(tuple(lines), self.meterings, self.meters)
+        return self if lines == self.lines else hold_of(lines, self.meterings, self.meters)
 
     def is_misstated(self, meter: Meter) -> bool:
         """Whether reports of such work may show that it takes another amount of the meter than it states."""

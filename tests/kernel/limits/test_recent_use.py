@@ -8,6 +8,7 @@ from tests.kernel.desk import MINUTE, SECOND, Desk, resource
 MODEL = resource("llm", "LLM", cost={"perMillionInputTokens": "3", "perMillionOutputTokens": "15"})
 NINE_CENTS = {"input_tokens": 20_000, "output_tokens": 2000}
 CAP = {"id": "cap", "limit": "1"}
+TOKENS = {"id": "cap", "unit": "TOKENS", "limit": 10**6, "period": "DAY"}
 
 
 def spent(desk):
@@ -190,9 +191,7 @@ def test_a_quota_of_a_part_stops_work_that_estimates_only_the_whole(new_desk):
 
 
 def test_work_that_keeps_using_more_than_it_states_is_held_at_what_it_uses(new_desk):
-    desk = new_desk(
-        resources=[MODEL], quotas=[{"id": "cap", "unit": "TOKENS", "limit": 10**6, "period": "DAY"}]
-    )
+    desk = new_desk(resources=[MODEL], quotas=[TOKENS])
 
     def held_for(**fields):
         answer = desk.ask("llm", output_tokens=100, **fields)
@@ -208,3 +207,11 @@ def test_work_that_keeps_using_more_than_it_states_is_held_at_what_it_uses(new_d
     for _ in range(8):
         desk.run("llm", output_tokens=100, usage={"output_tokens": 10})
     assert held_for() == 100
+
+
+def test_small_overruns_do_not_multiply_what_a_large_request_holds(new_desk):
+    desk = new_desk(resources=[MODEL], quotas=[TOKENS])
+    for _ in range(4):
+        desk.run("llm", output_tokens=1, usage={"output_tokens": 101})
+    desk.ask("llm", output_tokens=100_000)
+    assert desk.balance("cap").reserved == 100_400

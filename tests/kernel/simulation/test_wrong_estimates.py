@@ -3,6 +3,7 @@
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from apps.kernel.model.requests import Report, Usage
 from apps.kernel.simulation.run import Job
@@ -56,3 +57,17 @@ def test_a_burst_with_wrong_estimates_does_not_fill_the_window_of_light_work(sta
     streams = [stating(stated, "a", backlog=600, fromMs=20_000), stating(300, "b", perSecond=1)]
     resources = [MODEL[0] | {"type": "API"}]
     assert hardly_waits(run(streams, 120, resources=resources).streams["b"])
+
+
+def test_estimates_hold_for_prompts_of_many_sizes_with_one_ceiling_for_output(monkeypatch):
+    random, send = Random(2), Job.__init__
+
+    def with_any_prompt(job, source, name, request, *rest):
+        asked = replace(request.requirements[0], input_tokens=1 + int(random.lognormvariate(6.5, 1)))
+        send(job, source, name, replace(request, requirements=(asked,)), *rest)
+
+    monkeypatch.setattr(Job, "__init__", with_any_prompt)
+    resources = [resource(slots=None, type="LLM", capacity={"tokensPerMinute": 600_000})]
+    batch = stream("a", 500, backlog=150)
+    batch["request"]["requirements"][0]["outputTokens"] = 2000
+    assert run([batch], SECONDS, resources=resources).report.estimate_error <= 0.10
