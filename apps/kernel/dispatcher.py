@@ -143,6 +143,8 @@ class Dispatcher:
                     return True
                 self._watch(meter, work, now)
                 if not has_room:
+                    if amount > 1 and (at := meter.recheck_at(1, now)):  # To fence, or for smaller work.
+                        self.timers.set_earlier(meter, max(at, now + 1))
                     return False
                 if meter.can_be_fenced and (own := self._unfenceable_blocker(work, now)):
                     self._move(lane, own)

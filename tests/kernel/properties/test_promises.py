@@ -20,7 +20,7 @@ from tests.kernel.properties.scenario import Scenario
 
 SEEDS = int(os.environ.get("SEEDS", 60))
 STEPS = 100
-ONCE_FAILED = (260, 277, 903, 2965)
+ONCE_FAILED = (260, 277, 477, 903, 2965)
 
 
 @pytest.mark.timeout(20)

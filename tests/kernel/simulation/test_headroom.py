@@ -170,3 +170,13 @@ def test_a_batch_gets_an_estimate_where_light_work_alone_would_fill_the_slots():
     others = [stream(name, 1000, perSecond=0.88) for name in "bcdef"]
     streams = [batch(mean_ms=3000, backlog=4, priority=None), *others]
     assert run(streams, 60, resources=[resource(slots=4)]).streams["a"].started
+
+
+@pytest.mark.parametrize(("light", "priority"), CHATS)
+def test_an_adaptive_limits_trial_holds_up_no_light_work(light, priority):
+    streams = [
+        batch(mean_ms=12_000, shape="UNIFORM", backlog=180),
+        stream(light, 300, "LOGNORMAL", perSecond=6, priority=priority),
+    ]
+    outcome = run(streams, 130, resources=[resource(slots=60, adaptive=True)])
+    assert hardly_waits(outcome.streams[light]), outcome.streams[light]
