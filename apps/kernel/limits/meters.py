@@ -253,5 +253,5 @@ def _guard(place: Place, limits: list[Limit]) -> Metering:
     exposed = exposure.exposed(limits, place.rules)
     if not exposed:
         return place.recent, readers.nothing, False
-    place.recent.guarded = max(exposed, key=lambda each: each.is_shared)
+    place.recent.guarded = max(exposed, key=lambda each: (bool(each.period), each.is_shared))
     return place.recent, exposure.unestimated(exposed, place.line), False

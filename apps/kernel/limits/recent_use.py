@@ -88,7 +88,7 @@ class RecentUse(Meter):
         if self._samples >= (_KNOWN_AFTER if self.means else _FREE_AFTER):
             return NEVER
         own = _FEW + _MORE_A_SAMPLE * self._samples - self.held
-        if self._samples or not self.guarded.is_shared:
+        if self._samples or not (self.guarded.is_shared and self.guarded.period):
             return own
         return min(
             own, _FEW_OF_ALL_TENANTS - sum(each.held for each in self._newcomers.running if not each._samples)

@@ -178,9 +178,8 @@ class FairQueue:
         flow = self.flow(work.admission.tenant)
         if not flow.heads.count:
             credit.bring_up(flow, credit.lowest_time(self, work))
-        is_lighter = flow.time > self.level and flow in loans.lighter(self, [], now)
-        if not (is_lighter or self._uses_headway(flow, work, cost, now)):
-            self.charge(flow.tenant, cost)
+        if not self._uses_headway(flow, work, cost, now):
+            self.charge(flow.tenant, cost - min(cost, self._forgiven(flow, work, now)))
         credit.top_up(flow, work, now)
         if (pace := self.meter.pace) and (
             (self._is_far_ahead(flow) and self._takes_over_its_share(flow, now))
@@ -191,6 +190,15 @@ class FairQueue:
         self._cells.changed[flow.key] = flow
         if self.meter.pace or self.meter.is_timed:
             self._note_passing(work, cost, now)
+
+    def _forgiven(self, flow: Flow, work: OpenWork, now: int) -> float:
+        """Work that goes first for being lighter runs up no debt, which it would later repay all at once.
+
+        A duration that is only stated does not count, as most of it may be refunded.
+        """
+        if flow.time <= self.level or (self.meter.is_timed and not work.duration.own.is_trusted):
+            return 0
+        return self.cost_of(work) if flow in loans.lighter(self, [], now) else 0
 
     def _uses_headway(self, flow: Flow, work: OpenWork, cost: float, now: int) -> bool:
         """Whether it passes a tenant that is held back after a burst, which was not charged either."""

@@ -215,3 +215,11 @@ def test_small_overruns_do_not_multiply_what_a_large_request_holds(new_desk):
         desk.run("llm", output_tokens=1, usage={"output_tokens": 101})
     desk.ask("llm", output_tokens=100_000)
     assert desk.balance("cap").reserved == 100_400
+
+
+def test_under_a_rate_of_tokens_each_tenant_starts_a_few_with_no_estimate(new_desk):
+    tenants = [{"id": f"t{number}"} for number in range(4)]
+    desk = new_desk(tenants=tenants, resources=[resource("llm", "LLM", capacity={"tokensPerMinute": 10**6})])
+    for tenant in tenants:
+        answers = desk.ask_many(5, "llm", tenant=tenant["id"])
+        assert [each.reason for each in answers] == [None] * 4 + ["RESOURCE_SATURATED"]
