@@ -52,9 +52,9 @@ def ignore_other_processes(catch_up: Real, replica: Replica, reading: Reading, *
     catch_up(replica, reading._replace(changed=[], cells=[]))
 
 
-async def leave_uncommitted(commit: Real, store: Store, head: Head, journal: Journal, now: int) -> None:
+def leave_uncommitted(write: Real, store: Store, head: Head, journal: Journal, now: int) -> None:
     with skipped(Pipeline, "send") if journal.admissions else nullcontext():
-        await commit(store, head, journal, now)
+        write(store, head, journal, now)
 
 
 def forget_keys(recall: Real, replica: Replica, admissions: list[Admission]) -> None:
@@ -86,7 +86,7 @@ def keep_first_configuration(load: Real, previous: Published | None) -> Any:
 GUARDS = {
     "lock": mock.patch.object(statements, "LOCK", (b"BEGIN", b"SET LOCAL lock_timeout = 0")),
     "catching-up": around(Replica, "catch_up", ignore_other_processes),
-    "commit": around(Store, "commit", leave_uncommitted),
+    "commit": around(Store, "write", leave_uncommitted),
     "idempotency-keys": around(Replica, "recall", forget_keys),
     "remembering-reports": around(Kernel, "complete", forget_earlier_report),
     "late-corrections": skipped(Lifecycle, "correct"),

@@ -300,7 +300,7 @@ class Desk:
             process.replica = None
         store.clock, store.was_locked = self.now, False
         try:
-            process.take(jobs, lambda jobs: None).send(None)  # Nothing in it ever has to wait.
+            process.take(jobs, lambda jobs: None, lambda: None).send(None)  # Nothing in it ever has to wait.
         except BrokenJobError as error:
             raise error.__cause__ from None
         except StopIteration as end:

@@ -30,6 +30,7 @@ class Row(msgspec.Struct):
 class MemoryStore:
     def __init__(self, now):
         self.head = Head("first", 0, 0, 0, now, 0)
+        self.transaction = self
         self.clock = now
         self.published = None
         self.has_restarted = self.is_locked = self.was_locked = False
@@ -49,10 +50,13 @@ class MemoryStore:
     async def configuration(self, previous):
         return self.published
 
-    async def lock(self):
+    async def begin(self):
         self.is_locked = self.was_locked = True
 
-    async def unlock(self):
+    async def roll_back(self):
+        self.is_locked = False
+
+    async def committed(self):
         self.is_locked = False
 
     def write_ahead(self, turn, journal, now):
@@ -61,9 +65,9 @@ class MemoryStore:
     async def count_ahead(self, limits, now):
         pass
 
-    async def commit(self, head, journal, now):
+    def write(self, head, journal, now):
         assert self.is_locked
-        self.head, self.has_restarted, self.is_locked = head, False, False
+        self.head, self.has_restarted = head, False
         admissions, records = journal.take_unstored()
         for each, body in zip(admissions, bodies.of(admissions).splitlines(), strict=False):
             self.admissions.pop(each.id, None)  # so that the latest written come last
@@ -93,7 +97,7 @@ class MemoryStore:
     async def read(self, known=None, most_turns=0, keys=(), ids=(), counters=(), *, lock=False):
         """What other processes have written since the head `known`, and the admissions that are named."""
         if lock:
-            await self.lock()
+            await self.begin()
         changed, cells = [], []
         if known and 0 < self.head.turn - known.turn <= most_turns:
             for row in reversed(self.admissions.values()):

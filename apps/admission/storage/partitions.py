@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from django.db import IntegrityError, OperationalError, connection, transaction
 
+from apps.admission.storage.head_lock import LOCK_HEAD
 from apps.admission.storage.ids import first_id_at
 from apps.kernel.model.periods import to_datetime, to_ms
 from apps.kernel.model.values import DAY_MS
@@ -161,7 +162,7 @@ def _between_turns(series: Series, span: Span, change: Callable[[Series, Span], 
 def _locked(series: Series) -> Iterator[None]:
     """The head first: that is where a turn knows how to wait."""
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET LOCAL lock_timeout = '100ms'; SELECT FROM admission_head FOR UPDATE")
+        cursor.execute(f"SET LOCAL lock_timeout = '100ms'; {LOCK_HEAD}")
         cursor.execute(f"LOCK ONLY {series.root}, ONLY {series.name}")
         yield
 

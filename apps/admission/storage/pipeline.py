@@ -7,17 +7,19 @@ import asyncio
 import os
 import select
 import socket
-from collections.abc import Iterator
-from typing import Any, Self
+from collections import deque
+from typing import Any, Self, TypeAlias
 
 import psycopg
 from django.db import connections
-from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
+from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 
 # A server that vanishes without a word is noticed in seconds, not hours.
 _LIVENESS = {"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
 _LONGEST_HOLD_UP_MS = 4000
+
+Row: TypeAlias = list[bytes | None]
 
 
 def connection_options(application_name: str) -> dict[str, Any]:
@@ -41,8 +43,11 @@ class Pipeline:
         self._loop = asyncio.get_running_loop()
         self._watched = socket.socket(fileno=os.dup(self._wire.socket))
         """libpq closes its own when the connection breaks, and the loop must not be left watching that."""
-        self._ready: asyncio.Future[None] = self._loop.create_future()
-        self._is_listening = False
+        self._is_listening = self._is_blocked = False
+        self._groups = deque[asyncio.Future[Row]]()
+        """Those that have yet to be answered, in order."""
+        self._results: list[PGresult] = []
+        """Of the first of them."""
 
     @classmethod
     async def connect(cls, application_name: str, set_up: bytes) -> Self:
@@ -58,15 +63,9 @@ class Pipeline:
         return cls(connection, backend_pid)
 
     async def close(self) -> None:
-        if self._is_listening:
-            self._is_listening = False
-            self._loop.remove_reader(self._watched)
+        self._fail(psycopg.OperationalError("The connection was closed."))
         self._watched.close()
         await self._connection.close()
-
-    @property
-    def is_in_transaction(self) -> bool:
-        return self._wire.transaction_status != TransactionStatus.IDLE
 
     def send(self, *commands: bytes) -> None:
         for command in commands:
@@ -76,71 +75,88 @@ class Pipeline:
         self._wire.send_query_prepared(prepared, list(arguments))  # psycopg 3.2 takes no tuple
 
     def push(self) -> None:
-        """Let the server start on what has been sent, as far as the socket takes it at once."""
-        self._wire.flush()
+        """Let the server start on what has been sent. What the socket does not take at once goes later."""
+        try:
+            if (is_blocked := bool(self._wire.flush())) != self._is_blocked:
+                self._is_blocked = is_blocked
+                if is_blocked:
+                    self._loop.add_writer(self._watched, self.push)
+                else:
+                    self._loop.remove_writer(self._watched)
+            self._collect()  # libpq reads while it cannot write.
+        except psycopg.Error as error:
+            self._fail(error)
 
-    async def finish(self) -> list[bytes | None]:
-        """Waits for all that was sent. Gives the last statement's row, or raises the first error."""
-        loop, results = self._loop, list[PGresult]()
-        for is_writing in self._exchange(results):
-            ready = self._ready = loop.create_future()
-            if is_writing:
-                loop.add_writer(self._watched, _wake, ready)
-            elif not self._is_listening:
-                loop.add_reader(self._watched, self._hear)
-                self._is_listening = True
-            try:
-                await ready
-            finally:
-                if is_writing:
-                    loop.remove_writer(self._watched)
-        return _last_row(results)
+    def finish(self) -> "asyncio.Future[Row]":
+        """Ends a group of statements. Gives the last one's row, or the first error, which skips the rest."""
+        self._wire.pipeline_sync()
+        self._groups.append(group := self._loop.create_future())
+        if not self._is_listening:
+            self._loop.add_reader(self._watched, self._hear)
+            self._is_listening = True
+        self.push()
+        return group
 
-    def finish_now(self) -> list[bytes | None]:
+    def finish_now(self) -> Row:
         """The same in the middle of a decision, which cannot wait on the loop and so holds it up."""
-        results, poll = list[PGresult](), select.poll()
-        for is_writing in self._exchange(results):
-            poll.register(self._wire.socket, select.POLLOUT if is_writing else select.POLLIN)
+        group, poll = self.finish(), select.poll()
+        while not group.done():
+            poll.register(self._watched, select.POLLIN | select.POLLOUT * self._is_blocked)
             if not poll.poll(_LONGEST_HOLD_UP_MS):
-                raise psycopg.OperationalError("The database did not answer in time.")
-        return _last_row(results)
-
-    def _exchange(self, results: list[PGresult]) -> Iterator[bool]:
-        """Yields whenever the socket must be waited for: whether that is to write to it."""
-        wire = self._wire
-        wire.pipeline_sync()
-        while wire.flush():
-            yield True
-            wire.consume_input()
-        while not results or results[-1].status != ExecStatus.PIPELINE_SYNC:
-            if wire.is_busy():
-                yield False
-                wire.consume_input()
-            elif result := wire.get_result():
-                results.append(result)
-            elif wire.status == ConnStatus.BAD:
-                raise psycopg.OperationalError(wire.get_error_message())
+                self._fail(psycopg.OperationalError("The database did not answer in time."))
+            else:
+                self.push()
+                self._hear()
+        return group.result()
 
     def _hear(self) -> None:
         """The loop goes on listening between round trips, unless the server speaks unasked."""
-        if self._ready.done():
+        if not self._groups:
+            self._stop_listening()
+            return
+        try:
+            self._wire.consume_input()
+            self._collect()
+        except psycopg.Error as error:
+            self._fail(error)
+
+    def _collect(self) -> None:
+        wire = self._wire
+        while self._groups and not wire.is_busy():
+            if (result := wire.get_result()) is None:
+                if wire.status == ConnStatus.BAD:
+                    raise psycopg.OperationalError(wire.get_error_message())
+            elif result.status == ExecStatus.PIPELINE_SYNC:
+                results, self._results = self._results, []
+                _answer(self._groups.popleft(), results)
+            else:
+                self._results.append(result)
+
+    def _fail(self, error: psycopg.Error) -> None:
+        """The connection is of no more use."""
+        self._stop_listening()
+        if self._is_blocked:
+            self._is_blocked = False
+            self._loop.remove_writer(self._watched)
+        while self._groups:
+            if not (group := self._groups.popleft()).done():
+                group.set_exception(error)
+
+    def _stop_listening(self) -> None:
+        if self._is_listening:
             self._is_listening = False
             self._loop.remove_reader(self._watched)
-        else:
-            self._ready.set_result(None)
 
 
-def _last_row(results: list[PGresult]) -> list[bytes | None]:
+def _answer(group: "asyncio.Future[Row]", results: list[PGresult]) -> None:
+    if group.done():
+        return
     for result in results:
         if result.status == ExecStatus.FATAL_ERROR:
-            raise _error_in(result)
-    last = results[-2]
-    return [last.get_value(0, column) for column in range(last.nfields)] if last.ntuples else []
-
-
-def _wake(ready: "asyncio.Future[None]") -> None:
-    if not ready.done():
-        ready.set_result(None)
+            group.set_exception(_error_in(result))
+            return
+    last = results[-1]
+    group.set_result([last.get_value(0, column) for column in range(last.nfields)] if last.ntuples else [])
 
 
 def _error_in(result: PGresult) -> psycopg.Error:

@@ -3,6 +3,7 @@
 from itertools import product
 
 from apps.admission.models import TURNS_AN_ERA
+from apps.admission.storage.head_lock import LOCK_HEAD
 from apps.kernel.model.counters import ON_DEMAND
 
 APPLICATION_NAME = "capacity-turn"
@@ -99,7 +100,7 @@ SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 SET enable_bitmapscan = off;
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 
-PREPARE lock_head AS SELECT FROM admission_head WHERE id = 1 FOR UPDATE;
+PREPARE lock_head AS {LOCK_HEAD};
 
 {_READ_TURN}
 

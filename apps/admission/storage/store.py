@@ -1,9 +1,8 @@
-"""The runner's connection: a turn is two round trips, lock-and-read then write-and-commit."""
+"""What a turn reads and writes on the runner's connection, in a round trip each."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
 from operator import itemgetter
-from time import monotonic
 from typing import Any, NamedTuple, Self
 
 import django.db
@@ -13,11 +12,11 @@ from msgspec.structs import astuple
 
 from apps.admission.ledger import opening
 from apps.admission.storage import bodies, checks, columns, decoding, garbage_collection, statements
-from apps.admission.storage.heartbeat import Heartbeat
 from apps.admission.storage.ids import is_id
 from apps.admission.storage.orm_thread import OrmThread
 from apps.admission.storage.pipeline import Pipeline
 from apps.admission.storage.statements import UNSETTLED
+from apps.admission.storage.transaction import Transaction
 from apps.configuration import published
 from apps.kernel.journal import Cell, Journal, listing_of
 from apps.kernel.model.admission import Admission
@@ -29,8 +28,6 @@ from apps.kernel.model.records import Record
 from apps.kernel.model.schema import Published
 
 DATABASE_ERRORS = (psycopg.Error, django.db.Error, OSError)
-
-_LONGEST_LOCK_WAIT_SECONDS = 4 * statements.FROZEN_AFTER_SECONDS
 
 _UNLISTED = (None, None, None)
 _NO_ID = "0" * 32
@@ -85,7 +82,7 @@ class Store:
     def __init__(self, pipeline: Pipeline, orm: OrmThread) -> None:
         self._pipeline = pipeline
         self._orm = orm
-        self._heartbeat = Heartbeat(pipeline.backend_pid)
+        self.transaction = Transaction(pipeline)
         self._is_contested = False
         """Whether another process took a turn between the last two readings."""
         self._greatest_id = _NO_ID
@@ -98,7 +95,7 @@ class Store:
         return cls(await Pipeline.connect(statements.APPLICATION_NAME, statements.SET_UP), orm)
 
     async def close(self) -> None:
-        self._heartbeat.end()
+        self.transaction.abandon()
         await self._pipeline.close()
         await self._orm.disconnect()
 
@@ -143,9 +140,9 @@ class Store:
         with_missed = bool(known) and (self._is_contested or not lock)
         while True:
             statement = statements.READ_TURN[with_missed, bool(named), bool(ids or claims)]
-            if lock and not self._pipeline.is_in_transaction:
+            if lock and not self.transaction.is_open:
                 # The read is a statement of its own: a statement's snapshot predates its own wait for a lock.
-                reading = _reading(await self.lock(statement, *arguments))
+                reading = _reading(await self.transaction.begin(statement, *arguments))
             else:
                 self._pipeline.call(statement, *arguments)
                 reading = _reading(await self._pipeline.finish())
@@ -155,24 +152,6 @@ class Store:
             if with_missed or not (known and self._is_contested):
                 return self._noted(reading)
             with_missed = True
-
-    async def lock(self, *then: bytes) -> list[bytes | None]:
-        """`then` is a statement and its arguments, for the same round trip."""
-        pipeline, give_up_at = self._pipeline, monotonic() + _LONGEST_LOCK_WAIT_SECONDS
-        while True:
-            pipeline.send(*statements.LOCK)
-            if then:
-                pipeline.call(*then)
-            try:
-                row = await pipeline.finish()
-                self._heartbeat.locked_at = monotonic()
-                return row
-            except psycopg.errors.LockNotAvailable:
-                if monotonic() > give_up_at:
-                    raise
-                await self.unlock()
-                pipeline.call(b"end_frozen_holder")
-                await pipeline.finish()
 
     def fetch(self, keys: list[str]) -> list[StoredCell]:
         """Counters that no reading has brought. The loop stands still for the round trip."""
@@ -191,7 +170,8 @@ class Store:
         self._send_cells(turn, journal.take_counters(), now)
         self._pipeline.push()
 
-    async def commit(self, head: Head, journal: Journal, now: int) -> None:
+    def write(self, head: Head, journal: Journal, now: int) -> None:
+        """Sends the rest of the turn, and its commit. Await `transaction.committed`."""
         pipeline = self._pipeline
         self._send_admissions(head.turn, journal, now)
         if journal.plans or journal.ended_items:
@@ -206,15 +186,7 @@ class Store:
         if journal.top_ups:
             pipeline.call(b"write_top_ups", _encode(journal.top_ups))
         pipeline.call(b"write_head", head.epoch.encode(), *_numbers(*head[1:]))
-        pipeline.send(b"COMMIT")
-        await pipeline.finish()
-        self._heartbeat.locked_at = None
-
-    async def unlock(self) -> None:
-        self._heartbeat.locked_at = None
-        if self._pipeline.is_in_transaction:
-            self._pipeline.send(b"ROLLBACK")
-            await self._pipeline.finish()
+        self.transaction.send_commit()
 
     def _noted(self, reading: Reading) -> Reading:
         if reading.changed:

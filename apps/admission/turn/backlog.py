@@ -22,6 +22,11 @@ class Backlog:
     def __bool__(self) -> bool:
         return bool(self._lines)
 
+    @property
+    def has_half(self) -> bool:
+        """Whether many are waiting, and as many as the last turn took."""
+        return self._waiting >= self._last_taken and self._waiting >= _NEVER_HALVED
+
     def add(self, job: Job) -> None:
         job.size = job.size or len(job.ids) or 1
         self._waiting += job.size

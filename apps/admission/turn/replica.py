@@ -15,7 +15,7 @@ from apps.kernel.model.admission import Admission
 from apps.kernel.model.faults import Culprit
 from apps.kernel.model.plans import StoredPlan
 
-WORTH_WRITING_AHEAD = 33
+FEWEST_WRITTEN_AHEAD, MOST_WRITTEN_AHEAD = 8, 40
 """Admissions. For fewer, more statements cost the server more than its head start saves."""
 
 
@@ -28,6 +28,7 @@ class Replica:
         self.plans_by_key: dict[tuple[str, str], str] = {}
         self._is_counted = False
         """Whether a turn has checked, since the configuration was loaded, that no limit is new."""
+        self._operations_left = self._writes_ahead_at = 0
         self._turn = kernel.turn
         self._store = store
         self._keyring = keyring
@@ -109,10 +110,17 @@ class Replica:
             if key := each.terms.request.idempotency_key:
                 self.plans_by_key[each.terms.tenant, key] = each.id
 
+    def expect_operations(self, count: int) -> None:
+        """Those left in the turn. Half are written ahead, then half of the rest, so its end is short."""
+        self._operations_left = count
+        half = min(MOST_WRITTEN_AHEAD, count // 2 + 1)
+        self._writes_ahead_at = half if half >= FEWEST_WRITTEN_AHEAD else MOST_WRITTEN_AHEAD
+
     def write_ahead(self) -> None:
         """Call between commands, so that the server stores those decided while the rest are."""
         journal = self._turn.journal
-        if len(journal.unstored) >= WORTH_WRITING_AHEAD:
+        if len(journal.unstored) >= self._writes_ahead_at:
+            self.expect_operations(self._operations_left - len(journal.unstored))
             self._store.write_ahead(self.head.turn + 1, journal, self.kernel.now)
 
     def end_turn(self, *, is_stored: bool = False) -> None:

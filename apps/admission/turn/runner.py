@@ -50,6 +50,8 @@ class Runner:
         self._hints = Hints(self._look_if_waiting)
         self._jobs = Backlog()
         self._in_turn: list[Job] = []
+        self._in_next_turn: list[Job] = []
+        """Taken while the last turn commits, so that what they need is read ahead."""
         self._wake = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._keeps_time_until = 0.0
@@ -59,6 +61,7 @@ class Runner:
         future = job.future = self.loop.create_future()
         self._jobs.add(job)
         self._wake.set()
+        self._read_ahead_soon()
         return future
 
     async def key_for(self, token: str) -> Key:
@@ -97,8 +100,18 @@ class Runner:
         if self.watches:
             self._wake.set()
 
+    def _read_ahead_soon(self) -> None:
+        """Once the calls that came together have all been read."""
+        if self._turns.can_read_ahead and self._jobs.has_half:
+            self.loop.call_soon(self._read_ahead)
+
+    def _read_ahead(self) -> None:
+        if self._turns.can_read_ahead:
+            self._in_next_turn = self._jobs.take_half()
+            self._turns.read_ahead(self._in_next_turn)
+
     def _give_up(self) -> None:
-        jobs = self._in_turn
+        jobs = [*self._in_turn, *self._in_next_turn]
         while jobs or self._jobs:
             for job in jobs:
                 job.answer(unavailable())
@@ -112,7 +125,8 @@ class Runner:
         while True:
             await self._wake.wait()
             self._wake.clear()
-            self._in_turn = self._jobs.take() if self._turns.is_contested else self._jobs.take_half()
+            take = self._jobs.take if self._turns.is_contested else self._jobs.take_half
+            self._in_turn, self._in_next_turn = self._in_next_turn or take(), []
             self._overdue = self.loop.call_later(LONGEST_TURN_SECONDS, self._keep_giving_up)
             try:
                 pause = await self._attempt(self._in_turn)
@@ -121,7 +135,7 @@ class Runner:
                 self._in_turn = []
             if self._timer:
                 self._timer.cancel()
-            if self._jobs:
+            if self._jobs or self._in_next_turn:
                 self._wake.set()
             elif pause is not None:
                 self._timer = self.loop.call_later(pause, self._wake.set)
@@ -167,7 +181,7 @@ class Runner:
             if not turns.is_due(reading):
                 until_due = (reading.head.due_at - reading.clock) / 1000 + _HEAD_START_SECONDS
                 return min(_WATCH_SECONDS, until_due) if monotonic() < self._keeps_time_until else None
-        self._jobs.put_back(await turns.take(jobs, self._jobs.top_up))
+        self._jobs.put_back(await turns.take(jobs, self._jobs.top_up, self._read_ahead_soon))
         if turns.moved_other_waiters:
             self._hints.send()
         replica = turns.replica

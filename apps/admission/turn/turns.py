@@ -1,9 +1,11 @@
 """One turn: lock the head, catch up, let time pass, run the jobs, write, commit, and only then answer."""
 
+import asyncio
 import logging
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
+from typing import TypeAlias
 
 from apps.admission.storage.store import DATABASE_ERRORS, Head, Reading, Store
 from apps.admission.turn.faults import Faults
@@ -21,6 +23,8 @@ _MOST_TURNS_BEHIND = 200
 _REBUILD_WHEN_BEHIND = 100_000
 _MOST_RETRIES_OUTSIDE_THE_LOCK = 3
 _STALL_SECONDS = 2
+_Asked: TypeAlias = tuple[Reading, list[str]]
+"""With the keys of the counters that were asked for."""
 
 
 class BrokenJobError(Exception):
@@ -39,6 +43,9 @@ class Turns:
         self.moved_other_waiters = False
         self.is_contested = False
         """Whether another process took a turn between our last two readings."""
+        self.can_read_ahead = False
+        """While a turn commits that had room for all its jobs."""
+        self._ahead: asyncio.Task[_Asked] | None = None
         self._store: Store | None = None
         self._connect = connect
         self._keyring = keyring
@@ -46,6 +53,9 @@ class Turns:
 
     async def reset(self) -> None:
         store, self._store, self.replica = self._store, None, None
+        ahead, self._ahead = self._ahead, None
+        if ahead and not ahead.cancel():
+            ahead.exception()
         if store:
             await store.close()
 
@@ -55,17 +65,27 @@ class Turns:
         self._note_stall(started)
         return reading
 
-    async def take(self, jobs: list[Job], top_up: Callable[[list[Job]], None]) -> list[Job]:
+    def read_ahead(self, jobs: list[Job]) -> None:
+        """For the next turn, which must have these jobs. The server reads straight after the commit."""
+        assert self.replica
+        self.can_read_ahead = False
+        if not all(job.only_reads for job in jobs):
+            asking = self._ask(self.replica, jobs, self._ids_in(jobs), _MOST_TURNS_BEHIND, lock=True)
+            self._ahead = asyncio.create_task(asking)
+
+    async def take(
+        self, jobs: list[Job], top_up: Callable[[list[Job]], None], on_commit: Callable[[], object]
+    ) -> list[Job]:
         """Gives the jobs that there was no room for. Jobs that only read take no lock, if nothing is due."""
         self.is_writing = self.moved_other_waiters = False
         only_reads = all(job.only_reads for job in jobs)
         if self.is_contested and self._store and self.replica and not only_reads:
             # The wait is as long as another's whole turn. A round trip more lets in all who come meanwhile.
             started = monotonic()
-            await self._store.lock()
+            await self._store.transaction.begin()
             self._note_stall(started)
             top_up(jobs)
-        ids = {each for job in jobs for each in job.ids} | self._watches.to_check
+        ids = self._ids_in(jobs)
         if only_reads:
             replica, reading = await self._read(jobs, ids, lock=False)
             if not self._is_turn_due(replica, reading):
@@ -82,13 +102,19 @@ class Turns:
         done = self._run(replica, jobs)
         fired = self._watches.fire(kernel) if self._watches else {}
         try:
-            await self._write(store, replica, head, reading)
+            if self._write(store, replica, head, reading):
+                self.can_read_ahead = done == len(jobs) and not self.is_contested
+                on_commit()
+                await store.transaction.committed()
+            else:
+                await store.transaction.roll_back()
         except BaseException:
             self._watches.end(fired)
             raise
+        finally:
+            self.can_read_ahead = False
         self.away_since = None
         self.faults.unannounced.clear()
-        replica.end_turn()
         self._answer(jobs[:done])
         for watch, answers in fired.items():
             watch.end(answers)
@@ -102,22 +128,19 @@ class Turns:
     async def _read(self, jobs: list[Job], ids: set[str], *, lock: bool) -> tuple[Replica, Reading]:
         """Whatever would hold the lock for long is done without it, and then the lock is taken again."""
         store = await self._connected()
-        keys, retries = [each for job in jobs for each in job.keys], 0
+        retries = 0
         while True:
             replica = self.replica or await self._rebuild(store)
-            unknown = replica.kernel.turn.not_open(ids | self._watches.to_check)
-            expected = replica.kernel.turn.expect(each for job in jobs for each in job.requests)
             most_turns = _MOST_TURNS_BEHIND if lock and not retries else _REBUILD_WHEN_BEHIND
-            started = monotonic()
-            reading = await store.read(replica.head, most_turns, keys, unknown, expected, lock=lock)
-            self._note_stall(started)
+            ahead, self._ahead = self._ahead, None
+            reading, expected = await (ahead or self._ask(replica, jobs, ids, most_turns, lock=lock))
             behind = reading.head.turn - replica.head.turn
             retries += 1
             if reading.head.epoch != replica.head.epoch or not 0 <= behind <= _REBUILD_WHEN_BEHIND:
-                await store.unlock()
+                await store.transaction.roll_back()
                 self.replica = None
             elif behind > most_turns:
-                await store.unlock()
+                await store.transaction.roll_back()
                 await self._read([], set(), lock=False)
             elif reading.revision <= replica.kernel.catalog.revision:
                 self._catch_up(replica, reading, expected)
@@ -127,9 +150,26 @@ class Turns:
                 self._catch_up(replica, reading)
                 return replica, reading
             else:
-                await store.unlock()
+                await store.transaction.roll_back()
                 await replica.reload()
                 await replica.count_ahead()
+
+    async def _ask(
+        self, replica: Replica, jobs: list[Job], ids: set[str], most_turns: int, *, lock: bool
+    ) -> _Asked:
+        store, turn = await self._connected(), replica.kernel.turn
+        keys, unknown = (
+            [each for job in jobs for each in job.keys],
+            turn.not_open(ids | self._watches.to_check),
+        )
+        expected = turn.expect(each for job in jobs for each in job.requests)
+        started = monotonic()
+        reading = await store.read(replica.head, most_turns, keys, unknown, expected, lock=lock)
+        self._note_stall(started)
+        return reading, expected
+
+    def _ids_in(self, jobs: list[Job]) -> set[str]:
+        return {each for job in jobs for each in job.ids} | self._watches.to_check
 
     async def _recall(self, replica: Replica, jobs: list[Job], ids: set[str]) -> None:
         """What the first read could not know to bring, and few commands need."""
@@ -197,6 +237,7 @@ class Turns:
 
     def _run(self, replica: Replica, jobs: list[Job]) -> int:
         journal, now = replica.kernel.turn.journal, replica.kernel.now
+        replica.expect_operations(sum([job.size for job in jobs]))
         for index, job in enumerate(jobs):
             if journal.is_full:
                 return index
@@ -213,19 +254,20 @@ class Turns:
                 raise BrokenJobError(job) from error
         return len(jobs)
 
-    async def _write(self, store: Store, replica: Replica, head: Head, reading: Reading) -> None:
+    def _write(self, store: Store, replica: Replica, head: Head, reading: Reading) -> bool:
+        """Gives whether there was anything to write."""
         kernel = replica.kernel
         journal, due_at = kernel.turn.journal, kernel.turn.next_due_at()
-        has_changes = journal.has_changes or journal.cells
-        if not (has_changes or due_at < head.due_at or self.is_due(reading)):
-            await store.unlock()
-            return
-        head = Head(head.epoch, head.turn + 1, journal.number, kernel.catalog.revision, kernel.now, due_at)
-        self.is_writing = True
-        await store.commit(head, journal, kernel.now)
-        self.moved_other_waiters = journal.has_moved_waiters
-        replica.head = head
-        replica.end_turn(is_stored=True)
+        is_due = bool(journal.has_changes or journal.cells or due_at < head.due_at or self.is_due(reading))
+        if is_due:
+            head = Head(
+                head.epoch, head.turn + 1, journal.number, kernel.catalog.revision, kernel.now, due_at
+            )
+            self.is_writing, self.moved_other_waiters = True, journal.has_moved_waiters
+            store.write(head, journal, kernel.now)
+            replica.head = head
+        replica.end_turn(is_stored=is_due)
+        return is_due
 
     def _answer(self, jobs: list[Job]) -> None:
         for job in jobs:

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from apps.admission.ledger import checkpoints, retention
 from apps.admission.models import Admission, Head, Plan
+from apps.admission.storage.head_lock import LOCK_HEAD
 from apps.audit import clock, progress, trail
 from apps.insights.erasure import documents, ledger
 from apps.insights.erasure.renaming import Renaming
@@ -72,7 +73,9 @@ def erase(actor: Actor, request: ErasureRequest) -> Erasure:
     users.rename(*renaming[:3])
     users.relabel(renaming.tenant, renaming.traces, renaming.in_label)
 
-    Head.objects.update(epoch=uuid.uuid4())  # It is the turns' lock, and each process will read all afresh.
+    with connection.cursor() as cursor:
+        cursor.execute(LOCK_HEAD)
+    Head.objects.update(epoch=uuid.uuid4())  # Each process will read all afresh.
     meanwhile = Admission.objects.filter(turn__gt=head.turn)
     if ledger.is_named_in(meanwhile, renaming) or meanwhile.filter(body__contains=renaming.alias).exists():
         raise _at_work()

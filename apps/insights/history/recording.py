@@ -62,7 +62,8 @@ class RecordingWorld(World):
                     record.number, record.admission_id = number, admissions[record.admission_id].id
                 # Another epoch makes every process read the head afresh.
                 moved = head._replace(epoch=str(uuid.uuid4()), turn=head.turn + 1, number=number)
-                await store.commit(moved, journal, self.now)
+                store.write(moved, journal, self.now)
+                await store.transaction.committed()
         finally:
             await store.close()
 

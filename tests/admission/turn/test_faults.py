@@ -106,7 +106,7 @@ def test_a_long_turn_is_ended_as_frozen_only_if_its_process_shows_no_life(
 
     async def wait_for_the_lock():
         store = await Store.connect(OrmThread())
-        await store.lock()
+        await store.transaction.begin()
         await store.close()
 
     def work_long(replica):

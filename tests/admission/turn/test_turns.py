@@ -46,7 +46,7 @@ def test_a_newcomer_does_not_pass_the_waiters_that_a_full_turn_has_yet_to_serve(
 
 
 def test_a_turn_that_writes_ahead_stores_each_admission_as_it_ended(site, monkeypatch):
-    monkeypatch.setattr(replica, "WORTH_WRITING_AHEAD", 2)
+    monkeypatch.setattr(replica, "MOST_WRITTEN_AHEAD", 2)
     jobs = [asking("api") for _ in range(5)]
     end_the_first = Job(lambda replica: replica.kernel.cancel(ANYONE, jobs[0].result.admission_id))
     site.together([*jobs, end_the_first])
@@ -56,7 +56,7 @@ def test_a_turn_that_writes_ahead_stores_each_admission_as_it_ended(site, monkey
 
 
 def test_what_was_written_ahead_is_undone_when_a_later_job_breaks(site, monkeypatch):
-    monkeypatch.setattr(replica, "WORTH_WRITING_AHEAD", 1)
+    monkeypatch.setattr(replica, "MOST_WRITTEN_AHEAD", 1)
     *answers, broken = site.together([asking("api"), asking("api"), Job(lambda replica: 1 / 0)])
     assert broken.status == 500
     assert {str(each.id) for each in Admission.objects.all()} == {each.admission_id for each in answers}
@@ -73,7 +73,7 @@ def test_text_that_looks_like_a_separator_is_stored_as_it_came(site):
 
 
 def test_a_write_ahead_that_the_database_refuses_admits_nobody(site, monkeypatch):
-    monkeypatch.setattr(replica, "WORTH_WRITING_AHEAD", 1)
+    monkeypatch.setattr(replica, "MOST_WRITTEN_AHEAD", 1)
     site.ask("api", idempotency_key="taken")
     answers = site.together([asking("api"), asking("api", idempotency_key="taken"), asking("api")])
     assert ([each.status for each in answers], Admission.objects.count()) == ([503] * 3, 1)
