@@ -9,11 +9,6 @@ from apps.admission.turn import process
 _KEEP_TIME_SECONDS = 3
 
 SCHEDULE = {
-    "note-expired-top-ups": {
-        "task": "apps.admission.tasks.note_expired_top_ups",
-        "schedule": 2.0,
-        "options": {"queue": "turns"},
-    },
     "expire-detail": {
         "task": "apps.admission.tasks.expire_detail",
         "schedule": crontab(minute=23),
@@ -27,10 +22,6 @@ def keep_time() -> None:
     """Take the turns that no request triggers, until well after beat next sends this."""
     garbage_collection.keep_pauses_short()
     process.tell(lambda runner: runner.keep_time(_KEEP_TIME_SECONDS))
-
-
-@shared_task
-def note_expired_top_ups() -> None:
     top_ups.note_expired()
 
 

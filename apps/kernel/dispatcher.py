@@ -143,8 +143,6 @@ class Dispatcher:
                     return True
                 self._watch(meter, work, now)
                 if not has_room:
-                    if amount > 1 and (at := meter.recheck_at(1, now)):  # To fence, or for smaller work.
-                        self.timers.set_earlier(meter, max(at, now + 1))
                     return False
                 if meter.can_be_fenced and (own := self._unfenceable_blocker(work, now)):
                     self._move(lane, own)
@@ -245,9 +243,9 @@ class Dispatcher:
 
     def _watch(self, meter: Meter, work: OpenWork, now: int) -> None:
         """Have the meter looked at again when time alone may have let the waiter through."""
-        amount = work.hold.amount_of(meter) or 1
-        if meter.room(now) < amount:
-            at = meter.recheck_at(amount, now)
+        amount, room = work.hold.amount_of(meter) or 1, meter.room(now)
+        if room < amount:  # A full meter's first room may be fenced, or go to smaller work.
+            at = meter.recheck_at(amount if room > 0 else 1, now)
         elif until := self._kept_out_until(work, meter, now):
             at = until
         elif meter.pace and self._is_only_paced(work, meter, now):

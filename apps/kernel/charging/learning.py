@@ -9,13 +9,14 @@ from apps.kernel.state.state import State
 
 
 def learn(state: State, admission: Admission, hold: Hold, used: Lines) -> None:
+    is_contended = bool(state.queues) and not state.queues.keys().isdisjoint(hold.gates)
     for index, line in enumerate(used):
         recent, estimate = hold.recent.get(line.resource), admission.lines[index]
         if recent is None:
             continue
-        if estimate is not line and (state.queues or recent.accuracy.sums or has_overrun(estimate, line)):
+        if estimate is not line and (is_contended or recent.accuracy.sums or has_overrun(estimate, line)):
             recent.accuracy.learn(estimate, line, admission.priority)
-            if not state.queues:  # That estimates are too high matters only to shares and start estimates.
+            if not is_contended:  # That estimates are too high matters only to shares and start estimates.
                 recent.accuracy.keep_only_overruns()
             recent.note_change(state.now)
         if not (recent.means or recent in hold.guards or leaves_out(estimate, line)):

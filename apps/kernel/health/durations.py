@@ -5,7 +5,6 @@ beside them; when the two part by more than chance explains, the resource has ch
 memory is dropped.
 """
 
-from collections.abc import Mapping
 from hashlib import blake2s
 from math import sqrt
 from typing import Any, TypeVar, cast
@@ -79,9 +78,9 @@ class OwnDuration(LearnedDuration):
         """While all its work has had the same, nothing is learned twice."""
         self._by_priority: dict[str, LearnedDuration] = {}
 
-    @property
-    def by_priority(self) -> Mapping[str, LearnedDuration]:
-        return {self.only_priority: self} if self.only_priority else self._by_priority
+    def trusted_at(self, priority: str) -> LearnedDuration | None:
+        learned = self if priority == self.only_priority else self._by_priority.get(priority)
+        return learned if learned and learned.is_trusted else None
 
     def learn_apart(self, priority: str, duration_ms: int, now: int) -> None:
         """Call before `learn`, unless that is its only priority."""
@@ -145,10 +144,14 @@ class Duration:
             return self.configured_ms
         return self.everyone.mean_ms if self.everyone.samples else None
 
+    def typical_at_ms(self, priority: str) -> float | None:
+        """For its tenant's work at that priority, if that is known."""
+        learned = self.own.trusted_at(priority)
+        return learned.mean_ms if learned else self.typical_ms()
+
     def at_priority(self, priority: str) -> tuple[float | None, float]:
         """The mean and the deviation of its tenant's own work at that priority, unless more is declared."""
-        learned = self.own.by_priority.get(priority)
-        if learned and learned.is_trusted:
+        if learned := self.own.trusted_at(priority):
             return max(learned.mean_ms, self.stated_ms or 0), learned.deviation_ms
         return self.stated_ms or self.configured_ms, 0
 

@@ -78,7 +78,7 @@ class Hold(Struct, eq=False):
         return next((gate for gate in self.gates if [gate.limit.id] == asked), None)
 
     def presuming(self, priority: str) -> "Hold":
-        """To be granted: with what such work has lately used and its estimate leaves out."""
+        """To be granted: with what such work has lately used beyond its estimate."""
         for recent in self.recent.values():
             if recent.means or recent.accuracy.sums or (recent in self.guards and recent.borrows):
                 break

@@ -58,6 +58,10 @@ class Meter:
         """Waiters whose amounts are of different classes do not wait behind one another."""
         return 0
 
+    def cost(self, amount: float, duration_ms: float) -> float:
+        """To a fair share, of work that takes that amount for so long."""
+        return (amount or 1) * duration_ms if self.is_timed else amount or 1
+
     def used(self, now: int) -> int:
         return self.held
 

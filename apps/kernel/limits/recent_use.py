@@ -127,10 +127,7 @@ class RecentUse(Meter):
 
     def presuming(self, line: Line, priority: str, borrowed: float) -> Line:
         """With what it is held at beyond its estimate. Of a borrowed mean, that is the part `borrowed`."""
-        means, part = (self._newcomers.means, borrowed) if self.borrows else (self.means, 1)
-        presumed = {
-            unit: ceil(part * mean) for unit, (mean, _) in means.items() if part and _is_left_out(unit, line)
-        }
+        presumed = self._left_out(line, borrowed)
         expected = self.accuracy.expected(line, priority)
         presumed |= {unit: amount for unit, amount in expected.items() if amount > line.amounts[unit]}
         if not presumed:
@@ -142,8 +139,9 @@ class RecentUse(Meter):
 
     def expecting(self, line: Line, priority: str) -> Line:
         """As it is likely to be reported."""
-        amounts = as_held(self.presuming(line, priority, 0)).amounts
-        return replace(line, amounts=amounts | self.accuracy.expected(line, priority))
+        amounts = line.amounts | self._left_out(line, 0) | self.accuracy.expected(line, priority)
+        amounts.pop(MONEY, None)
+        return replace(line, amounts=amounts)
 
     def learn(self, estimate: Line, used: Line, now: int, *, was_guarded: bool) -> bool:
         """Whether such work has come to use something else than before."""
@@ -183,6 +181,12 @@ class RecentUse(Meter):
 
     def expires_at(self, now: int) -> int:
         return self._seen_at + 90 * DAY_MS
+
+    def _left_out(self, line: Line, borrowed: float) -> dict[str, int]:
+        means, part = (self._newcomers.means, borrowed) if self.borrows else (self.means, 1)
+        return {
+            unit: ceil(part * mean) for unit, (mean, _) in means.items() if part and _is_left_out(unit, line)
+        }
 
     def _lend(self) -> None:
         if self._samples and self.means:

@@ -160,7 +160,9 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         ):
             continue  # It leaves this work the slots that such work gives back.
         count = part * len(flow.places)
-        due = _turns_before(_deciding(queues, flow, work), duration_ms, place, own_waiters, own_ms)
+        deciding = _deciding(queues, flow, work)
+        step = _step(deciding, each if deciding is flow else deciding.mean_use(), duration_ms)
+        due = _turns_before(deciding, step, place, own_waiters, own_ms)
         waiters += scale * min(count, due)
         coming = 0 if is_light else flow.inflow.during(due)  # Light work to come is in `passing`.
         served = scale * min(count + part * coming, due)
@@ -188,11 +190,11 @@ def _deciding(queues: Queues, flow: Flow, asker: OpenWork) -> Flow:
     return queues[blocker].flows[flow.tenant] if blocker in queues else flow
 
 
-def _turns_before(flow: Flow, duration_ms: float, place: Place, own_waiters: float, own_ms: float) -> int:
+def _turns_before(flow: Flow, step: float, place: Place, own_waiters: float, own_ms: float) -> int:
     """How many turns the flow can have before a waiter that stands behind `own_waiters` of its own tenant."""
     queue, first, tenant = flow.queue, flow.places[0], place[4].admission.tenant
     tag, own, loan = queue.effective_time(place), queue.flows.get(tenant), loans.borrowed(queue, place)
-    served = own_waiters * _step(own, own_ms) if own else 0
+    served = own_waiters * _step(own, own.mean_use(), own_ms) if own else 0
     asked = queue.cost_of(place[4]) / weight_of(queue, tenant)
     if own:
         asked += loans.asked_by(own) + served * (own.inflow.ratio > 0)
@@ -204,15 +206,12 @@ def _turns_before(flow: Flow, duration_ms: float, place: Place, own_waiters: flo
         theirs = min(theirs, flow.time + loans.asked_by(flow) - largest)
     lead = ours - theirs
     is_tie_lost = 1e-6 if first < place else -1e-6
-    return max(0, ceil(lead / _step(flow, duration_ms) + is_tie_lost))
+    return max(0, ceil(lead / step + is_tie_lost))
 
 
-def _step(flow: Flow, duration_ms: float) -> float:
+def _step(flow: Flow, amount: float, duration_ms: float) -> float:
     """The virtual time that one of its waiters costs."""
-    each = flow.mean_use()
-    return (
-        (each or 1) * (duration_ms if flow.queue.meter.is_timed else 1) / weight_of(flow.queue, flow.tenant)
-    )
+    return flow.queue.meter.cost(amount, duration_ms) / weight_of(flow.queue, flow.tenant)
 
 
 def _typical(flow: Flow, count: int, asker: OpenWork) -> tuple[float, float, float]:

@@ -154,10 +154,9 @@ class FairQueue:
         return time - loans.borrowed(self, place)
 
     def cost_of(self, work: OpenWork) -> float:
-        amount = work.expected_use(self.meter) or 1
-        if self.meter.is_timed:
-            return amount * (work.duration.typical_ms() or UNKNOWN_DURATION_MS)
-        return amount
+        return self.meter.cost(
+            work.expected_use(self.meter), work.duration.typical_ms() or UNKNOWN_DURATION_MS
+        )
 
     def note_served(self, work: OpenWork, number: int, now: int) -> None:
         """Call just before a waiter is granted."""

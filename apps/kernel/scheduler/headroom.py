@@ -56,8 +56,10 @@ def beside(work: OpenWork, gauge: Meter, queue: FairQueue | None, now: int) -> H
 
 def _is_pressed(work: OpenWork, now: int) -> bool:
     """Whether an idle slot might cost it its deadline. Jobs of varied length end evenly without headroom."""
-    deadline, jobs = work.admission.deadline, 8 if _spread_of(work) > 0.5 else 2
-    return bool(deadline and deadline - now < jobs * (work.duration.typical_ms() or UNKNOWN_DURATION_MS))
+    if not (deadline := work.admission.deadline):
+        return False
+    jobs = 8 if _spread_of(work) > 0.5 else 2
+    return deadline - now < jobs * (work.duration.typical_ms() or UNKNOWN_DURATION_MS)
 
 
 def _spread_of(work: OpenWork) -> float:

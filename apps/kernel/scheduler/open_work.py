@@ -53,9 +53,7 @@ class OpenWork:
         return self.hold.expected_use(meter, self.admission.priority)
 
     def typical_ms(self) -> float | None:
-        """Of its tenant's work at its priority, if that is known."""
-        learned = self.duration.own.by_priority.get(self.admission.priority)
-        return learned.mean_ms if learned and learned.is_trusted else self.duration.typical_ms()
+        return self.duration.typical_at_ms(self.admission.priority)
 
     def ends_at(self, start_at: int, duration_ms: float) -> int:
         """Of work that is not yet granted, counting only working time."""

@@ -55,7 +55,7 @@ def yet_to_come(flow: Flow, place: Place) -> Iterator[tuple[float, OpenWork]]:
 
 
 def _use_of(work: OpenWork, meter: Meter) -> float:
-    return (work.expected_use(meter) or 1) * ((work.typical_ms() or 1) if meter.is_timed else 1)
+    return meter.cost(work.expected_use(meter), work.typical_ms() or 1)
 
 
 def _more_than_waiting(lane: Lane, turns: float) -> float:
