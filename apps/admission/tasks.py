@@ -19,7 +19,7 @@ SCHEDULE = {
 
 @shared_task
 def keep_time() -> None:
-    """Take the turns that no request triggers, until well after beat next sends this."""
+    """Take the turns that no request triggers, until well after beat next sends this; and lapse top-ups."""
     garbage_collection.keep_pauses_short()
     process.tell(lambda runner: runner.keep_time(_KEEP_TIME_SECONDS))
     top_ups.note_expired()

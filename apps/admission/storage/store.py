@@ -86,7 +86,7 @@ class Store:
         self._is_contested = False
         """Whether another process took a turn between the last two readings."""
         self._greatest_id = _NO_ID
-        """Of the admissions that have been read as changed, or written."""
+        """Of the admissions that have been read or written. So one with a greater id is new."""
         self._settled: set[str] = set()
         """Those met since the last catching up. A turn can change no other that is settled."""
 
@@ -189,11 +189,13 @@ class Store:
         self.transaction.send_commit()
 
     def _noted(self, reading: Reading) -> Reading:
-        if reading.changed:
-            self._greatest_id = max(self._greatest_id, *[each.id for each in reading.changed])
-        for admissions in (reading.changed, reading.named):
-            self._settled.update([each.id for each in admissions if each.state not in UNSETTLED])
+        if admissions := reading.changed + reading.named:
+            self._note(admissions)
         return reading
+
+    def _note(self, admissions: list[Admission]) -> None:
+        self._greatest_id = max(self._greatest_id, *[each.id for each in admissions])
+        self._settled.update([each.id for each in admissions if each.state not in UNSETTLED])
 
     def _send_admissions(self, turn: int, journal: Journal, now: int) -> None:
         admissions, records = journal.take_unstored()
@@ -214,12 +216,12 @@ class Store:
         ]
         ids, *others = zip(*rows, strict=True)
         pipeline, found_by = self._pipeline, columns.arrays(ids, *others)
-        pipeline.call(b"remove_unsettled", found_by[0])
+        if older := [each for each in ids if each <= self._greatest_id]:
+            pipeline.call(b"remove_unsettled", *columns.arrays(older))
         if moved := self._settled.intersection(ids):
             pipeline.call(b"remove_settled", *columns.arrays(list(moved)))
         pipeline.call(b"add_admissions", b"%d" % turn, *found_by, bodies.of(admissions))
-        self._settled.update([each.id for each in admissions if each.state not in UNSETTLED])
-        self._greatest_id = max(self._greatest_id, *ids)
+        self._note(admissions)
         if records:
             self._send_records(turn, records, now)
 
