@@ -1,8 +1,11 @@
 """Who goes next."""
 
+import re
+
 import pytest
 
 from apps.kernel.model.requests import Caller
+from capacity_platform.children import CODE_FOLDER
 from tests.kernel.desk import DAY, HOUR, MINUTE, SECOND, resource
 
 
@@ -93,6 +96,25 @@ def test_tenants_take_turns_by_weight(desk):
         desk.ask("api", tenant=tenant, estimated_duration_ms=100) for tenant in ["acme"] * 6 + ["globex"] * 6
     ]
     assert sum(index >= 6 for index in served(desk, holder, waiters, taking=100)[:6]) == 4
+
+
+_EXAMPLES = re.findall(
+    r"\| (\d+) `(\w+)` \| (\d) \| ([AB ]+) \|", (CODE_FOLDER / "docs/explanation/scheduling.md").read_text()
+)
+
+
+@pytest.mark.parametrize("row", range(5))
+def test_tenants_go_in_the_order_that_the_manual_shows(desk, row):
+    count, priority, weight, order = _EXAMPLES[row]
+    desk.edit("tenants", "globex", weight=int(weight))
+    holder, *backlog = desk.ask_many(30, "api", estimated_duration_ms=SECOND)
+    for each in backlog[:5]:
+        desk.pass_time(SECOND)
+        desk.complete(holder)
+        holder = desk.wait(each)
+    sent = desk.ask_many(int(count), "api", tenant="globex", priority=priority, estimated_duration_ms=SECOND)
+    places = served(desk, holder, [*sent, *backlog[5:]], taking=SECOND)
+    assert ["B" if place < len(sent) else "A" for place in places[:12]] == order.split()
 
 
 def test_a_client_that_queued_work_and_died_does_not_keep_the_slot_from_others(desk):
