@@ -215,12 +215,12 @@ class Store:
             for each in admissions
         ]
         ids, *others = zip(*rows, strict=True)
-        pipeline, found_by = self._pipeline, columns.arrays(ids, *others)
+        pipeline = self._pipeline
         if older := [each for each in ids if each <= self._greatest_id]:
             pipeline.call(b"remove_unsettled", *columns.arrays(older))
         if moved := self._settled.intersection(ids):
             pipeline.call(b"remove_settled", *columns.arrays(list(moved)))
-        pipeline.call(b"add_admissions", b"%d" % turn, *found_by, bodies.of(admissions))
+        pipeline.call(b"add_admissions", b"%d" % turn, *columns.arrays(ids, *others), bodies.of(admissions))
         self._note(admissions)
         if records:
             self._send_records(turn, records, now)

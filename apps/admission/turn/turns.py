@@ -74,7 +74,7 @@ class Turns:
             self._ahead = asyncio.create_task(asking)
 
     async def take(
-        self, jobs: list[Job], top_up: Callable[[list[Job]], None], on_commit: Callable[[], object]
+        self, jobs: list[Job], top_up: Callable[[list[Job]], None], while_committing: Callable[[], object]
     ) -> list[Job]:
         """Gives the jobs that there was no room for. Jobs that only read take no lock, if nothing is due."""
         self.is_writing = self.moved_other_waiters = False
@@ -104,7 +104,7 @@ class Turns:
         try:
             if self._write(store, replica, head, reading):
                 self.can_read_ahead = done == len(jobs) and not self.is_contested
-                on_commit()
+                while_committing()
                 await store.transaction.committed()
             else:
                 await store.transaction.roll_back()
@@ -158,10 +158,8 @@ class Turns:
         self, replica: Replica, jobs: list[Job], ids: set[str], most_turns: int, *, lock: bool
     ) -> _Asked:
         store, turn = await self._connected(), replica.kernel.turn
-        keys, unknown = (
-            [each for job in jobs for each in job.keys],
-            turn.not_open(ids | self._watches.to_check),
-        )
+        keys = [each for job in jobs for each in job.keys]
+        unknown = turn.not_open(ids | self._watches.to_check)
         expected = turn.expect(each for job in jobs for each in job.requests)
         started = monotonic()
         reading = await store.read(replica.head, most_turns, keys, unknown, expected, lock=lock)
@@ -258,16 +256,15 @@ class Turns:
         """Gives whether there was anything to write."""
         kernel = replica.kernel
         journal, due_at = kernel.turn.journal, kernel.turn.next_due_at()
-        is_due = bool(journal.has_changes or journal.cells or due_at < head.due_at or self.is_due(reading))
-        if is_due:
-            head = Head(
-                head.epoch, head.turn + 1, journal.number, kernel.catalog.revision, kernel.now, due_at
-            )
-            self.is_writing, self.moved_other_waiters = True, journal.has_moved_waiters
-            store.write(head, journal, kernel.now)
-            replica.head = head
-        replica.end_turn(is_stored=is_due)
-        return is_due
+        if not (journal.has_changes or journal.cells or due_at < head.due_at or self.is_due(reading)):
+            replica.end_turn()
+            return False
+        head = Head(head.epoch, head.turn + 1, journal.number, kernel.catalog.revision, kernel.now, due_at)
+        self.is_writing, self.moved_other_waiters = True, journal.has_moved_waiters
+        store.write(head, journal, kernel.now)
+        replica.head = head
+        replica.end_turn(is_stored=True)
+        return True
 
     def _answer(self, jobs: list[Job]) -> None:
         for job in jobs:
