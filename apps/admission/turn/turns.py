@@ -54,7 +54,7 @@ class Turns:
     async def reset(self) -> None:
         store, self._store, self.replica = self._store, None, None
         ahead, self._ahead = self._ahead, None
-        if ahead and not ahead.cancel():
+        if ahead and not (ahead.cancel() or ahead.cancelled()):
             ahead.exception()
         if store:
             await store.close()
@@ -239,6 +239,8 @@ class Turns:
         for index, job in enumerate(jobs):
             if journal.is_full:
                 return index
+            if job.future.done():  # Its caller has gone, or has been told to ask again.
+                continue
             replica.write_ahead()
             try:
                 if job.key and not job.key.is_valid(now):

@@ -72,10 +72,10 @@ def passes_a_backlog(flow: Flow, work: OpenWork, max_depth: int) -> bool:
     The turns that it would earn among more urgent work do not count: that work would be shed before it.
     """
     place = (rank := place_of(work)[0], NEVER, NEVER, NEVER, work)
-    if max_depth < 100 or own_before(flow, place) >= min(max_depth // 100, len(flow.places)):
+    first, last = bisect_left(flow.places, (rank,)), bisect_left(flow.places, (rank + 1,))
+    if max_depth < 100 or _peers_before(flow, place, first, last) >= len(flow.places) - first:
         return False
-    first, last = (bisect_left(flow.places, (each,)) for each in (rank, rank + 1))
-    return _peers_before(flow, place, first, last) < len(flow.places) - first
+    return own_before(flow, place) < min(max_depth // 100, len(flow.places))
 
 
 def _peers_before(flow: Flow, place: Place, first: int, last: int) -> float:
