@@ -8,7 +8,7 @@ from apps.admission.turn.jobs import Job
 OPERATIONS_A_TURN = 1000
 _OPERATIONS_A_VISIT = 200
 """While other tenants wait too. A larger batch is never split."""
-_NEVER_HALVED = 12
+_NEVER_HALVED, _MOST_TAKEN_EARLY = 12, 400
 
 
 class Backlog:
@@ -23,9 +23,9 @@ class Backlog:
         return bool(self._lines)
 
     @property
-    def has_half(self) -> bool:
-        """Whether many are waiting, and as many as the last turn took."""
-        return self._waiting >= self._last_taken and self._waiting >= _NEVER_HALVED
+    def is_worth_taking_early(self) -> bool:
+        """Once as many wait as the last turn took. Not in a flood, or a newcomer would miss a long turn."""
+        return self._last_taken <= self._waiting and _NEVER_HALVED <= self._waiting <= _MOST_TAKEN_EARLY
 
     def add(self, job: Job) -> None:
         job.size = job.size or len(job.ids) or 1

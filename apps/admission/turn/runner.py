@@ -102,7 +102,7 @@ class Runner:
 
     def _read_ahead_soon(self) -> None:
         """Once the calls that came together have all been read."""
-        if self._turns.can_read_ahead and self._jobs.has_half:
+        if self._turns.can_read_ahead and self._jobs.is_worth_taking_early:
             self.loop.call_soon(self._read_ahead)
 
     def _read_ahead(self) -> None:

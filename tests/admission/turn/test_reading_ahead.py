@@ -123,3 +123,8 @@ def test_whoever_waits_for_the_lock_gets_it_before_the_next_turn(site, read_ahea
     is_waiting.set()
     other.join()
     assert (len(answered.result()), read_ahead, seen) == (2 * HALF, [HALF], [HALF])
+
+
+def test_no_turn_is_taken_early_in_a_flood(site, read_ahead):
+    site.together([asking("scarce") for _ in range(400 + 3 * HALF)])
+    assert sum(read_ahead) <= 400
