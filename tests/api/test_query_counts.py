@@ -1,11 +1,14 @@
 """A call makes as many queries for many rows as for few. These run in this process, to count them."""
 
+from unittest.mock import Mock
+
 import pytest
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from apps.api.routing import path_of
+from apps.attention import feed
 from apps.configuration.kinds import KINDS, LISTED
 from apps.insights.rollups import keeper
 from tests.api import access_rules
@@ -48,8 +51,9 @@ def company(stacks):
 
 
 def test_reading_more_rows_makes_no_more_queries(company, monkeypatch):
-    # A report first rolls up whatever has happened meanwhile, which depends on the time and not on the rows.
-    catch_up = keeper.catch_up
+    # A report first rolls up whatever has happened meanwhile, and the feed numbers it.
+    # That depends on the time and not on the rows.
+    catch_up, number = keeper.catch_up, feed.number
     monkeypatch.setattr(keeper, "catch_up", lambda most_seconds: True)
     paths = [
         f"{route.path.replace('{id}', company.own)}?{access_rules.rule_for(route)(company).query}"
@@ -61,6 +65,7 @@ def test_reading_more_rows_makes_no_more_queries(company, monkeypatch):
         add_rows(company, count)
         with company.stack.orm():
             assert catch_up(60)
+            monkeypatch.setattr(feed, "number", Mock(return_value=number()))
         callers = {"admin": company.admin, "owner": company.owner}
         counts.append(
             {
