@@ -10,6 +10,7 @@ from typing import IO
 
 from capacity_platform import upstreams
 from capacity_platform.data_folder import DataFolder
+from capacity_platform.handoff import Descriptors
 from capacity_platform.processes import Process
 from capacity_platform.queues import QUEUES, Queue
 
@@ -64,9 +65,18 @@ class Barrier(ExitStack):
         self.open = self.enter_context(os.fdopen(write_end, "wb")).close
 
 
-def web(folder: DataFolder, listener: socket.socket, number: int, barrier: Barrier | None = None) -> Child:
-    descriptors = [listener.fileno(), *([barrier.descriptor] if barrier else [])]
-    child = Child(f"web-{number}", folder, ["capacity_platform.web", *map(str, descriptors)], {}, descriptors)
+def web(
+    folder: DataFolder,
+    listener: socket.socket,
+    number: int,
+    barrier: Barrier | None = None,
+    shared: Descriptors | None = None,
+) -> Child:
+    arguments: list[str | int] = ["capacity_platform.web", listener.fileno()]
+    arguments += ["--barrier", barrier.descriptor] if barrier else []
+    arguments += ["--handoff", *shared] if shared else []
+    descriptors = [each for each in arguments if isinstance(each, int)]
+    child = Child(f"web-{number}", folder, list(map(str, arguments)), {}, descriptors)
     if upstreams.is_named():
         child.stop_seconds += upstreams.FINISH_WITHIN_SECONDS
     return child

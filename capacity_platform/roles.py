@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from capacity_platform import children, database, listener, tracing, upstreams
+from capacity_platform import children, database, handoff, listener, tracing, upstreams
 from capacity_platform.data_folder import DataFolder
 from capacity_platform.embedded.sharing import EmbeddedServers
 from capacity_platform.errors import SetupError
@@ -26,8 +26,12 @@ def up(host: str, port: int, web_workers: int) -> None:
     embedded = EmbeddedServers(folder)
     with suppress(Stopped), embedded.sole_up():
         children.end_leftovers(folder)
-        with listener.bind(host, port) as bound, children.Barrier() as barrier:
-            serving = _web_processes(folder, bound, host, web_workers, secrets, barrier)
+        with (
+            listener.bind(host, port) as bound,
+            children.Barrier() as barrier,
+            handoff.among(web_workers) as shared,
+        ):
+            serving = _web_processes(folder, bound, host, web_workers, secrets, barrier, shared)
             others = [*children.workers(folder), children.beat(folder)]
             # Web processes load their code while the database starts, and are stopped before it is.
             with started(serving), _database(embedded) as servers, stopped_together([*serving, *others]):
@@ -56,8 +60,8 @@ def _database(embedded: EmbeddedServers) -> Iterator[Sequence[Process]]:
 
 def web(host: str, port: int, web_workers: int) -> None:
     secrets = _secrets()
-    with listener.bind(host, port) as bound, _one_role() as folder:
-        _serve(_web_processes(folder, bound, host, web_workers, secrets), bound)
+    with listener.bind(host, port) as bound, _one_role() as folder, handoff.among(web_workers) as shared:
+        _serve(_web_processes(folder, bound, host, web_workers, secrets, shared=shared), bound)
 
 
 def gateway(host: str, port: int, web_workers: int) -> None:
@@ -120,13 +124,14 @@ def _web_processes(
     count: int,
     secrets: dict[str, str],
     barrier: children.Barrier | None = None,
+    shared: handoff.Descriptors | None = None,
 ) -> list[children.Child]:
     names = [host, bound.getsockname()[0]]
     if bound.getsockname()[0] in ("0.0.0.0", "::"):
         names.append(socket.gethostname())
     names = [f"[{name}]" if ":" in name else name for name in names]
     os.environ["CAPACITY_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, *names])
-    serving = [children.web(folder, bound, number, barrier) for number in range(1, count + 1)]
+    serving = [children.web(folder, bound, number, barrier, shared) for number in range(1, count + 1)]
     for child in serving:
         child.environment |= secrets
     return serving

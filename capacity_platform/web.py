@@ -1,10 +1,11 @@
-"""One web process: `python -m capacity_platform.web SOCKET [BARRIER]`, with descriptors that it inherits."""
+"""One web process: `python -m capacity_platform.web SOCKET`. Its arguments are inherited descriptors."""
 
 import asyncio
 import os
 import resource
 import socket
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -19,18 +20,25 @@ from capacity_platform import asgi
 # isort: split
 from apps.admission.storage import garbage_collection
 from apps.admission.turn import process
-from apps.api.protection.open_calls import MOST_DESCRIPTORS
+from apps.api.protection.open_calls import MOST_DESCRIPTORS, MOST_PLANNER_CALLS
 from capacity_platform import upstreams
 from capacity_platform.connections import Connection, drop_slow_clients
+from capacity_platform.handoff import Descriptors, Handoff
 from capacity_platform.shortcut import PlannerConnection
 
 TICKS_A_SWEEP = 20
 """A tick is a tenth of a second."""
 _MOST_ACCEPTED_A_TICK = 500
+_MOST_GATHERED = MOST_PLANNER_CALLS // 2
+"""With more connections than this, a process is handed none, so that they all keep their room for waiters."""
 _LAST_CALLS_SECONDS = 1
 
 
 class Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, shared: Descriptors | None) -> None:
+        super().__init__(config)
+        self._handoff = PlannerConnection.handoff = Handoff(shared, self._take) if shared else None
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         garbage_collection.keep_pauses_short()
         await super().startup(sockets)
@@ -41,19 +49,24 @@ class Server(uvicorn.Server):
             drop_slow_clients(cast(set[Connection], self.server_state.connections))
         for listener in self._listeners:
             self._accept_waiting(listener)
+        if self._handoff:
+            self._handoff.tick(has_room=len(self.server_state.connections) < _MOST_GATHERED)
         return await super().on_tick(counter)
 
     def _accept_waiting(self, listener: socket.socket) -> None:
         """The loop accepts one connection a pass, so when it is busy a newcomer would wait for seconds."""
+        with suppress(OSError):  # Nobody is waiting any more, or there is no descriptor left.
+            for _ in range(_MOST_ACCEPTED_A_TICK):
+                self._take(listener.accept()[0])
+
+    def _take(self, connection: socket.socket) -> None:
         loop = asyncio.get_running_loop()
         new_protocol = partial(
             cast(type[Connection], self.config.http), self.config, self.server_state, self.lifespan.state
         )
-        with suppress(OSError):  # Nobody is waiting any more, or there is no descriptor left.
-            for _ in range(_MOST_ACCEPTED_A_TICK):
-                task = loop.create_task(loop.connect_accepted_socket(new_protocol, listener.accept()[0]))
-                self.server_state.tasks.add(task)  # type: ignore[arg-type]
-                task.add_done_callback(self.server_state.tasks.discard)
+        task = loop.create_task(loop.connect_accepted_socket(new_protocol, connection))
+        self.server_state.tasks.add(task)  # type: ignore[arg-type]
+        task.add_done_callback(self.server_state.tasks.discard)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Closing a connection loses any call that is just being sent on it. So each is first told, with its
@@ -61,6 +74,8 @@ class Server(uvicorn.Server):
         state = self.server_state
         connections = cast(set[Connection], state.connections)
         state.lame_duck = True
+        if self._handoff:
+            self._handoff.resign()
         for listener in self._listeners:
             self._accept_waiting(listener)
         for server in self.servers:
@@ -86,7 +101,7 @@ class Server(uvicorn.Server):
             drop_slow_clients(cast(set[Connection], self.server_state.connections))
 
 
-def serve(descriptor: int, application: str = "application") -> None:
+def serve(descriptor: int, application: str = "application", shared: Descriptors | None = None) -> None:
     # Each waiting caller has a connection, and a login shell allows only 1,024 descriptors until asked.
     resource.setrlimit(resource.RLIMIT_NOFILE, (MOST_DESCRIPTORS, MOST_DESCRIPTORS))
     # A turn needs the interpreter many times, and by default waits 5 ms each time for a page to give it up.
@@ -105,10 +120,15 @@ def serve(descriptor: int, application: str = "application") -> None:
     )
     listener = socket.socket(fileno=descriptor)
     listener.setblocking(False)
-    Server(config).run([listener])
+    Server(config, shared).run([listener])
 
 
 if __name__ == "__main__":
-    for barrier in sys.argv[2:]:
-        os.read(int(barrier), 1)
-    serve(int(sys.argv[1]))
+    parser = ArgumentParser()
+    parser.add_argument("socket", type=int)
+    parser.add_argument("--barrier", type=int)
+    parser.add_argument("--handoff", type=int, nargs=3)
+    given = parser.parse_args()
+    if given.barrier:
+        os.read(given.barrier, 1)
+    serve(given.socket, shared=given.handoff and Descriptors(*given.handoff))

@@ -3,19 +3,17 @@
 import http.client
 import itertools
 import json
-import os
-import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from tests.support.installations import alive, command
+from tests.support.installations import alive
 from tests.support.waiting import eventually
+from tests.support.web_role import await_serving, web
 
 LONGEST_LOAD_SECONDS = 100
 WORK = {"requirements": [{"resourceId": "api"}], "waitMs": 10_000}
@@ -65,25 +63,12 @@ def callers(stack, ports):
     assert stack.stored_states() == ["COMPLETED"] * cycles != []
 
 
-@contextmanager
-def web(stack, *options):
-    site = SimpleNamespace(environment=os.environ | stack.environment)
-    with command(site, "web", *options) as process:
-        process.port = int(re.search(r":(\d+) ", process.stdout.readline())[1])
-        yield process
-
-
 @pytest.fixture
 def stack(new_stack):
     stack = new_stack(web=0)
     resource = {"id": "api", "type": "API", "capacity": {"maxConcurrency": 2}}
     stack.apply({"tenants": [{"id": "acme"}], "resources": [resource]})
     return stack
-
-
-def await_serving(stack, count):
-    serving = "SELECT FROM pg_stat_activity WHERE application_name = 'capacity-turn' AND datname = %s"
-    eventually(lambda: len(stack.sql(serving, [stack.database])) == count, 60)
 
 
 def test_two_processes_on_one_port(stack):
