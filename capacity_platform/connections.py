@@ -9,6 +9,7 @@ from http import HTTPStatus
 from time import monotonic
 from typing import Any, cast
 
+import httptools
 import msgspec
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -76,11 +77,35 @@ class Connection(HttpToolsProtocol):
         """The parser would keep a header of any length."""
         self.idle_since = None
         self._unparsed_bytes += len(data)
-        super().data_received(data)
+        self._parse(data)
         if self._unparsed_bytes > MOST_HEAD_BYTES:
             self._refuse(
                 Problem(431, "HEADERS_TOO_LARGE", "The address and headers may take 64 KiB at most.")
             )
+
+    def _parse(self, data: bytes) -> None:
+        """Some clients, such as Java's, offer HTTP/2 with each request. The parser would then skip the body,
+        so it is given the request again without that offer."""
+        while data:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as stop:
+                data = self._head_without_upgrade() + data[stop.args[0] :] if self._should_upgrade() else b""
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+            except httptools.HttpParserError:
+                self.send_400_response("Invalid HTTP request received.")
+                return
+
+    def _should_upgrade(self) -> bool:
+        """If so, and the parser stops there, uvicorn leaves the request alone."""
+        return any(name == b"upgrade" for name, _ in self.headers)
+
+    def _head_without_upgrade(self) -> bytes:
+        parser, headers = self.parser, (b": ".join(each) for each in self.headers if each[0] != b"upgrade")
+        first = b"%b %b HTTP/%b" % (parser.get_method(), self.url, parser.get_http_version().encode())
+        return b"\r\n".join([first, *headers, b"", b""])
 
     def on_headers_complete(self) -> None:
         self._unparsed_bytes = 0

@@ -8,7 +8,6 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from time import monotonic
 from typing import cast
 
@@ -37,7 +36,7 @@ _LAST_CALLS_SECONDS = 1
 class Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, shared: Descriptors | None) -> None:
         super().__init__(config)
-        self._handoff = PlannerConnection.handoff = Handoff(shared, self._take) if shared else None
+        self._handoff = PlannerConnection.handoff = Handoff(shared, self._take_over) if shared else None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         garbage_collection.keep_pauses_short()
@@ -59,14 +58,17 @@ class Server(uvicorn.Server):
             for _ in range(_MOST_ACCEPTED_A_TICK):
                 self._take(listener.accept()[0])
 
-    def _take(self, connection: socket.socket) -> None:
-        loop = asyncio.get_running_loop()
-        new_protocol = partial(
-            cast(type[Connection], self.config.http), self.config, self.server_state, self.lifespan.state
-        )
-        task = loop.create_task(loop.connect_accepted_socket(new_protocol, connection))
+    def _take_over(self, connection: socket.socket) -> None:
+        """Another process has just answered on it."""
+        self._take(connection).idle_since = monotonic()
+
+    def _take(self, connection: socket.socket) -> Connection:
+        loop, shape = asyncio.get_running_loop(), cast(type[Connection], self.config.http)
+        protocol = shape(self.config, self.server_state, self.lifespan.state)
+        task = loop.create_task(loop.connect_accepted_socket(lambda: protocol, connection))
         self.server_state.tasks.add(task)  # type: ignore[arg-type]
         task.add_done_callback(self.server_state.tasks.discard)
+        return protocol
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Closing a connection loses any call that is just being sent on it. So each is first told, with its

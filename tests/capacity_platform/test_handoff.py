@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
+from capacity_platform.connections import PATIENCE_SECONDS
 from tests.support.waiting import eventually
 from tests.support.web_role import await_serving, web
 
@@ -102,6 +103,14 @@ def test_a_quiet_connection_stays(pair):
     assert planner.exchange(planner.request("admissions", ASK))["decision"] == "ADMIT"
     assert planner.exchange(planner.request("admissions", ASK))["decision"] == "ADMIT"
     assert planner.is_with(other)
+
+
+def test_a_connection_that_has_moved_may_rest_as_long_as_any(pair):
+    _, planner, receiver, _ = pair
+    planner.batch()
+    eventually(lambda: planner.is_with(receiver))
+    time.sleep(PATIENCE_SECONDS + 5)
+    planner.batch()
 
 
 @pytest.mark.parametrize("sent_ahead", [2, 40, -5])

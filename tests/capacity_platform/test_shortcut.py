@@ -50,3 +50,25 @@ def test_a_path_that_is_nearly_one_of_them_ends_nothing(company, rest):
     path = "/api/v1/admissions/" + rest.format(id=admission["admissionId"])
     assert problem(company.stack.caller(company.planner.key).post(path))[0] == 404
     assert company.planner.act(admission, "cancel")["state"] == "CANCELLED"
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_call_that_offers_another_protocol_is_answered_with_its_body_read(company, is_chunked):
+    def ask(number, options):
+        body = json.dumps({"requirements": [{"resourceId": company.own}], "executionId": f"run-{number}"})
+        head = f"Authorization: Bearer {company.planner.key}\r\nConnection: {options}\r\nUpgrade: h2c"
+        whole = f"Content-Length: {len(body)}\r\n\r\n{body}"
+        rest = (
+            f"Transfer-Encoding: chunked\r\n\r\n{len(body):x}\r\n{body}\r\n0\r\n\r\n" if is_chunked else whole
+        )
+        return f"POST /api/v1/admissions HTTP/1.1\r\nHost: localhost\r\n{head}\r\n{rest}".encode()
+
+    with socket.create_connection(("127.0.0.1", urlsplit(company.stack.url).port), timeout=20) as connection:
+        connection.sendall(ask(1, "Upgrade, HTTP2-Settings") + ask(2, "close, upgrade"))
+        received = connection.makefile("rb").read()
+    assert re.findall(rb"HTTP/1.1 \d+|run-\d", received) == [
+        b"HTTP/1.1 200",
+        b"run-1",
+        b"HTTP/1.1 200",
+        b"run-2",
+    ]
