@@ -10,6 +10,7 @@ from apps.kernel.model.requests import AdmissionRequest
 from apps.kernel.model.values import LAST_TIME, NEVER, SECOND_MS
 from apps.kernel.scheduler.estimate import Estimate
 from apps.kernel.scheduler.fair_share import Queues
+from apps.kernel.scheduler.flows import Flow
 from apps.kernel.scheduler.open_work import OpenWork
 
 _STALE_DURATION_MS = 10 * SECOND_MS
@@ -85,17 +86,21 @@ def next_look_at(waiter: OpenWork, looked_at: int) -> int:
 
 
 def _expected_end(queues: Queues, work: OpenWork, expected: Estimate) -> int:
-    """The longer its tenant's backlog, the more of a margin: so under overload, the slots go to work that
-    will very likely end in time."""
-    meter, duration = expected.meter, work.duration
-    queue = queues.get(meter) if meter else None
+    meter = expected.meter
+    queue = queues.get(meter) if meter and meter.is_timed and not work.demand.is_critical else None
     flow = queue.flows.get(work.admission.tenant) if queue else None
-    margin_ms = 0.0
-    if meter and flow and meter.is_timed and not work.demand.is_critical:
-        margin_ms = min(
-            flow.amount * (duration.typical_ms() or 0) / (meter.ceiling or 1), 4 * duration.deviation_ms()
-        )
+    margin_ms = _backlog_margin_ms(flow, work) if flow and flow.places else 0
     return work.ends_at(expected.not_before, work.duration.with_margin_ms() + margin_ms)
+
+
+def _backlog_margin_ms(flow: Flow, work: OpenWork) -> float:
+    """Under overload, the slots go to work that will very likely end in time. But a new backlog may be a
+    spike, after which they would be idle. So the margin grows from three deviations to five as it lasts."""
+    queue, duration = flow.queue, work.duration
+    slots = queue.meter.ceiling or 1
+    backlog_ms = flow.amount * (duration.typical_ms() or 0) / slots
+    rounds_served = flow.inflow.served * flow.amount / len(flow.places) / (slots * flow.weight / queue.weight)
+    return min(1.5 * backlog_ms, min(5, 3 + rounds_served / 8) * duration.deviation_ms())
 
 
 def _time_needed_ms(work: OpenWork, now: int) -> int:

@@ -1,8 +1,9 @@
 """When running work will have given back what it holds. Many holders are sampled."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TypeVar
 
+from apps.kernel.limits.light_use import Group, group_of
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.limits.rates import Window
 from apps.kernel.limits.slots import Gauge
@@ -50,8 +51,15 @@ def passed_through_in_ms(gauge: Gauge, load: float, amount: int, now: int) -> fl
     return at_ms + load / max(free, 1)
 
 
-def drained_in_ms(gauge: Gauge, missing: int, now: int, *, guess: bool) -> float | None:
+def drained_in_ms(
+    gauge: Gauge, missing: int, now: int, *, guess: bool, light: Container[Group] = ()
+) -> float | None:
+    """The slots that `light` work gives back go to more of it, so they count only if they must."""
     holders = _some_holders(gauge)
+    missing_sampled = missing * sum(held for _, held in holders) / (gauge.held or 1)
+    others = [(holder, held) for holder, held in holders if group_of(holder.admission) not in light]
+    if missing_sampled <= sum(held for _, held in others):
+        holders = others
     ends, on_time, turnover = [], [], 0.0
     for holder, held in holders:
         left_ms = _left_ms(holder, now)
@@ -64,7 +72,7 @@ def drained_in_ms(gauge: Gauge, missing: int, now: int, *, guess: bool) -> float
         turnover += held / max(left_ms, holder.duration.expected_ms() or 1)
     if not ends:
         return 0
-    freed = min(1.0, missing / gauge.held)
+    freed = min(1.0, missing_sampled / (sum(held for _, held in holders) or 1))
     # The more durations vary, the more the ends come as an even flow, whatever each is expected to do.
     duration = holders[0][0].duration
     spread = min(1.0, duration.deviation_ms() / (duration.typical_ms() or 1))

@@ -6,18 +6,19 @@ not grow with the queue.
 """
 
 from bisect import bisect_left
+from collections.abc import Container
 from math import ceil, inf
 from statistics import fmean
 from typing import NamedTuple
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
-from apps.kernel.limits.light_use import group_of
+from apps.kernel.limits.light_use import Group, group_of
 from apps.kernel.limits.meter import Meter
 from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.working_hours import Calendar
-from apps.kernel.scheduler import credit, headroom, loans
+from apps.kernel.scheduler import credit, headroom, lighter, loans
 from apps.kernel.scheduler.contention import contending
 from apps.kernel.scheduler.draining import drained_in_ms, passed_through_in_ms, sample
 from apps.kernel.scheduler.fair_share import FairQueue, Queues
@@ -48,6 +49,8 @@ class Ahead(NamedTuple):
     """Amount × duration."""
     long_ms: float = 0
     """The mean duration, by load: that of the work found in a slot at a random moment."""
+    passing: float = 0
+    """The part of the amount and the load that is light work yet to come."""
 
 
 def estimate(queues: Queues, work: OpenWork, place: Place, now: int) -> Estimate:
@@ -61,9 +64,7 @@ def estimate(queues: Queues, work: OpenWork, place: Place, now: int) -> Estimate
             continue
         ahead = _ahead(queues, queue, place, now) if queue else Ahead()
         if isinstance(meter, Gauge):
-            # The slots that light work gives back go to more of it. Past a round, `ahead` allows for that.
-            taken = amount + round(sum(light.values()) * max(0, 1 - ahead.amount / (meter.ceiling or 1)))
-            wait_ms = _gauge_wait_ms(meter, ahead, taken, work.duration.typical_ms(), now)
+            wait_ms = _gauge_wait_ms(meter, ahead, amount, work.duration.typical_ms(), now, light)
             at = _after(now, wait_ms, calendar)
             if kept_until:
                 at = max(at, kept_until) if at and work.duration.typical_ms() else None
@@ -147,11 +148,13 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         like_ms = like.typical_ms() or own_ms
         own_waiters += count
         amount, load, squares = amount + coming, load + coming * like_ms, squares + coming * like_ms**2
-    passing = _passing(queue, work, now) if own_waiters > credit.REQUESTS else 0
+    is_few = own_waiters <= credit.REQUESTS
+    passing = 0 if is_few else _passing(queue, work, now)
     sampled = sample(queue.waiting)
     scale = len(queue.waiting) / max(len(sampled), 1)
+    passed = lighter.passed_by(work.admission.tenant, queue, sampled, now) if is_few else []
     for flow in sampled:
-        if flow is own:
+        if flow is own or flow in passed:
             continue
         is_light = passing and not queue.has_backlog(flow.tenant)
         part, each, duration_ms = _typical(flow, len(flow.places), work)
@@ -169,7 +172,7 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         amount += served * each
         load += served * each * duration_ms
         squares += served * each * duration_ms**2
-    return Ahead(waiters, amount / (1 - passing), load / (1 - passing), squares / (load or 1))
+    return Ahead(waiters, amount / (1 - passing), load / (1 - passing), squares / (load or 1), passing)
 
 
 def _passing(queue: FairQueue, work: OpenWork, now: int) -> float:
@@ -221,7 +224,7 @@ def _typical(flow: Flow, count: int, asker: OpenWork) -> tuple[float, float, flo
 
 
 def _gauge_wait_ms(
-    gauge: Gauge, ahead: Ahead, amount: int, typical_ms: float | None, now: int
+    gauge: Gauge, ahead: Ahead, amount: int, typical_ms: float | None, now: int, light: Container[Group]
 ) -> float | None:
     """The running work drains in order of its expected ends; after that the gauge turns over in rounds."""
     if round(ahead.amount) + amount <= gauge.room(now):
@@ -233,7 +236,11 @@ def _gauge_wait_ms(
     missing = last + 1 - gauge.room(now)
     if missing <= 0:
         return wait_ms
-    drained_ms = drained_in_ms(gauge, missing, now, guess=False)
+    if rounds:
+        light = ()
+    elif light:  # Within a round, it passes by keeping the slots that it has.
+        missing = max(1, missing - round(ahead.amount * ahead.passing))
+    drained_ms = drained_in_ms(gauge, missing, now, guess=False, light=light)
     if drained_ms is None:
         return None
     if rounds and ahead.amount and ahead.long_ms > _MIXED * ahead.load / ahead.amount:

@@ -101,6 +101,7 @@ class Flow:
         self.inflow.note_departure()
         if not self.places:
             queue.withdraw(self)
+            self.inflow = Inflow()
 
     def mean_use(self) -> float:
         """What one of its waiters is expected to take. A line is fitted to a few of them, since estimates

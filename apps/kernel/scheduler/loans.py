@@ -3,16 +3,13 @@
 A loan is counted in rounds, a round being the whole meter for one typical job. It changes no virtual time,
 so no priority wins a lasting share. And it passes only backlogs: a tenant that could be granted all that it
 waits for, and still have had less than the borrower, goes first. Light work is no backlog: see `credit`.
-No loan or credit puts a tenant before light work that has lately taken clearly less.
 """
 
 from __future__ import annotations
 
-from math import inf
 from typing import TYPE_CHECKING
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
-from apps.kernel.limits.light_use import CLEARLY_MORE, MOST_PART, by_tenant
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler import credit
@@ -61,29 +58,6 @@ def not_passed(queue: FairQueue) -> list[Flow]:
         for time, head, flow in queue.standings[1:_MOST_PASSED]
         if flow.time <= lead.time and head[0] != ABSENT and _passes(flow, time, lead, is_lead_light=is_light)
     ]
-
-
-def lighter(queue: FairQueue, first: list[Flow], now: int) -> list[Flow]:
-    """Those that have lately taken clearly less than all who stand before them, the lightest first."""
-    meter, use = queue.meter, credit.use_of(queue.meter)
-    if use is None or use.window_ms <= SECOND_MS:  # A second's use is mostly chance.
-        return []
-    parts = by_tenant(use.steady(now))
-    found: dict[Flow, float] = {}
-    least = most_held = inf
-    for flow in dict.fromkeys([*first, *(flow for _, _, flow in queue.standings[:_MOST_PASSED])]):
-        part = parts[flow.tenant] / flow.weight
-        # Use of slots is learned only as jobs end, which would let a new flood take them all.
-        held = meter.held_by(flow.tenant) / flow.weight if isinstance(meter, Gauge) else 0
-        is_light = 0 < parts[flow.tenant] <= MOST_PART * (meter.ceiling if meter.is_timed else 1)
-        if is_light and CLEARLY_MORE * part < least < inf and held < most_held:
-            if flow.standing and flow.standing[1][0] != ABSENT:
-                found[flow] = part
-        else:
-            least, most_held = min(least, part or held), min(most_held, max(part, held))
-        if not least:
-            break
-    return sorted(found, key=found.__getitem__)
 
 
 def _passes(flow: Flow, effective_time: float, lead: Flow, *, is_lead_light: bool) -> bool:
