@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from apps.kernel.limits.light_use import Group, LightUse
+from apps.kernel.limits.light_use import Group, LightUse, group_of
 from apps.kernel.limits.meter import Holder, Meter
 from apps.kernel.model.admission import Admission
 from apps.kernel.model.limits import Limit, Scope
-from apps.kernel.model.values import MINUTE_MS
+from apps.kernel.model.values import MINUTE_MS, RANK
 from apps.kernel.structures.cells import Cells
 
 MANY_JOBS = 1024
@@ -20,7 +20,7 @@ class Gauge(Meter):
     def __init__(self, limit: Limit, scope: Scope, cells: Cells) -> None:
         super().__init__(limit, scope, cells)
         self.holders: dict[Holder, int] = {}
-        self._by_tenant: Counter[str] | None = None
+        self._by_group: Counter[Group] | None = None
         if limit.kind == "RESOURCE" and limit.measure != "entry":
             self.can_be_fenced = True
             self.precedence = 3
@@ -34,15 +34,15 @@ class Gauge(Meter):
         self.held += amount
         self._worked_out = None
         self.holders[holder] = amount
-        if self._by_tenant is not None:
-            self._by_tenant[holder.admission.tenant] += amount
+        if self._by_group is not None:
+            self._by_group[group_of(holder.admission)] += amount
 
     def release(self, holder: Holder, amount: int) -> None:
         self.held -= amount
         self._worked_out = None
         del self.holders[holder]
-        if self._by_tenant is not None:
-            self._by_tenant[holder.admission.tenant] -= amount
+        if self._by_group is not None:
+            self._by_group[group_of(holder.admission)] -= amount
 
     def note_end(self, admission: Admission, amount: int, now: int) -> None:
         """Of a job that ran. Thousands of slots that are nearly all free keep no account of their callers."""
@@ -74,13 +74,13 @@ class Gauge(Meter):
     def expires_at(self, now: int) -> int:
         return now + 10 * MINUTE_MS if self.can_be_fenced else now
 
-    def held_by(self, tenant: str) -> int:
-        """Counted from the first time that it is called for."""
-        if self._by_tenant is None:
-            self._by_tenant = Counter()
+    def held_by(self, tenant: str, rank: int = len(RANK)) -> int:
+        """By its work of that rank, or more urgent. It is counted from the first time that it is asked."""
+        if self._by_group is None:
+            self._by_group = Counter()
             for holder, amount in self.holders.items():
-                self._by_tenant[holder.admission.tenant] += amount
-        return self._by_tenant[tenant]
+                self._by_group[group_of(holder.admission)] += amount
+        return sum(self._by_group.get((tenant, each), 0) for each in range(rank + 1))
 
 
 class RetryGauge(Gauge):

@@ -75,13 +75,17 @@ def is_light(flow: Flow) -> bool:
     """Whether it has savings, and all but a few of its waiters came slower than a flood. A plan is a
     flood, however few of its steps wait."""
     queue, places = flow.queue, flow.places
-    first, last = places[0][4], places[-1][4]
+    first = places[0][4]
     if flow.asked_until == NEVER or not flow.saved or first.admission.step:
         return False
     few = REQUESTS if flow.light_in == queue.since or _was_running(flow) else 2
-    count = (len(places) - few) * (flow.mean_use() or 1) / (first.expected_use(queue.meter) or 1)
+    spacing_ms = _spacing_ms(queue, first) * (flow.mean_use() or 1) / (first.expected_use(queue.meter) or 1)
     began_at = max(flow.asked_until, first.admission.decided_at)
-    return began_at + count * _spacing_ms(queue, first) <= last.admission.decided_at
+    # The first half counts by itself too, or one latecomer would make a lump seem to have come slowly.
+    counts = (len(places), half) if (half := len(places) // 2) > REQUESTS else (len(places),)
+    return all(
+        began_at + (each - few) * spacing_ms <= places[each - 1][4].admission.decided_at for each in counts
+    )
 
 
 def _spacing_ms(queue: FairQueue, work: OpenWork) -> float:

@@ -152,7 +152,7 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
     passing = 0 if is_few else _passing(queue, work, now)
     sampled = sample(queue.waiting)
     scale = len(queue.waiting) / max(len(sampled), 1)
-    passed = lighter.passed_by(work.admission.tenant, queue, sampled, now) if is_few else []
+    passed = lighter.passed_by(group_of(work.admission), queue, sampled, now) if is_few else []
     for flow in sampled:
         if flow is own or flow in passed:
             continue

@@ -22,7 +22,7 @@ from apps.kernel.health.durations import UNKNOWN_DURATION_MS
 from apps.kernel.limits.light_use import by_tenant
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
-from apps.kernel.model.values import DAY_MS, SECOND_MS
+from apps.kernel.model.values import DAY_MS, RANK, SECOND_MS
 from apps.kernel.scheduler import credit, floors, lighter, loans
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
@@ -193,9 +193,12 @@ class FairQueue:
     def _forgiven(self, flow: Flow, work: OpenWork, now: int) -> float:
         """Work that goes first for being lighter runs up no debt, which it would later repay all at once.
 
-        A duration that is only stated does not count, as most of it may be refunded.
+        Its tenant's less urgent waiters do repay it. A duration that is only stated does not count, as most
+        of it may be refunded.
         """
         if flow.time <= self.level or (self.meter.is_timed and not work.duration.own.is_trusted):
+            return 0
+        if flow.places and flow.places[-1][0] > RANK[work.admission.priority]:
             return 0
         return self.cost_of(work) if flow in lighter.going_first(self, [], now) else 0
 

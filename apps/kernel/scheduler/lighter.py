@@ -1,11 +1,15 @@
-"""No loan or credit puts a tenant before light work that has lately taken clearly less."""
+"""No loan or credit puts a tenant before light work that has lately taken clearly less.
+
+A tenant is judged by its most urgent waiter, and by its work that is at least as urgent. So its chat is light
+work to other tenants' floods, whatever its own batch takes.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from apps.kernel.limits.light_use import CLEARLY_MORE, MOST_PART, by_tenant
+from apps.kernel.limits.light_use import CLEARLY_MORE, MOST_PART, Group
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler import credit
@@ -19,7 +23,7 @@ _MOST_TENANTS = 32
 
 
 class _Taken(NamedTuple):
-    """By one tenant, for its weight."""
+    """By one tenant's work of some rank or more urgent, for its weight."""
 
     lately: float
     held: float
@@ -41,9 +45,9 @@ def going_first(queue: FairQueue, first: list[Flow], now: int) -> list[Flow]:
     found: dict[Flow, float] = {}
     before: list[_Taken] = []
     for flow in dict.fromkeys([*first, *(flow for _, _, flow in queue.standings[:_MOST_TENANTS])]):
-        taken = _taken_by(flow.tenant, queue, parts)
+        taken = _taken_by(_first_of(flow), queue, parts)
         if before and all(map(taken.passes, before)):
-            if flow.standing and flow.standing[1][0] != ABSENT:
+            if _first_of(flow)[1] != ABSENT:
                 found[flow] = taken.lately
         elif taken.lately or taken.held:
             before.append(taken)
@@ -52,21 +56,28 @@ def going_first(queue: FairQueue, first: list[Flow], now: int) -> list[Flow]:
     return sorted(found, key=found.__getitem__)
 
 
-def passed_by(tenant: str, queue: FairQueue, flows: Iterable[Flow], now: int) -> list[Flow]:
-    if not (parts := _steady_parts(queue, now)):
-        return []
-    taken = _taken_by(tenant, queue, parts)
-    return [each for each in flows if taken.is_light and taken.passes(_taken_by(each.tenant, queue, parts))]
+def passed_by(group: Group, queue: FairQueue, flows: Iterable[Flow], now: int) -> list[Flow]:
+    parts = _steady_parts(queue, now)
+    taken = _taken_by(group, queue, parts)
+    return [each for each in flows if taken.passes(_taken_by(_first_of(each), queue, parts))]
 
 
-def _steady_parts(queue: FairQueue, now: int) -> Mapping[str, float]:
+def _first_of(flow: Flow) -> Group:
+    return flow.tenant, flow.standing[1][0] if flow.standing else ABSENT
+
+
+def _steady_parts(queue: FairQueue, now: int) -> Mapping[Group, float]:
     """A second's use is mostly chance."""
     use = credit.use_of(queue.meter)
-    return by_tenant(use.steady(now)) if use and use.window_ms > SECOND_MS else {}
+    return use.steady(now) if use and use.window_ms > SECOND_MS else {}
 
 
-def _taken_by(tenant: str, queue: FairQueue, parts: Mapping[str, float]) -> _Taken:
-    meter, weight, part = queue.meter, queue.weights.get(tenant, 1), parts.get(tenant, 0)
-    held = meter.held_by(tenant) if isinstance(meter, Gauge) else 0
+def _taken_by(group: Group, queue: FairQueue, parts: Mapping[Group, float]) -> _Taken:
+    tenant, rank = group
+    meter, weight = queue.meter, queue.weights.get(tenant, 1)
+    part = sum(parts.get((tenant, each), 0) for each in range(rank + 1))
+    held = meter.held_by(tenant, rank) if isinstance(meter, Gauge) else 0
+    if held > 2 * part > 0 and queue.is_flooded_by(tenant, rank):
+        part = held  # Few jobs of a new flood have ended.
     is_light = 0 < part <= MOST_PART * (meter.ceiling if meter.is_timed else 1)
     return _Taken(part / weight, held / weight, is_light)

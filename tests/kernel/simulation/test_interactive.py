@@ -1,5 +1,6 @@
 """Light work beside a flood, on each kind of limit, beside a first-come queue that keeps it waiting."""
 
+from collections import defaultdict
 from statistics import mean, median
 
 import pytest
@@ -19,6 +20,21 @@ LIMITS = {
     ),
 }
 """Each passes five jobs a second."""
+
+
+@pytest.fixture
+def told(monkeypatch):
+    """By stream, the waits that queued jobs were told to expect, and their real ones."""
+    waits, started = defaultdict(list), Job.started
+
+    def note(job, admission):
+        if job._promise:
+            asked_at, start_at = job._promise
+            waits[job._source.stream.id].append((start_at - asked_at, admission.started_at - asked_at))
+        started(job, admission)
+
+    monkeypatch.setattr(Job, "started", note)
+    return waits
 
 
 def jobs(name, amounts=(), **fields):
@@ -345,19 +361,10 @@ def test_a_short_background_backlog_does_not_pass_light_work():
     ],
     ids=["another user", "more urgent"],
 )
-def test_an_estimate_allows_for_its_own_tenants_work_that_keeps_coming(limit, others, own, monkeypatch):
-    errors, started = [], Job.started
-
-    def note_error(job, admission):
-        if job._promise and job._source.stream.id == "a-own":
-            asked_at, promised_at = job._promise
-            errors.append(abs(promised_at - admission.started_at) / (admission.started_at - asked_at))
-        started(job, admission)
-
-    monkeypatch.setattr(Job, "started", note_error)
+def test_an_estimate_allows_for_its_own_tenants_work_that_keeps_coming(limit, others, own, told):
     streams = [jobs("a-others", backlog=15, **others), jobs("a-own", backlog=40, **own)]
     run(streams, 500, resources=[resource(slots=None, type="LLM", capacity=LIMITS[limit][0])])
-    assert median(errors) <= 0.10
+    assert median(abs(expected - real) / real for expected, real in told["a-own"]) <= 0.10
 
 
 def test_one_long_job_beside_endless_urgent_work_is_queued_and_ages():
@@ -365,3 +372,23 @@ def test_one_long_job_beside_endless_urgent_work_is_queued_and_ages():
     long["request"]["requirements"][0]["estimatedDurationMs"] = 600_000
     outcome = run([jobs("a", priority="HIGH", backlog=20), long], 250, resources=[resource(slots=5)])
     assert outcome.streams["a-long"].started == 1
+
+
+def test_a_short_wait_beside_light_work_is_not_told_as_the_wait_for_all_its_slots(told):
+    streams = [
+        stream("a", 4000, "LOGNORMAL", perSecond=5.3, priority="LOW"),
+        stream("b", 4000, "LOGNORMAL", perSecond=3),
+    ]
+    run(streams, 200, resources=[resource(slots=40)])
+    expected, real = zip(*told["a"], strict=True)
+    assert median(expected) == pytest.approx(median(real), rel=0.5)
+
+
+def test_light_work_is_not_told_to_wait_for_a_flood_that_it_will_pass(told):
+    streams = [
+        stream("a", 4000, "LOGNORMAL", backlog=300, priority="LOW", fromMs=10_000),
+        stream("a-steady", 4000, "LOGNORMAL", perSecond=3),
+        stream("b", 4000, "LOGNORMAL", perSecond=1),
+    ]
+    run(streams, 200, resources=[resource(slots=40)])
+    assert mean(expected > 2500 for expected, _ in told["b"]) < 0.03

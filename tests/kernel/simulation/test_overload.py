@@ -88,3 +88,13 @@ def test_failures_that_have_nothing_to_do_with_load_leave_an_adaptive_resource_b
     )
     assert outcome.streams["a"].outcomes["FAILED"] > 0
     assert outcome.api.utilisation >= 0.85
+
+
+def test_a_spike_may_queue_for_longer_than_a_standing_backlog():
+    flood = stream("a", 4000, "LOGNORMAL", perSecond=30, deadlineMs=30_000, fromMs=20_000)
+    steady = stream("a-steady", 4000, "LOGNORMAL", perSecond=6, deadlineMs=30_000)
+    waits = run([flood, steady], 160, resources=[resource(slots=40)]).streams["a"].waits_over_time
+    early, late = (
+        max(wait for at, wait in waits if first <= at < first + 20_000) for first in (25_000, 120_000)
+    )
+    assert early > 1.7 * late
