@@ -1,4 +1,4 @@
-"""The cycle on two web processes against one. They take turns on the same database."""
+"""The cycle on two web processes that share a port, against one."""
 
 from collections.abc import Iterator
 
