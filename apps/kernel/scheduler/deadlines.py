@@ -95,12 +95,12 @@ def _expected_end(queues: Queues, work: OpenWork, expected: Estimate) -> int:
 
 def _backlog_margin_ms(flow: Flow, work: OpenWork) -> float:
     """Under overload, the slots go to work that will very likely end in time. But a new backlog may be a
-    spike, after which they would be idle. So the margin grows from three deviations to five as it lasts."""
+    spike, after which they would be idle. So the margin doubles over the first fifteen rounds."""
     queue, duration = flow.queue, work.duration
     slots = queue.meter.ceiling or 1
     backlog_ms = flow.amount * (duration.typical_ms() or 0) / slots
     rounds_served = flow.inflow.served * flow.amount / len(flow.places) / (slots * flow.weight / queue.weight)
-    return min(1.5 * backlog_ms, min(5, 3 + rounds_served / 8) * duration.deviation_ms())
+    return min(1.5 * backlog_ms, min(5, 2.5 + rounds_served / 6) * duration.deviation_ms())
 
 
 def _time_needed_ms(work: OpenWork, now: int) -> int:

@@ -153,6 +153,8 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
     sampled = sample(queue.waiting)
     scale = len(queue.waiting) / max(len(sampled), 1)
     passed = lighter.passed_by(group_of(work.admission), queue, sampled, now) if is_few else []
+    left = lighter.left_to_backlogs(queue, sampled, passing, now) if passing and len(sampled) > 1 else {}
+    own_turns = own_waiters / left.get(own, 1) if own else 0
     for flow in sampled:
         if flow is own or flow in passed:
             continue
@@ -165,7 +167,7 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
         count = part * len(flow.places)
         deciding = _deciding(queues, flow, work)
         step = _step(deciding, each if deciding is flow else deciding.mean_use(), duration_ms)
-        due = _turns_before(deciding, step, place, own_waiters, own_ms)
+        due = _turns_before(deciding, step / left.get(flow, 1), place, own_turns, own_ms)
         waiters += scale * min(count, due)
         coming = 0 if is_light else flow.inflow.during(due)  # Light work to come is in `passing`.
         served = scale * min(count + part * coming, due)

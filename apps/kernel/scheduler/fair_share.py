@@ -19,10 +19,10 @@ from typing import Any, TypeAlias
 from msgspec.structs import astuple
 
 from apps.kernel.health.durations import UNKNOWN_DURATION_MS
-from apps.kernel.limits.light_use import by_tenant
+from apps.kernel.limits.light_use import by_tenant, group_of
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
-from apps.kernel.model.values import DAY_MS, RANK, SECOND_MS
+from apps.kernel.model.values import DAY_MS, SECOND_MS
 from apps.kernel.scheduler import credit, floors, lighter, loans
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
@@ -198,7 +198,7 @@ class FairQueue:
         """
         if flow.time <= self.level or (self.meter.is_timed and not work.duration.own.is_trusted):
             return 0
-        if flow.places and flow.places[-1][0] > RANK[work.admission.priority]:
+        if self.has_less_urgent(*group_of(work.admission)):
             return 0
         return self.cost_of(work) if flow in lighter.going_first(self, [], now) else 0
 
@@ -256,6 +256,10 @@ class FairQueue:
         """Of that rank, or more urgent."""
         places = self.flows[tenant].places if tenant in self.flows else ()
         return len(places) > _FEW and places[_FEW][0] <= rank
+
+    def has_less_urgent(self, tenant: str, rank: int) -> bool:
+        places = self.flows[tenant].places if tenant in self.flows else ()
+        return bool(places) and places[-1][0] > rank
 
     def is_flooded_by(self, tenant: str, rank: int) -> bool:
         return self.has_backlog(tenant, rank) and not credit.is_light(self.flows[tenant])

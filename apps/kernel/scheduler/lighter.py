@@ -14,7 +14,7 @@ from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.values import SECOND_MS
 from apps.kernel.scheduler import credit
 from apps.kernel.scheduler.flows import Flow
-from apps.kernel.scheduler.order import ABSENT
+from apps.kernel.scheduler.order import ABSENT, EARNED
 
 if TYPE_CHECKING:
     from apps.kernel.scheduler.fair_share import FairQueue
@@ -29,11 +29,13 @@ class _Taken(NamedTuple):
     held: float
     """Use of slots is learned only as jobs end, which alone would let a new flood take them all."""
     is_light: bool
+    is_repaid: bool
+    """Then going first wins it nothing, so it need not have taken clearly less."""
 
     def passes(self, other: _Taken) -> bool:
         return (
             self.is_light
-            and CLEARLY_MORE * self.lately < (other.lately or other.held)
+            and self.lately * (1 if self.is_repaid else CLEARLY_MORE) < (other.lately or other.held)
             and self.held < max(other.lately, other.held)
         )
 
@@ -62,6 +64,21 @@ def passed_by(group: Group, queue: FairQueue, flows: Iterable[Flow], now: int) -
     return [each for each in flows if taken.passes(_taken_by(_first_of(each), queue, parts))]
 
 
+def left_to_backlogs(queue: FairQueue, flows: Iterable[Flow], passing: float, now: int) -> dict[Flow, float]:
+    """Of each tenant's share, the part that its own light work leaves to its backlog.
+
+    Light work takes the part `passing` of the meter, and that of tenants with no backlog comes off the top.
+    """
+    parts, whole = _steady_parts(queue, now), queue.meter.ceiling if queue.meter.is_timed else 1
+    own_light: dict[Flow, float] = {}
+    for flow in flows:
+        if queue.has_backlog(flow.tenant):
+            taken = _taken_by((flow.tenant, flow.places[credit.REQUESTS][0] - 1), queue, parts)
+            own_light[flow] = taken.is_light and taken.lately * flow.weight / whole
+    shared = (1 - max(0, passing - sum(own_light.values()))) / (sum(each.weight for each in own_light) or 1)
+    return {flow: max(EARNED, 1 - part / (shared * flow.weight)) for flow, part in own_light.items()}
+
+
 def _first_of(flow: Flow) -> Group:
     return flow.tenant, flow.standing[1][0] if flow.standing else ABSENT
 
@@ -80,4 +97,4 @@ def _taken_by(group: Group, queue: FairQueue, parts: Mapping[Group, float]) -> _
     if held > 2 * part > 0 and queue.is_flooded_by(tenant, rank):
         part = held  # Few jobs of a new flood have ended.
     is_light = 0 < part <= MOST_PART * (meter.ceiling if meter.is_timed else 1)
-    return _Taken(part / weight, held / weight, is_light)
+    return _Taken(part / weight, held / weight, is_light, queue.has_less_urgent(tenant, rank))

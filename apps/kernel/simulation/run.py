@@ -23,7 +23,9 @@ from apps.kernel.simulation.workload import Edit, Incident, Lasts, Row, Stream, 
 from apps.kernel.simulation.world import SIMULATOR, Client, World
 
 _ROUND_TRIP_MS = 20
-"""How soon a resource answers with a failure, and a backlog is topped up after a refusal."""
+"""How soon a resource answers with a failure."""
+_TOP_UP_MS = 500
+"""How soon a backlog is topped up after a refusal. Each of its jobs may be refused that often."""
 _SUCCESS = Report()
 
 
@@ -257,7 +259,7 @@ class Job(Client):
             or retry_at >= (self._deadline or NEVER)
             or admission.ancestors
         ):
-            self._end(admission, world.now + _ROUND_TRIP_MS)
+            self._end(admission, world.now + _TOP_UP_MS)
         else:
             world.at(retry_at, self.ask)
 
