@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from apps.kernel.scheduler.fair_share import FairQueue
 
 REQUESTS, _MOST_MS = 6, 2 * SECOND_MS
-_SAVED_CREDITS = 8
+SAVED_CREDITS = 8
 _FLOOD_PART = 0.75
 _SHORTER_THAN_GUESSED = 8
 _MOST_PART = 0.45
@@ -62,7 +62,7 @@ def top_up(flow: Flow, work: OpenWork, now: int) -> None:
         return
     if is_last:
         flow.light_in = queue.since
-    saved = min(flow.saved, _SAVED_CREDITS * credit_for(queue, work))
+    saved = min(flow.saved, SAVED_CREDITS * credit_for(queue, work))
     drawn = min(saved, max(0, flow.time - lowest_time(queue, work)))
     if not is_last:
         # A little at a time, so a flood that is taken for light work as it begins gains next to nothing.

@@ -37,7 +37,9 @@ def borrowed(queue: FairQueue, place: Place) -> float:
     loan = rounds * round_of(queue, place) if rounds else 0.0
     flow = queue.flows.get(admission.tenant)
     if flow and any(place[0] < rank < ABSENT for rank in flow.heads.ranks):
-        loan += credit.credit_for(queue, work)  # Its tenant's less urgent work has used up the credit.
+        # Its tenant's less urgent work has used up the credit, and what light work would have saved.
+        credits = credit.SAVED_CREDITS if _passes_its_own(queue, admission.tenant, place[0]) else 1
+        loan += credits * credit.credit_for(queue, work)
     return loan
 
 
@@ -51,13 +53,18 @@ def round_of(queue: FairQueue, place: Place) -> float:
 
 def not_passed(queue: FairQueue) -> list[Flow]:
     """The tenants that go before the one that stands first."""
-    lead = queue.standings[0][2]
-    is_light = credit.is_light(lead)
+    _, first, lead = queue.standings[0]
+    is_light = credit.is_light(lead) or _passes_its_own(queue, lead.tenant, first[0])
     return [
         flow
         for time, head, flow in queue.standings[1:_MOST_PASSED]
         if flow.time <= lead.time and head[0] != ABSENT and _passes(flow, time, lead, is_lead_light=is_light)
     ]
+
+
+def _passes_its_own(queue: FairQueue, tenant: str, rank: int) -> bool:
+    """Whether the tenant has few waiters so urgent, and a backlog behind them."""
+    return queue.has_backlog(tenant) and not queue.has_backlog(tenant, rank)
 
 
 def _passes(flow: Flow, effective_time: float, lead: Flow, *, is_lead_light: bool) -> bool:

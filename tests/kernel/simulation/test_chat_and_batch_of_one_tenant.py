@@ -32,3 +32,30 @@ def test_a_new_pool_is_not_taken_for_light_work_while_few_of_its_jobs_have_ended
     ]
     runs = (run(streams, 65, seed, resources=[resource(slots=48)]) for seed in range(1, 7))
     assert max(each.streams["a-chat"].wait_max_ms for each in runs) <= 2000
+
+
+def calls(name, tokens, **fields):
+    made = stream(name, 800, "LOGNORMAL", **fields)
+    made["request"]["requirements"][0]["inputTokens"] = tokens
+    return made
+
+
+@pytest.mark.parametrize("seed", [3, 6])
+@pytest.mark.parametrize("capacity", [{"tokensPerMinute": 450_000}, {"requestsPerSecond": 8}])
+def test_a_chat_just_under_its_tenants_share_has_room_for_its_peaks(capacity, seed):
+    streams = [
+        calls("a", 2000, count=150),
+        *(calls(name, 2000, backlog=10) for name in "bc"),
+        calls("a-chat", 1000, perSecond=2.15, priority="HIGH"),
+    ]
+    resources = [resource(slots=None, type="LLM", capacity=capacity)]
+    assert hardly_waits(run(streams, 300, seed, resources=resources).streams["a-chat"])
+
+
+def test_both_batches_are_told_whose_share_the_chat_comes_from():
+    streams = [
+        *(stream(name, 800, backlog=40) for name in "ac"),
+        stream("a-chat", 800, perSecond=1.4, priority="HIGH"),
+    ]
+    resources = [resource(slots=None, type="LLM", capacity={"requestsPerMinute": 300})]
+    assert run(streams, 200, resources=resources).report.estimate_error <= 0.1

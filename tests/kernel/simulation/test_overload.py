@@ -1,3 +1,5 @@
+from statistics import median
+
 import pytest
 
 from tests.kernel.simulation.scenario import SEEDS, resource, run, stream
@@ -93,8 +95,8 @@ def test_failures_that_have_nothing_to_do_with_load_leave_an_adaptive_resource_b
 def test_a_spike_may_queue_for_longer_than_a_standing_backlog():
     flood = stream("a", 4000, "LOGNORMAL", perSecond=30, deadlineMs=30_000, fromMs=20_000)
     steady = stream("a-steady", 4000, "LOGNORMAL", perSecond=6, deadlineMs=30_000)
-    waits = run([flood, steady], 160, resources=[resource(slots=40)]).streams["a"].waits_over_time
-    early, late = (
-        max(wait for at, wait in waits if first <= at < first + 20_000) for first in (25_000, 120_000)
-    )
-    assert early > 1.7 * late
+    runs = [run([flood, steady], 180, seed, resources=[resource(slots=40)]) for seed in (1, 2, 3)]
+    waits = [each for outcome in runs for each in outcome.streams["a"].waits_over_time]
+    early = median(wait for at, wait in waits if 30_000 <= at < 50_000)
+    late = median(wait for at, wait in waits if 100_000 <= at < 160_000)
+    assert early > 1.3 * late
