@@ -74,7 +74,7 @@ def left_to_backlogs(queue: FairQueue, flows: Iterable[Flow], passing: float, no
     for flow in flows:
         if queue.has_backlog(flow.tenant):
             taken = _taken_by((flow.tenant, flow.places[credit.REQUESTS][0] - 1), queue, parts)
-            own_light[flow] = taken.is_light and taken.lately * flow.weight / whole
+            own_light[flow] = taken.lately * flow.weight / whole if taken.is_light else 0
     shared = (1 - max(0, passing - sum(own_light.values()))) / (sum(each.weight for each in own_light) or 1)
     return {flow: max(EARNED, 1 - part / (shared * flow.weight)) for flow, part in own_light.items()}
 
