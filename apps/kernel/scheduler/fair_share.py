@@ -258,7 +258,7 @@ class FairQueue:
         return len(places) > _FEW and places[_FEW][0] <= rank
 
     def has_less_urgent(self, tenant: str, rank: int) -> bool:
-        places = self.flows[tenant].places if tenant in self.flows else ()
+        places = self.flows[tenant].places if tenant in self.flows else []
         return bool(places) and places[-1][0] > rank
 
     def is_flooded_by(self, tenant: str, rank: int) -> bool:
