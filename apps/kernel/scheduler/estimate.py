@@ -18,7 +18,7 @@ from apps.kernel.limits.quotas_and_budgets import Counter
 from apps.kernel.limits.rates import Window
 from apps.kernel.limits.slots import Gauge
 from apps.kernel.model.working_hours import Calendar
-from apps.kernel.scheduler import credit, headroom, lighter, loans
+from apps.kernel.scheduler import credit, headroom, loans
 from apps.kernel.scheduler.contention import contending
 from apps.kernel.scheduler.draining import drained_in_ms, passed_through_in_ms, sample
 from apps.kernel.scheduler.fair_share import FairQueue, Queues
@@ -152,8 +152,8 @@ def _ahead(queues: Queues, queue: FairQueue, place: Place, now: int) -> Ahead:
     passing = 0 if is_few else _passing(queue, work, now)
     sampled = sample(queue.waiting)
     scale = len(queue.waiting) / max(len(sampled), 1)
-    passed = lighter.passed_by(group_of(work.admission), queue, sampled, now) if is_few else []
-    left = lighter.left_to_backlogs(queue, sampled, passing, now) if passing and len(sampled) > 1 else {}
+    passed = loans.passed_by(group_of(work.admission), queue, sampled, now) if is_few else []
+    left = loans.left_to_backlogs(queue, sampled, passing, now) if passing and len(sampled) > 1 else {}
     own_turns = own_waiters / left.get(own, 1) if own else 0
     for flow in sampled:
         if flow is own or flow in passed:

@@ -23,7 +23,7 @@ from apps.kernel.limits.light_use import by_tenant, group_of
 from apps.kernel.limits.meter import Meter
 from apps.kernel.model.counters import SEPARATOR
 from apps.kernel.model.values import DAY_MS, SECOND_MS
-from apps.kernel.scheduler import credit, floors, lighter, loans
+from apps.kernel.scheduler import credit, floors, loans
 from apps.kernel.scheduler.flows import Flow, Standing
 from apps.kernel.scheduler.open_work import OpenWork, Place
 from apps.kernel.scheduler.order import ABSENT, place_of
@@ -111,7 +111,7 @@ class FairQueue:
         owed = floors.owed(self, now) if self.meter.limit.floors else []
         if len(self.standings) > 1:
             first = loans.not_passed(self) or [self.standings[0][2]]
-            owed = list(dict.fromkeys(owed + lighter.going_first(self, first, now) + first))
+            owed = list(dict.fromkeys(owed + loans.lighter(self, first, now) + first))
         for flow in chain(owed, (flow for _, _, flow in self.standings if flow not in owed)):
             for head in flow.heads.in_order(now):
                 yield head[4]
@@ -200,7 +200,7 @@ class FairQueue:
             return 0
         if self.has_less_urgent(*group_of(work.admission)):
             return 0
-        return self.cost_of(work) if flow in lighter.going_first(self, [], now) else 0
+        return self.cost_of(work) if flow in loans.lighter(self, [], now) else 0
 
     def _uses_headway(self, flow: Flow, work: OpenWork, cost: float, now: int) -> bool:
         """Whether it passes a tenant that is held back after a burst, which was not charged either."""
