@@ -27,15 +27,22 @@ def test_the_headers_are_those_of_a_routed_call(company):
     ]
 
 
-def test_calls_sent_ahead_of_their_answers_are_answered_in_order_until_one_closes(company):
-    def ask(number, more=""):
-        body = json.dumps({"requirements": [{"resourceId": company.own}], "executionId": f"run-{number}"})
-        head = f"Authorization: Bearer {company.planner.key}\r\nContent-Length: {len(body)}\r\n{more}"
-        return f"POST /api/v1/admissions HTTP/1.1\r\nHost: localhost\r\n{head}\r\n{body}".encode()
+def ask(company, number, more="", *, is_chunked=False):
+    body = json.dumps({"requirements": [{"resourceId": company.own}], "executionId": f"run-{number}"})
+    head = f"Host: localhost\r\nAuthorization: Bearer {company.planner.key}\r\n{more}"
+    chunked = f"Transfer-Encoding: chunked\r\n\r\n{len(body):x}\r\n{body}\r\n0\r\n\r\n"
+    rest = chunked if is_chunked else f"Content-Length: {len(body)}\r\n\r\n{body}"
+    return f"POST /api/v1/admissions HTTP/1.1\r\n{head}{rest}".encode()
 
+
+def answers_to(company, *calls):
     with socket.create_connection(("127.0.0.1", urlsplit(company.stack.url).port), timeout=20) as connection:
-        connection.sendall(ask(1) + ask(2) + ask(3, "Connection: close\r\n"))
-        received = connection.makefile("rb").read()
+        connection.sendall(b"".join(calls))
+        return connection.makefile("rb").read()
+
+
+def test_calls_sent_ahead_of_their_answers_are_answered_in_order_until_one_closes(company):
+    received = answers_to(company, ask(company, 1), ask(company, 2), ask(company, 3, "Connection: close\r\n"))
     assert re.findall(rb"run-\d|connection: close", received) == [
         b"run-1",
         b"run-2",
@@ -54,18 +61,11 @@ def test_a_path_that_is_nearly_one_of_them_ends_nothing(company, rest):
 
 @pytest.mark.parametrize("is_chunked", [False, True])
 def test_a_call_that_offers_another_protocol_is_answered_with_its_body_read(company, is_chunked):
-    def ask(number, options):
-        body = json.dumps({"requirements": [{"resourceId": company.own}], "executionId": f"run-{number}"})
-        head = f"Authorization: Bearer {company.planner.key}\r\nConnection: {options}\r\nUpgrade: h2c"
-        whole = f"Content-Length: {len(body)}\r\n\r\n{body}"
-        rest = (
-            f"Transfer-Encoding: chunked\r\n\r\n{len(body):x}\r\n{body}\r\n0\r\n\r\n" if is_chunked else whole
-        )
-        return f"POST /api/v1/admissions HTTP/1.1\r\nHost: localhost\r\n{head}\r\n{rest}".encode()
-
-    with socket.create_connection(("127.0.0.1", urlsplit(company.stack.url).port), timeout=20) as connection:
-        connection.sendall(ask(1, "Upgrade, HTTP2-Settings") + ask(2, "close, upgrade"))
-        received = connection.makefile("rb").read()
+    received = answers_to(
+        company,
+        ask(company, 1, "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n", is_chunked=is_chunked),
+        ask(company, 2, "Connection: close, upgrade\r\nUpgrade: h2c\r\n", is_chunked=is_chunked),
+    )
     assert re.findall(rb"HTTP/1.1 \d+|run-\d", received) == [
         b"HTTP/1.1 200",
         b"run-1",

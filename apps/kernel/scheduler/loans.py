@@ -132,6 +132,8 @@ def lighter(queue: FairQueue, first: list[Flow], now: int) -> list[Flow]:
 def passed_by(group: Group, queue: FairQueue, flows: Iterable[Flow], now: int) -> list[Flow]:
     parts = _steady_parts(queue, now)
     taken = _taken_by(group, queue, parts)
+    if not taken.is_light:
+        return []
     return [each for each in flows if taken.passes(_taken_by(_first_of(each), queue, parts))]
 
 
